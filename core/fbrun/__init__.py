@@ -1,0 +1,64 @@
+"""Walk-forward forecasting without look-ahead, and tests of forecast efficiency."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fbrun.api import run as run
+    from fbrun.arrays import Floats as Floats
+    from fbrun.contracts.estimate import Estimate as Estimate
+    from fbrun.contracts.forecaster import Forecast as Forecast
+    from fbrun.contracts.forecaster import Forecaster as Forecaster
+    from fbrun.contracts.forecaster import Regularization as Regularization
+    from fbrun.contracts.sample import Sample as Sample
+    from fbrun.contracts.source import Source as Source
+    from fbrun.contracts.split import Groups as Groups
+    from fbrun.contracts.split import SampleSplit as SampleSplit
+    from fbrun.contracts.test import EfficiencyTest as EfficiencyTest
+    from fbrun.contracts.test import Needs as Needs
+    from fbrun.data.panel import Panel as Panel
+    from fbrun.data.parsing import read_date as read_date
+    from fbrun.errors import InputError as InputError
+    from fbrun.errors import NotApplicable as NotApplicable
+    from fbrun.hooks import hookimpl as hookimpl
+    from fbrun.regression.terms import Regression as Regression
+    from fbrun.regression.test import RegressionTest as RegressionTest
+    from fbrun.regression.test import regress as regress
+    from fbrun.results import Results as Results
+    from fbrun.settings import Dataset as Dataset
+    from fbrun.settings import Grid as Grid
+    from fbrun.walk.window import Window as Window
+
+# Imported on first use, so that `fbrun --help` loads no numerical library.
+_PUBLIC = {
+    "api": "run",
+    "arrays": "Floats",
+    "contracts.estimate": "Estimate",
+    "contracts.forecaster": "Forecast Forecaster Regularization",
+    "contracts.sample": "Sample",
+    "contracts.source": "Source",
+    "contracts.split": "Groups SampleSplit",
+    "contracts.test": "EfficiencyTest Needs",
+    "data.panel": "Panel",
+    "data.parsing": "read_date",
+    "errors": "InputError NotApplicable",
+    "hooks": "hookimpl",
+    "regression.terms": "Regression",
+    "regression.test": "RegressionTest regress",
+    "results": "Results",
+    "settings": "Dataset Grid",
+    "walk.window": "Window",
+}
+_MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}
+
+
+def __dir__() -> list[str]:
+    return sorted(_MODULE_OF)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'fbrun' has no attribute '{name}'")
+        return getattr(import_module(f"fbrun.{_MODULE_OF[name]}"), name)

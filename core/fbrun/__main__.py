@@ -1,0 +1,3 @@
+from fbrun.cli import main
+
+main(prog_name="fbrun")

@@ -1,0 +1,72 @@
+"""What tests and splits are handed: one forecaster's errors and revisions at one horizon."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from fbrun.arrays import Floats
+from fbrun.contracts.split import Groups
+from fbrun.data import calendar
+from fbrun.data.asof import cross_sections
+from fbrun.data.panel import KEY, VARIABLES, Panel
+from fbrun.errors import NotApplicable
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`rows` has entity, author, origin, target, time (the target's period number), horizon, actual, error,
+    and the variables forecast, revision, last_error and last_outcome, which were known at the origin.
+    """
+
+    forecaster: str
+    horizon: int
+    rows: pd.DataFrame
+    lineup: Sequence[str]
+    """The grid's forecasters, in order."""
+    panel: Panel
+    rows_of: Callable[[str, int], pd.DataFrame]
+    """The rows of a forecaster at a horizon, if the test's `Needs` name them."""
+    stage: str
+    """Where the ledger counts this sample's lost rows."""
+    groups: Groups | None = None
+
+    def numbers(self, name: str) -> pd.Series:
+        """A variable, a role or a column of the data, as it stood at each row's origin."""
+        if name in VARIABLES:
+            return self.rows[name]
+        return pd.Series(self.panel.numbers(name)[self.rows.row], self.rows.index, name=name)
+
+    def text(self, name: str) -> pd.Series:
+        return self.panel.table.text(self.panel.column(name)).iloc[self.rows.row].set_axis(self.rows.index)
+
+    def breakpoints(self, name: str, summary: Callable[[Floats], Floats]) -> Floats:
+        """For each row, a summary (such as quantiles) of a column across entities, public at the row's origin.
+
+        It sees each entity's latest value, at most a year old and possibly NaN, as of the month's first origin.
+        A single series is compared with its own past instead.
+        """
+        records = self.panel.rows(self.horizon)
+        values = self.panel.numbers(name)[records.row]
+        origins = records.origin.to_numpy()
+        cutoffs = np.unique(calendar.cutoffs(origins, 1))
+        if len(self.panel.entities) > 1:
+            pools = list(cross_sections(records, cutoffs))
+        else:
+            pools = [np.flatnonzero(origins <= cutoff) for cutoff in cutoffs]
+        summaries = np.array([summary(values[pool]) for pool in pools])
+        return summaries[np.searchsorted(cutoffs, self.rows.origin.to_numpy(), side="right") - 1]
+
+    def paired(self, other: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """This forecaster's rows and another's for the same entity, origin and target, line for line."""
+        theirs = self.rows_of(other, self.horizon)
+        key = [*KEY, "author"] if self.rows.author.notna().all() and theirs.author.notna().all() else KEY
+        links = self.rows[key].assign(ours=np.arange(len(self.rows)))
+        links = links.merge(theirs[key].assign(theirs=np.arange(len(theirs))), on=key)
+        if links.empty:
+            raise NotApplicable(f"{self.forecaster} and {other} have no forecast with the same origin and target.")
+        return self.rows.iloc[links.ours].reset_index(drop=True), theirs.iloc[links.theirs].reset_index(drop=True)
+
+    def group(self, label: str) -> "Sample":
+        return replace(self, rows=self.rows[self.rows.group == label], groups=None)

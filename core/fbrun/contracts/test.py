@@ -1,0 +1,54 @@
+"""The EfficiencyTest contract."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import pandas as pd
+
+from fbrun.contracts.estimate import Estimate
+from fbrun.contracts.plugin import Plugin
+from fbrun.contracts.sample import Sample
+from fbrun.errors import NotApplicable
+from fbrun.wording import findings
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a test needs beyond a forecaster's errors. The engine computes the union over all tests."""
+
+    variables: Sequence[str] = ()
+    """Rows lacking one of these are dropped and counted. `revision` has the next horizon forecast too."""
+    forecasters: Sequence[str] = ()
+    """Other forecasters to run, even if they are not in the grid."""
+    further_horizons: Sequence[int] = ()
+    """Distances from the tested horizon."""
+
+
+class EfficiencyTest(Plugin, ABC):
+    question: ClassVar[str] = ""
+    """The report's heading for this test."""
+    side_by_side: ClassVar[bool] = False
+    """If true, tables give each term a column rather than a line."""
+
+    def needs(self) -> Needs:
+        return Needs()
+
+    @abstractmethod
+    def run(self, sample: Sample) -> Iterable[Estimate]:
+        """Estimates for one sample. Raise NotApplicable to say why there are none."""
+
+    def run_groups(self, sample: Sample) -> Iterator[Estimate]:
+        """Estimates for a sample whose rows have a `group`. By default, `run` on each group."""
+        for label in sample.rows.group.cat.categories:
+            try:
+                if not (sample.rows.group == label).any():
+                    raise NotApplicable("This group has no rows.")
+                yield from (replace(estimate, group=label) for estimate in self.run(sample.group(label)))
+            except NotApplicable as reason:
+                yield Estimate(group=label, status="not_applicable", note=str(reason))
+
+    def findings(self, headlines: pd.DataFrame) -> list[str]:
+        """Sentences about this test's headline rows of results.csv, for one split."""
+        return findings(headlines)

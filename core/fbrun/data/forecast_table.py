@@ -1,0 +1,94 @@
+"""A forecast table: one row for each entity, origin and target."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fbrun.data import calendar
+from fbrun.data.asof import latest_public
+from fbrun.data.panel import KEY, ORDER, Panel
+from fbrun.errors import InputError, count
+
+_OVERDUE = 12  # months after which an outcome with no date is taken to be missing from the table
+
+
+class ForecastTable(Panel):
+    def _read(self, records: pd.DataFrame) -> pd.DataFrame:
+        dataset = self.dataset
+        assert dataset.target
+        records = records.assign(origin=self.table.dates(self.time_column).dates[records.row])
+        records = self._with_periods(self._keep(records, records.origin.notna(), f"no {dataset.time}"), dataset.target)
+        records["target"] = calendar.month_end(records.period)
+        names = [dataset.entity, dataset.time, dataset.target, dataset.author]
+        records = self._unique(records, [*KEY, "author"], names).sort_values(ORDER, ignore_index=True)
+
+        dated = records.dropna(subset="known_at")
+        dated = dated.assign(public=np.maximum(dated.known_at, dated.origin))
+        last = latest_public(dated.dropna(subset="value"), records, ["entity"], ["value", "share_factor"])
+        records["last_outcome"] = last.value * (records.share_factor / last.share_factor)
+        records["horizon"] = self._horizons(records, dated)
+        records = self._keep(records, records.horizon.notna(), f"no {dataset.horizon_column}")
+        if undated := int((records.value.notna() & records.known_at.isna()).sum()):
+            self.ledger.note(f"{count(undated, 'outcome')} without a {dataset.known_at} date count as unknown.")
+        records = records.assign(actual=records.value.where(records.known_at.notna()), superseded=False)
+        return self._filtered(records.astype({"horizon": np.int64}))
+
+    def _horizons(self, records: pd.DataFrame, dated: pd.DataFrame) -> pd.Series:
+        if name := self.dataset.horizon_column:
+            stated = pd.Series(self.table.numbers(name)[records.row])
+            if len(odd := records.row[stated % 1 > 0]):
+                raise InputError(
+                    f"{self.table.name}, {self.table.where([odd.iloc[0]])}, column '{name}': a horizon must be "
+                    "a whole number of periods. Correct it, or leave out --horizon-column."
+                )
+            return stated
+        origin = calendar.month_of(records.origin)
+        if not self.dataset.known_at:
+            return self._periods_in(records.period - origin)
+
+        last = latest_public(dated, records, ["entity"], ["period"]).period
+        following = last + self.step
+        first_forecast = records.groupby(["entity", "period"]).origin.min()
+        awaited = first_forecast.reindex(pd.MultiIndex.from_arrays([records.entity, following])).to_numpy()
+        # The table shows the last public outcome unless the entity is new to it, or back after a gap.
+        shown = (origin <= following) | ((awaited <= records.origin) & (origin <= following + _OVERDUE))
+        nearest = records.groupby(["entity", "origin"]).period.transform("min")
+        inferred = self._periods_in(nearest - origin).clip(lower=1) + self._periods_in(records.period - nearest)
+        if not shown.all():
+            self.ledger.note(
+                f"Horizons count from the last public outcome. For {count((~shown).sum(), 'row')} the table holds "
+                "no recent one, so they count from the origin. --horizon-column overrides both."
+            )
+        return self._periods_in(records.period - last).where(shown, inferred)
+
+    def _periods_in(self, months: pd.Series) -> pd.Series:
+        return -(-months // self.step)
+
+    def _rows_at(self, horizon: int) -> pd.DataFrame:
+        return self.records[self.records.horizon == horizon]
+
+    def inputs(self, horizon: int) -> pd.DataFrame:
+        rows = self.rows(horizon)
+        inputs = rows.drop_duplicates(KEY, ignore_index=True)
+        if len(inputs) < len(rows):
+            first = rows.groupby(KEY).row.transform("first").to_numpy()
+            for name in (self.outcome_column, *(self.dataset.predictors or ())):
+                values = self.table.numbers(name)
+                differs = ~np.isclose(values[rows.row], values[first], rtol=1e-9, atol=0, equal_nan=True)
+                if differs.any():
+                    at = int(differs.argmax())
+                    raise InputError(
+                        f"A model has no author, but '{name}' differs between the authors of one forecast "
+                        f"({self.table.name}, {self.table.where([first[at], rows.row[at]])}). Make it agree."
+                    )
+        return inputs
+
+    @cached_property
+    def predictors(self) -> tuple[str, ...]:
+        if not self.dataset.predictors:
+            raise InputError(
+                "Training a model on a forecast table needs --predictors: the columns known at each origin. "
+                "To test forecasts that the table already holds, name them with --given."
+            )
+        return tuple(sorted({self.column(name) for name in self.dataset.predictors}))

@@ -1,0 +1,172 @@
+"""Numbers and dates from text.
+
+A column converts only if all the candidate formats that parse every one of its values agree.
+"""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from fbrun.arrays import Bools, Dates, Floats
+from fbrun.data.calendar import DATE, month_end, month_of, month_start
+from fbrun.errors import InputError
+
+_Values = TypeVar("_Values", Floats, Dates)
+
+# Blank, the usual words, a spreadsheet's error values, and Stata's and SAS's . and .a
+_MISSING = r"|na|n/a|n\.a\.|nan|nat|null|none|<na>|#n/a|#div/0!|#value!|#num!|\.[a-z]?"
+_GROUPING = {".": ",' \u00a0\u202f\u2019", ",": ".' \u00a0\u202f\u2019"}
+_CURRENCY = "[$\u20ac\u00a3\u00a5]"
+_DAY_FORMATS = [
+    *(mark.join(order) for mark in "/.-" for order in (("%m", "%d", "%Y"), ("%d", "%m", "%Y"))),
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"),
+    *(layout.replace("%b", name) for name in ("%b", "%B") for layout in ("%d %b %Y", "%b %d, %Y")),
+    *("%d%b%Y", "%d-%b-%Y"),
+]
+_YEAR = r"(?P<year>[12]\d{3})"
+_PERIODS = [
+    (12, _YEAR),
+    (3, _YEAR + r"[-: ]?q(?P<part>[1-4])"),
+    (3, r"q(?P<part>[1-4])[-/ ]?" + _YEAR),
+    (1, _YEAR + r"[-:/m](?P<part>0?[1-9]|1[0-2])"),
+    (1, _YEAR + r"(?P<part>0[1-9]|1[0-2])"),
+    (1, r"(?P<part>0?[1-9]|1[0-2])/" + _YEAR),
+]
+
+
+class Unreadable(Exception):
+    """The value at `position` stops a column from converting."""
+
+    def __init__(self, position: int, problem: str) -> None:
+        super().__init__(problem)
+        self.position = position
+
+
+@dataclass(frozen=True)
+class When:
+    """A column of dates. If it named whole periods (2015, 2015Q3), these are their last days."""
+
+    dates: Dates
+    span: int = 0  # months in each named period; 0 for exact dates
+
+    def first_moment(self) -> Dates:
+        return month_start(month_of(self.dates) - self.span + 1) if self.span else self.dates
+
+
+def is_missing(text: pd.Series) -> Bools:
+    return (text.isna() | text.str.fullmatch(_MISSING, case=False)).to_numpy(bool)
+
+
+def share_of_numbers(text: pd.Series) -> float:
+    """How much of a column, missing values aside, looks numeric. NaN if it is all missing."""
+    present = text[~is_missing(text)]
+    return float(_plain(present).str.fullmatch(r"(?i)[-+]?([\d.,][\d.,'\s]*(e[-+]?\d+)?%?|inf)").mean())
+
+
+def parse_numbers(text: pd.Series, decimal: str | None = None) -> Floats:
+    present = ~is_missing(text)
+    plain = _plain(text[present])
+    readings = [_numbers(plain, mark) for mark in ([decimal] if decimal else _GROUPING)]
+    values = np.full(len(text), np.nan)
+    values[present] = _agreed(
+        readings,
+        np.flatnonzero(present),
+        unparsed="is not a number like the others. Correct it, or leave the cell empty",
+        ambiguous="reads two ways. Say which mark is the decimal one: --decimal . or --decimal ,",
+    )[1]
+    return values
+
+
+def parse_dates(text: pd.Series, date_format: str | None = None) -> When:
+    codes, unique = pd.factorize(text)
+    distinct = pd.Series(unique, dtype="str")
+    present = ~is_missing(distinct)
+    readers: list[tuple[int, Callable[[pd.Series], Dates]]] = [(0, _iso_dates)]
+    readers += [(span, partial(_period_ends, span=span, pattern=pattern)) for span, pattern in _PERIODS]
+    readers += [(0, partial(_days, layout=layout)) for layout in _DAY_FORMATS]
+    if date_format:
+        chosen = _formatted(distinct[present], date_format)
+        if not np.isnat(chosen).all():
+            readers = [(0, partial(_formatted, layout=date_format))]
+    first_seen = np.unique(codes[codes >= 0], return_index=True)[1]
+    winner, parsed = _agreed(
+        [read(distinct[present]) for _, read in readers],
+        np.flatnonzero(codes >= 0)[first_seen][present],
+        unparsed="is not a date like the others. Write dates as 2015-12-31, 2015Q4 or 2015, or give "
+        "their layout, as in --date-format %d/%m/%y",
+        ambiguous="reads as day/month and as month/day. Say which, as in --date-format %d/%m/%Y",
+    )
+    dates = np.full(len(distinct) + 1, np.datetime64("NaT"), DATE)  # the spare slot serves code -1
+    dates[:-1][present] = parsed
+    return When(dates[codes], readers[winner][0])
+
+
+def read_date(text: str, setting: str) -> When:
+    """One date or period that a user typed."""
+    with suppress(Unreadable):
+        when = parse_dates(pd.Series([text.strip()], dtype="str"))
+        if not np.isnat(when.dates[0]):
+            return when
+    raise InputError(f"{setting} cannot be '{text}'. Write a date or a period: 2015-12-31, 2015-07, 2015Q3 or 2015.")
+
+
+def _agreed(readings: list[_Values], positions: np.ndarray, unparsed: str, ambiguous: str) -> tuple[int, _Values]:
+    failures = [np.flatnonzero(pd.isna(reading)) for reading in readings]
+    best = int(np.argmin([len(failed) for failed in failures]))
+    if len(failures[best]):
+        raise Unreadable(int(positions[failures[best][0]]), unparsed)
+    for reading, failed in zip(readings, failures, strict=True):
+        if not len(failed) and (differs := np.flatnonzero(reading != readings[best])).size:
+            raise Unreadable(int(positions[differs[0]]), ambiguous)
+    return best, readings[best]
+
+
+def _plain(text: pd.Series) -> pd.Series:
+    """Without a spreadsheet's dress: currency signs, (12) for -12, a typographic minus."""
+    if not text.str.contains(f"[(\u2212]|{_CURRENCY}").any():
+        return text
+    text = text.str.replace(f"[ \u00a0]*{_CURRENCY}[ \u00a0]*", "", regex=True).str.replace("\u2212", "-")
+    return text.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+
+
+def _numbers(text: pd.Series, decimal: str) -> Floats:
+    point, group = re.escape(decimal), f"[{_GROUPING[decimal]}]"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
+    valid = text.str.fullmatch(rf"(?i)[-+]?(({whole}({point}\d*)?|{point}\d+)(e[-+]?\d+)?( ?%)?|inf|infinity)")
+    digits = text[valid]
+    percent = digits.str.endswith("%")
+    if digits.str.contains(f"{group}|%").any():
+        digits = digits.str.replace(f"{group}|%", "", regex=True)
+    values = np.full(len(text), np.nan)
+    # Arrow's parser rounds correctly; pandas' own does not.
+    parsed = digits.str.replace(decimal, ".").astype("float64[pyarrow]").to_numpy(np.float64)
+    values[valid.to_numpy(bool)] = parsed / np.where(percent, 100, 1)
+    return values
+
+
+def _iso_dates(text: pd.Series) -> Dates:
+    full = text.where(text.str.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?|[12]\d{7}"))
+    local = full.str.replace(r"(:\d\d(\.\d+)?) ?(Z|[-+]\d\d:?\d\d)$", r"\1", regex=True)
+    return _formatted(local, "ISO8601")
+
+
+def _days(text: pd.Series, layout: str) -> Dates:
+    # Spreadsheets add a midnight to plain dates. strptime would take 15 for the year 15.
+    plain = text.str.replace(r" (0?0:00(:00)?|12:00(:00)? AM)$", "", regex=True)
+    return _formatted(plain.where(plain.str.contains(r"\d{4}")), layout)
+
+
+def _formatted(text: pd.Series, layout: str) -> Dates:
+    return pd.to_datetime(text, format=layout, errors="coerce").dt.tz_localize(None).to_numpy(DATE)
+
+
+def _period_ends(text: pd.Series, span: int, pattern: str) -> Dates:
+    parts = text.str.extract(rf"(?i)^{pattern}(?:\.0+)?$").astype(float)
+    months = (parts["year"] - 1970) * 12 + parts.get("part", 1) * span - 1
+    return np.where(months.isna(), np.datetime64("NaT"), month_end(months.fillna(0)))

@@ -1,0 +1,127 @@
+"""A user's columns, converted on demand, with errors that point to the offending cell."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from fbrun.arrays import Floats, Ints
+from fbrun.data.calendar import DATE
+from fbrun.data.parsing import Unreadable, When, parse_dates, parse_numbers, share_of_numbers
+from fbrun.errors import InputError, suggest
+
+
+@dataclass
+class Table:
+    name: str
+    columns: list[str]
+    fetch: Callable[[int], pd.Series]  # the raw column at a position
+    lines: Ints  # where each row stands in its file
+    unit: str = "row"
+    decimal: str | None = None
+    date_format: str | None = None
+    infinities: dict[str, int] = field(default_factory=dict)  # by column; they count as missing
+    _numbers: dict[str, Floats] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, name: str) -> "Table":
+        if any(level is not None and level not in frame.columns for level in frame.index.names):
+            frame = frame.reset_index()
+        columns = [str(column).strip() for column in frame.columns]
+        return cls(name, columns, lambda position: frame.iloc[:, position], np.arange(1, len(frame) + 1))
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def take(self, rows: Ints) -> None:
+        """Keep only these rows."""
+        fetch = self.fetch
+        self.fetch = lambda position: fetch(position).iloc[rows]
+        self.lines = self.lines[rows]
+        self._numbers = {name: values[rows] for name, values in self._numbers.items()}
+
+    def add(self, name: str, values: Floats) -> None:
+        fetch, added = self.fetch, len(self.columns)
+        self.fetch = lambda position: pd.Series(values) if position == added else fetch(position)
+        self.columns.append(name)
+
+    def has(self, name: str) -> bool:
+        return any(column.casefold() == name.casefold() for column in self.columns)
+
+    def find(self, name: str) -> str:
+        """The column's own spelling. Case matters only where it tells two columns apart."""
+        matches = [column for column in self.columns if column == name] or [
+            column for column in self.columns if column.casefold() == name.casefold()
+        ]
+        if not matches:
+            raise InputError(f"{self.name} has no column '{name}'. {suggest(name, filter(None, self.columns))}")
+        if len(matches) > 1:
+            raise InputError(f"{self.name} has {len(matches)} columns called '{name}'. Rename all but one.")
+        return matches[0]
+
+    def where(self, rows: Sequence[int] | Ints) -> str:
+        lines = " and ".join(str(line) for line in self.lines[np.asarray(rows)])
+        return f"{self.unit}{'s' * (len(rows) > 1)} {lines}"
+
+    def text(self, name: str) -> pd.Series:
+        """Identifiers and labels. Only a blank is missing: NA is a ticker, and 001690 keeps its zeros."""
+        codes, values = pd.factorize(self._raw(name))
+        distinct = pd.Series([*map(_as_text, values.tolist()), ""], dtype="str").str.strip()
+        return distinct.mask(distinct == "").iloc[codes].reset_index(drop=True)
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether most values are numbers, so that stray text is a mistake rather than a label."""
+        raw = self._raw(name)
+        if types.is_numeric_dtype(raw):
+            return bool(raw.notna().any())
+        return not types.is_datetime64_any_dtype(raw) and share_of_numbers(self.text(name)) > 0.5
+
+    def numbers(self, name: str) -> Floats:
+        name = self.find(name)
+        if name not in self._numbers:
+            values = self._convert(name)
+            if (infinite := np.isinf(values)).any():
+                self.infinities[name] = int(infinite.sum())
+                values = np.where(infinite, np.nan, values)
+            self._numbers[name] = values
+        return self._numbers[name]
+
+    def dates(self, name: str) -> When:
+        raw = self._raw(name)
+        if types.is_datetime64_any_dtype(raw):
+            return When(pd.DatetimeIndex(raw).tz_localize(None).to_numpy(DATE))
+        with self._located(name):
+            return parse_dates(self.text(name), self.date_format)
+
+    def _raw(self, name: str) -> pd.Series:
+        return self.fetch(self.columns.index(self.find(name))).reset_index(drop=True)
+
+    def _convert(self, name: str) -> Floats:
+        raw = self._raw(name)
+        if types.is_numeric_dtype(raw):
+            return raw.to_numpy(np.float64, na_value=np.nan)
+        if isinstance(raw.dtype, pd.StringDtype):
+            text, values = raw.astype("str").str.strip(), np.full(len(raw), np.nan)
+        else:  # a sheet's column mixes numeric cells, which need no parsing, with text
+            raw = raw.astype(object)
+            typed = raw.map(types.is_number).to_numpy(bool)
+            text, values = self.text(name).mask(typed), raw.where(typed).to_numpy(np.float64, na_value=np.nan)
+        with self._located(name):
+            return np.where(text.isna(), values, parse_numbers(text, self.decimal))
+
+    @contextmanager
+    def _located(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except Unreadable as problem:
+            value = self.text(name)[problem.position]
+            place = f"{self.name}, {self.where([problem.position])}, column '{self.find(name)}'"
+            raise InputError(f"{place}: '{value}' {problem}.") from None
+
+
+def _as_text(value: object) -> str:
+    # Stata, SAS and spreadsheets store the code 1001 as 1001.0.
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

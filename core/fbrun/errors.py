@@ -1,0 +1,27 @@
+"""The two ways in which work is declined, and the wording that their messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A mistake that the user can mend. The message names the cause and the fix."""
+
+
+class NotApplicable(Exception):
+    """One cell of the grid has no meaning on this data. The message becomes its note."""
+
+
+def suggest(name: str, known: Iterable[str], most: int = 25) -> str:
+    """Point from a wrong name to the closest known one, or else list them."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    if close := get_close_matches(name.casefold(), by_folded, n=1):
+        return f"Did you mean '{by_folded[close[0]]}'?"
+    if not by_folded:
+        return "There are none to choose from."
+    more = ", ..." if len(by_folded) > most else ""
+    return f"Choose from: {', '.join(list(by_folded.values())[:most])}{more}."
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,0 +1,38 @@
+"""The pluggy hooks. They only register things by name; all else is ordinary method calls."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    from fbrun import EfficiencyTest, Forecaster, Grid, SampleSplit, Source
+
+GROUP = "fbrun"
+hookimpl = pluggy.HookimplMarker(GROUP)
+_hookspec = pluggy.HookspecMarker(GROUP)
+
+
+@_hookspec
+def register_forecasters() -> "Mapping[str, type[Forecaster]] | None":
+    """Forecaster classes, by the names that --forecaster takes."""
+
+
+@_hookspec
+def register_tests() -> "Mapping[str, type[EfficiencyTest]] | None":
+    """EfficiencyTest classes, by the names that --test takes."""
+
+
+@_hookspec
+def register_splits() -> "Mapping[str, type[SampleSplit]] | None":
+    """SampleSplit classes, by the names that --split takes."""
+
+
+@_hookspec
+def register_sources() -> "Mapping[str, type[Source]] | None":
+    """Source classes, by the names that --data takes."""
+
+
+@_hookspec
+def register_grids() -> "Mapping[str, Grid] | None":
+    """Grids, by the names that --grid takes. The one called `default` fills in what a run leaves unsaid."""

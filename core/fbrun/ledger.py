@@ -1,0 +1,33 @@
+"""The run's account of itself: every row lost, and every assumption made."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+
+@dataclass
+class Ledger:
+    notes: list[str] = field(default_factory=list)
+    _steps: list[tuple[str, str, int, int]] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def start(self, stage: str, what: str, rows: int) -> None:
+        self._steps.append((stage, what, 0, rows))
+
+    def lose(self, stage: str, reason: str, lost: int, left: int) -> None:
+        if lost:
+            self._steps.append((stage, reason, int(lost), int(left)))
+
+    def keep(self, rows: pd.DataFrame, wanted: pd.Series, stage: str, reason: str) -> pd.DataFrame:
+        """The wanted rows. The others are counted under `reason`."""
+        kept = rows if wanted.all() else rows[wanted]
+        self.lose(stage, reason, len(rows) - len(kept), len(kept))
+        return kept
+
+    def attrition(self) -> pd.DataFrame:
+        stages = list(dict.fromkeys(step[0] for step in self._steps))
+        steps = sorted(dict.fromkeys(self._steps), key=lambda step: stages.index(step[0]))
+        return pd.DataFrame(steps, columns=["stage", "step", "lost", "left"])

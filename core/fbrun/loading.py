@@ -1,0 +1,84 @@
+"""Finding the data that a run names, and opening it as a panel."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from fbrun.contracts.source import Source
+from fbrun.data.files import read_table
+from fbrun.data.forecast_table import ForecastTable
+from fbrun.data.history import History
+from fbrun.data.panel import Panel
+from fbrun.data.table import Table
+from fbrun.errors import InputError, suggest
+from fbrun.ledger import Ledger
+from fbrun.selection import Selection
+from fbrun.settings import Dataset, layered
+
+_NEED_A_TARGET = ("given", "author", "horizon_column")
+
+
+@dataclass(frozen=True)
+class Data:
+    panel: Panel
+    sha256: str
+    path: Path | None = None
+    simulated: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.panel.table.name} (SIMULATED DATA)" if self.simulated else self.panel.table.name
+
+
+def load(data: pd.DataFrame | Path | str, settings: Dataset, selection: Selection, seed: int) -> Data:
+    catalog = selection.catalog
+    if isinstance(data, str) and data in catalog.datasets:
+        named = catalog.datasets[data]
+        data, settings = named.origin, layered(named.settings, settings)
+    if isinstance(data, pd.DataFrame):
+        return Data(_panel(Table.of(data, "the DataFrame"), _complete(settings)), _frame_digest(data))
+    if isinstance(data, str) and data in catalog.entries["source"]:
+        selection.choose("source", data)
+        source: Source = selection.plugins["source"][data]
+        frame, roles = source.load(seed)
+        panel = _panel(Table.of(frame, data), _complete(layered(roles, settings)))
+        return Data(panel, _frame_digest(frame), simulated=source.simulated)
+    if not isinstance(data, str | Path):
+        raise InputError(f"data must be a pandas DataFrame, a path or a name, not a {type(data).__name__}.")
+    path = Path(data).expanduser()
+    if not path.is_file():
+        neighbours = [str(each) for each in path.parent.glob("*.*")]
+        hint = suggest(str(data), [*catalog.datasets, *catalog.entries["source"], *neighbours])
+        raise InputError(f"'{data}' is not a file, a dataset in the registry or a source. {hint}")
+    panel = _panel(read_table(path, _complete(settings)), settings)
+    return Data(panel, file_digest(path), path)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _frame_digest(frame: pd.DataFrame) -> str:
+    rows = pd.util.hash_pandas_object(frame).to_numpy()
+    return hashlib.sha256(repr(list(frame.columns)).encode() + rows.tobytes()).hexdigest()
+
+
+def _complete(settings: Dataset) -> Dataset:
+    if not (settings.time and settings.outcome):
+        raise InputError(
+            "Say which columns hold what: --time and --outcome, and --entity unless it is a single series. "
+            "For a table of forecasts, add --target and --given."
+        )
+    if not settings.target and (extra := next((key for key in _NEED_A_TARGET if getattr(settings, key)), None)):
+        raise InputError(
+            f"--{extra.replace('_', '-')} describes a forecast table, so it needs --target: the column with the "
+            "period that each forecast is for. --time is then the date when it was made."
+        )
+    return settings
+
+
+def _panel(table: Table, settings: Dataset) -> Panel:
+    return (ForecastTable if settings.target else History)(table, settings, Ledger())

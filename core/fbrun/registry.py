@@ -1,0 +1,77 @@
+"""registry.toml: named datasets, variants of plugins, and grids."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from fbrun.catalog import KINDS, Catalog, Entry, NamedDataset, check_name
+from fbrun.errors import InputError, suggest
+from fbrun.options import converted
+from fbrun.settings import Dataset, Grid, checked
+
+FILE_NAME = "registry.toml"
+_SECTIONS = [*(f"{kind}s" for kind in KINDS), "datasets", "grids"]
+
+
+def load_catalog(registry: str | Path | None = None) -> Catalog:
+    """The installed plugins, with the named registry, or else the current folder's if it has one."""
+    catalog, path = Catalog.installed(), Path(registry or FILE_NAME)
+    if registry is None and not path.exists():
+        return catalog
+    try:
+        sections = tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"The registry {path} cannot be opened: {error.strerror}. Check --registry.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}. Write paths with forward slashes.") from None
+    for section in sections:
+        if section not in _SECTIONS:
+            raise InputError(f"{path}: unknown section '{section}'. {suggest(section, _SECTIONS)}")
+
+    catalog.registry = path
+    installed = {kind: dict(entries) for kind, entries in catalog.entries.items()}
+    for section in _SECTIONS:
+        tables = sections.get(section, {})
+        if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+            raise InputError(f"{path}: each of the {section} needs a named table of its own, such as [{section}.mine].")
+        for name, table in tables.items():
+            try:
+                check_name(name)
+                if section == "datasets":
+                    catalog.datasets[name] = _dataset(table, path.parent)
+                elif section == "grids":
+                    catalog.grids[name] = _grid(catalog, table, path.parent)
+                else:
+                    _add_variant(catalog, section[:-1], name, table, installed[section[:-1]])
+            except InputError as error:
+                raise InputError(f"{path}, [{section}.{name}]: {error}") from None
+    return catalog
+
+
+def _add_variant(catalog: Catalog, kind: str, name: str, table: dict[str, Any], installed: dict[str, Entry]) -> None:
+    base = str(table.pop("use", name))
+    if base not in installed:
+        problem = f"there is no {kind} called '{base}' to use. {suggest(base, installed)}"
+        if not catalog.problems:
+            raise InputError(problem + ' Name the plugin with use = "NAME".' * (base == name))
+        catalog.problems.append(f"The registry's {kind} '{name}' is left out: {problem}")  # its plugin may be broken
+        return
+    if name in installed and name != base:
+        raise InputError(f"'{name}' is already a {kind}. Give the variant another name.")
+    plugin = installed[base].plugin
+    catalog.entries[kind][name] = Entry(plugin, FILE_NAME, converted(plugin, name, table))
+
+
+def _dataset(table: dict[str, Any], folder: Path) -> NamedDataset:
+    file, source = table.pop("file", None), table.pop("source", None)
+    settings = checked(Dataset, table, also=("file", "source"))
+    if (file is None) == (source is None):
+        raise InputError('give either file = "PATH" or source = "NAME".')
+    return NamedDataset(str(source) if file is None else folder / Path(str(file)).expanduser(), settings)
+
+
+def _grid(catalog: Catalog, table: dict[str, Any], folder: Path) -> Grid:
+    grid = checked(Grid, table)
+    if grid.data is None or grid.data in {*catalog.datasets, *catalog.entries["source"]}:
+        return grid
+    return grid.model_copy(update={"data": str(folder / Path(grid.data).expanduser())})

@@ -1,0 +1,134 @@
+"""From one specification of a regression to its lines of results."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fbrun.arrays import Floats
+from fbrun.contracts.estimate import Estimate
+from fbrun.errors import NotApplicable, count
+from fbrun.regression.fit import Design
+from fbrun.regression.inference import LEVEL, Inference
+from fbrun.regression.influence import trimmed
+from fbrun.regression.specs import Method
+from fbrun.regression.terms import JOINT, Hypothesis, Terms
+from fbrun.wording import NOT_REJECTED
+
+_WEAK_FIRST_STAGE = 10
+
+
+def estimates(
+    terms: Terms, method: Method, design: Design, hypotheses: Sequence[Hypothesis], headline: bool
+) -> Iterator[Estimate]:
+    solution: _Solution | None = None
+    for hypothesis in hypotheses:
+        try:
+            solution = solution or _Solution(terms, method, design)
+            result = solution.estimate(hypothesis)
+        except NotApplicable as reason:
+            result = Estimate(status="not_applicable", note=str(reason))
+        yield replace(
+            result,
+            versus=terms.regression.versus,
+            group=hypothesis.group,
+            spec=method.spec,
+            term=hypothesis.term,
+            headline=headline,
+            hypothesis=hypothesis.claim,
+            verdict=result.verdict if headline else "",
+        )
+
+
+class _Solution:
+    def __init__(self, terms: Terms, method: Method, design: Design) -> None:
+        self.terms, self.method, self.design = terms, method, design
+        self.fit = self._ordinary_fit = method.fit(design)
+        self._trimmed: dict[str, Floats] = {}
+        self.inference: Inference | NotApplicable = NotApplicable()
+        if self.fit.identified.any():
+            try:
+                self.fit, covariances = method.with_covariances(self.fit)
+                self.inference = Inference(self.fit, covariances)
+            except NotApplicable as reason:
+                self.inference = reason
+
+    def estimate(self, hypothesis: Hypothesis) -> Estimate:
+        n = int(np.isin(self.fit.design.group, hypothesis.groups).sum())
+        offered = int(np.isin(self.design.group, hypothesis.groups).sum())
+        if not offered:
+            raise NotApplicable("This group has no rows.")
+        joint = hypothesis.term == JOINT
+        contrasts, null, left_out = self._estimable(hypothesis)
+        try:
+            if isinstance(self.inference, NotApplicable):
+                raise self.inference
+            result = self.inference.test(contrasts, np.nan_to_num(null), joint)
+        except NotApplicable as reason:
+            if joint:
+                raise
+            result = Estimate(estimate=float(contrasts[0] @ np.nan_to_num(self.fit.coefficients)), note=str(reason))
+        if np.isnan(null).any():
+            result = replace(result, statistic=np.nan, p_value=np.nan, conf_low=np.nan, conf_high=np.nan, note="")
+        if hypothesis.term in self.terms.regression.slopes:
+            result = self._with_influence(result, hypothesis)
+        notes = [result.note, left_out, *self._rows_dropped(offered - n)]
+        return replace(
+            result,
+            n=n,
+            adj_r2=self.fit.adj_r2 if self.terms.regression.slopes else np.nan,
+            verdict=self._verdict(result, hypothesis),
+            note=" ".join(filter(None, notes)),
+        )
+
+    def _estimable(self, hypothesis: Hypothesis) -> tuple[Floats, Floats, str]:
+        """The restrictions that the data can speak to. A joint test goes on without the others."""
+        usable = ~hypothesis.contrasts[:, ~self.fit.identified].any(axis=1)
+        contrasts, null = hypothesis.contrasts[usable], hypothesis.null[usable]
+        equality = hypothesis.is_difference and hypothesis.term == JOINT
+        if equality:
+            contrasts, null = contrasts[1:] - contrasts[:1], null[1:]
+        # With a collinear term gone, the others stand for it, which keeps only a null of all zeros.
+        if not len(contrasts) or (not usable.all() and hypothesis.null.any()):
+            raise NotApplicable("The regressor does not vary here, or repeats the effects or another regressor.")
+        if self.fit.first_stage is not None:
+            weakest = self.fit.first_stage[contrasts.any(axis=0)].min()
+            if weakest < _WEAK_FIRST_STAGE:
+                raise NotApplicable(f"Not identified: the first-stage F is {weakest:.1f}, below {_WEAK_FIRST_STAGE}.")
+        left_out = f"Left out as collinear: {count(int((~usable).sum()), 'group' if equality else 'term')}."
+        return contrasts, null, left_out * (not usable.all())
+
+    def _with_influence(self, result: Estimate, hypothesis: Hypothesis) -> Estimate:
+        if hypothesis.term not in self._trimmed:
+            columns = self.terms.columns(hypothesis.term)
+            self._trimmed[hypothesis.term] = trimmed(self.method, self.design, self._ordinary_fit, columns)
+        weights, null = hypothesis.contrasts[0], hypothesis.null[0]
+        without = float(weights[weights != 0] @ self._trimmed[hypothesis.term][weights != 0])
+        fades = result.p_value < LEVEL and not (without - null) / (result.estimate - null) > 0.5
+        moves = without < result.conf_low or without > result.conf_high
+        caution = ""
+        if fades:
+            caution = "Rests on a few rows: most of it goes with the 0.1% most influential."
+        elif moves:
+            caution = "Leaves its interval without the 0.1% most influential rows."
+        note = f"{caution} {result.note}".strip()
+        return replace(result, trimmed_estimate=without, rests_on_few_rows=bool(fades), note=note)
+
+    def _rows_dropped(self, dropped: int) -> Iterator[str]:
+        if self.terms.incomplete:
+            yield f"Dropped {count(self.terms.incomplete, 'row')} with a missing value."
+        if dropped and self.method.spec == "forward":
+            yield f"Dropped {count(dropped, 'row')} with no later one."
+        elif dropped:
+            yield f"Dropped {count(dropped, 'singleton')}."
+
+    def _verdict(self, result: Estimate, hypothesis: Hypothesis) -> str:
+        regression = self.terms.regression
+        part_of_joint = JOINT in regression.claims and hypothesis.term != JOINT and not hypothesis.is_difference
+        if np.isnan(result.p_value) or part_of_joint:
+            return ""
+        if result.p_value >= LEVEL:
+            return NOT_REJECTED
+        if hypothesis.is_difference:
+            return "groups differ"
+        return regression.signs[bool(result.estimate > hypothesis.null[0])]

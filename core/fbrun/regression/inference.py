@@ -1,0 +1,82 @@
+"""Tests of linear hypotheses, under the most cautious of the covariances offered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from fbrun.arrays import Floats
+from fbrun.contracts.estimate import Estimate
+from fbrun.errors import NotApplicable
+from fbrun.regression.covariance import Covariance, Jackknife
+from fbrun.regression.fit import Fit
+
+LEVEL = 0.05
+_FEW_ENTITIES = 20
+
+
+@dataclass(frozen=True)
+class Inference:
+    fit: Fit
+    covariances: Sequence[Covariance]
+
+    def test(self, contrasts: Floats, null: Floats, joint: bool) -> Estimate:
+        """Test contrasts @ coefficients = null. It is rejected only if every covariance rejects it."""
+        directions = contrasts @ self.fit.to_coefficients
+        gap = directions @ self.fit.position - null
+        tests = [self._under(covariance, directions, gap, joint) for covariance in self.covariances]
+        cautious = max(tests, key=lambda test: (test.p_value, test.std_error))
+        if joint:
+            result = cautious
+        else:
+            # The values that are not rejected: the widest of the intervals.
+            reach = max(test.std_error * special.stdtrit(test.df, 1 - LEVEL / 2) for test in tests)
+            estimate = float(directions[0] @ self.fit.position)
+            result = replace(cautious, estimate=estimate, conf_low=estimate - reach, conf_high=estimate + reach)
+        if len(tests) == 1:
+            return result
+        entities, periods = tests[0].effective_entities, tests[1].effective_periods
+        total = self.covariances[0].clusters or 0
+        few = entities < min(_FEW_ENTITIES, total / 4)
+        note = "A few entities dominate, which costs power: consider --scale." * few
+        return replace(result, effective_entities=entities, effective_periods=periods, note=note)
+
+    def _under(self, covariance: Covariance, directions: Floats, gap: Floats, joint: bool) -> Estimate:
+        result = Estimate(inference=covariance.name, n_clusters=covariance.clusters, note=covariance.note)
+        df, q = covariance.df, len(gap)
+        if isinstance(covariance, Jackknife):
+            effective = self._effective_clusters(covariance, directions)
+            df = (effective - 1) / (1 + covariance.overlap)
+            result = replace(result, effective_entities=effective, effective_periods=effective)
+        variance = directions @ covariance.matrix @ directions.T
+        errors = np.sqrt(np.maximum(np.diag(variance), 0))
+        if not errors.all() or (covariance.clusters or np.inf) <= q:
+            raise NotApplicable(f"No standard error: too few clusters vary ({covariance.name}).")
+        if not joint:
+            t = float(gap[0] / errors[0])
+            p_value = float(2 * special.stdtr(df, -abs(t)))
+            return replace(result, std_error=float(errors[0]), statistic=t, p_value=p_value, df=df)
+
+        correlation = variance / np.outer(errors, errors)
+        if np.linalg.eigvalsh(correlation)[0] < 1e-14:
+            raise NotApplicable(f"No joint test: too few clusters vary ({covariance.name}).")
+        f = float(gap / errors @ np.linalg.solve(correlation, gap / errors)) / q
+        if isinstance(covariance, Jackknife):
+            # Hotelling's correction: q variances and their covariances come from few clusters.
+            df = max(df - q + 1, min(df, 1))
+            f *= df / (df + q - 1)
+        return replace(result, statistic=f, p_value=float(special.fdtrc(q, df, f)), df=df)
+
+    def _effective_clusters(self, jackknife: Jackknife, directions: Floats) -> float:
+        """1 / the sum of squared shares of the regressor's variance; the smallest, if there are several."""
+        unit = directions / np.linalg.norm(directions, axis=1, keepdims=True)
+        weights = (self.fit.basis @ unit.T) ** 2
+        effective = min(1 / np.sum(np.bincount(jackknife.labels, column) ** 2) for column in weights.T)
+        if effective < 1 + 1e-9 or (np.abs(jackknife.blind @ unit.T) > 1e-4).any():
+            what, instead = ("entity", "time") if jackknife.dimension == "entity" else ("period", "entity")
+            raise NotApplicable(
+                f"No standard error: the estimate rests on one {what}. If you can assume that its rows are "
+                f"independent, set the test's option cluster={instead}."
+            )
+        return float(effective)

@@ -1,0 +1,80 @@
+"""Figures for the report, as SVG."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import matplotlib as mpl
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from fbrun.contracts.estimate import ALL
+from fbrun.report.layout import Section
+from fbrun.wording import NOT_REJECTED
+
+_MOST_LINES = 60
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "fbrun",
+    "text.parse_math": False,  # a label with dollar signs is not a formula
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    source: str  # a data: address
+
+
+def figures(section: Section, data: str) -> Iterator[Picture]:
+    rows = section.estimates[section.estimates.status == "ok"]
+    judged = rows[rows.headline & (rows.verdict != "") & rows.conf_low.notna() & (rows.group == ALL)]
+    yearly = rows[(rows.period != ALL) & (rows.group == ALL)]
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text
+        if len(yearly):
+            yield _picture(_over_time(yearly), f"{section.test} by the target's year. Data: {data}.")
+        elif 0 < len(judged) <= _MOST_LINES:
+            yield _picture(_forest(judged), f"Estimates with 95% intervals, filled where rejected. Data: {data}.")
+
+
+def _forest(rows: pd.DataFrame) -> Figure:
+    terms = list(rows.groupby("term", sort=False))
+    figure = Figure((8, 0.9 + 0.24 * max(len(same) for _, same in terms)), layout="constrained")
+    for axes, (term, same) in zip(figure.subplots(1, len(terms), squeeze=False)[0], terms, strict=True):
+        lines = range(len(same))
+        axes.hlines(lines, same.conf_low, same.conf_high, color="C0")
+        fills = ["white" if verdict == NOT_REJECTED else "C0" for verdict in same.verdict]
+        axes.scatter(same.estimate, lines, facecolors=fills, edgecolors="C0", zorder=3)
+        axes.axvline(0, color="grey", linewidth=0.8)
+        names = same.forecaster + (" against " + same.versus).where(same.versus != "", "")
+        axes.set_yticks(lines, names + ", horizon " + same.horizon.astype("str"))
+        axes.set(xlabel=str(term), ylim=(len(same) - 0.5, -0.5))
+    return figure
+
+
+def _over_time(rows: pd.DataFrame) -> Figure:
+    horizons, terms, names = (list(rows[column].unique()) for column in ("horizon", "term", "forecaster"))
+    figure = Figure((10, 0.5 + 2 * len(horizons)), layout="constrained")
+    panels = figure.subplots(len(horizons), len(terms), squeeze=False)
+    lines = {}
+    for (horizon, term, name), same in rows.groupby(["horizon", "term", "forecaster"], sort=False):
+        axes = panels[horizons.index(horizon), terms.index(term)]
+        years = pd.to_numeric(same.period, errors="coerce")
+        (lines[name],) = axes.plot(years, same.estimate, color=f"C{names.index(name)}", linewidth=1.2)
+        axes.set_title(f"{term}, horizon {horizon}", fontsize=9, loc="right")
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    figure.legend(lines.values(), lines, loc="outside lower center", ncols=min(len(names), 6), frameon=False)
+    return figure
+
+
+def _picture(figure: Figure, caption: str) -> Picture:
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return Picture(caption, "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode())

@@ -1,0 +1,128 @@
+"""What a run can be told. A flag, a registry key and a Python keyword share each name."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from fbrun.errors import InputError, suggest
+
+_MONTHS_IN = {"m": 1, "q": 3, "y": 12}
+
+
+def months(duration: str) -> int:
+    match = re.fullmatch(r"(\d{1,3})([mqy])", duration.lower())
+    if not match:
+        raise ValueError("write a number of months, quarters or years, such as 18m, 2q or 10y")
+    return int(match[1]) * _MONTHS_IN[match[2]]
+
+
+def _duration(least: int, *words: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if value not in words and months(value) < least:
+            raise ValueError(f"it must be at least {least}m")
+        return value
+
+    return AfterValidator(check)
+
+
+def _listed(value: Any) -> Any:
+    """Let one item stand for a list of one."""
+    return value if isinstance(value, list | tuple | range) or hasattr(value, "tolist") else [value]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Text = Annotated[str, BeforeValidator(str)]  # TOML reads 2013 and 2013-01-01 as a number and a date
+
+
+class Dataset(BaseModel):
+    """How to read one table: the columns' roles, and the walk-forward calendar."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    entity: str | None = None
+    time: str | None = None
+    outcome: str | None = None
+    target: str | None = None
+    known_at: str | None = None
+    author: str | None = None
+    horizon_column: str | None = None
+    given: Names = ()
+    predictors: Names | None = None
+    columns: dict[str, str] = {}
+
+    derive: dict[str, str] = {}
+    discard: Names = ()
+    filters: Names = ()
+    duplicates: Literal["refuse", "first", "last"] = "refuse"
+    frequency: Literal["annual", "semiannual", "quarterly", "monthly"] | None = None
+    lag: Annotated[Text, _duration(0)] = "3m"
+
+    window: Annotated[Text, _duration(1, "expanding")] = "expanding"
+    window_by: Literal["origin", "known_at"] = "origin"
+    refit: Annotated[Text, _duration(1)] = "1m"
+    min_train: Annotated[int, Field(ge=2)] = 100
+    bounds: bool = True
+    winsorize: Annotated[float, Field(ge=0, lt=0.5)] = 0.0
+
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_format: Annotated[str, Field(pattern="%")] | None = None
+    sheet: Text | None = None
+
+    def named_columns(self) -> list[str]:
+        """The columns that the file itself must hold."""
+        roles = [self.entity, self.time, self.outcome, self.target, self.known_at, self.author]
+        named = [*roles, self.horizon_column, *self.given, *(self.predictors or ()), *self.columns.values()]
+        derived = {name.casefold() for name in self.derive}
+        return [name for name in named if name and name.casefold() not in derived]
+
+
+class Grid(BaseModel):
+    """Which forecasters, tests and splits to cross, and on which rows."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True)
+
+    data: str | None = None
+    forecasters: Names = ()
+    tests: Names = ()
+    splits: Names = ()
+    horizons: Annotated[
+        tuple[Annotated[int, Field(ge=-12, le=240)], ...], BeforeValidator(_listed), Field(min_length=1)
+    ] = (1,)
+    start: Text | None = Field(None, alias="from")
+    until: Text | None = None
+    origins: Literal["first", "last", "all"] = "first"
+    common_rows: bool = True
+    scale: str | None = None
+    seed: Annotated[int, Field(ge=0)] = 0
+
+
+_Settings = TypeVar("_Settings", Dataset, Grid)
+
+
+def checked(model: type[_Settings], values: Mapping[str, Any], also: Iterable[str] = ()) -> _Settings:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = str(first["loc"][0])
+        if first["type"] == "extra_forbidden":
+            raise InputError(f"Unknown setting '{key}'. {suggest(key, [*also, *model.model_fields])}") from None
+        raise InputError(complaint(key, first["input"], error)) from None
+
+
+def layered(*layers: _Settings) -> _Settings:
+    """Combine settings, so that what a later layer sets explicitly overrides the earlier ones."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.model_dump(exclude_unset=True).items():
+            merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
+    return type(layers[0]).model_validate(merged)
+
+
+def complaint(key: str, value: object, error: ValidationError) -> str:
+    reasons = dict.fromkeys(problem["msg"].removeprefix("Value error, ") for problem in error.errors())
+    reason = ", or ".join(text[0].lower() + text[1:] for text in reasons).replace("input should", "it should")
+    return f"{key} cannot be {value!r}: {reason}."

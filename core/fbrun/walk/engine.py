@@ -1,0 +1,171 @@
+"""The walk-forward engine: from a panel and forecasters to out-of-sample forecasts."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from time import perf_counter
+
+import numpy as np
+import pandas as pd
+from rich.progress import Progress
+
+from fbrun.arrays import Ints
+from fbrun.contracts.forecaster import Forecaster
+from fbrun.data import calendar
+from fbrun.data.panel import KEY, Panel
+from fbrun.errors import InputError, NotApplicable, count
+from fbrun.walk.bounds import bounded
+from fbrun.walk.filling import filled_features
+from fbrun.walk.fitting import fit
+from fbrun.walk.schedule import schedule
+from fbrun.walk.window import Features, Window
+
+NO_AUTHOR = -1
+_log = logging.getLogger("fbrun")
+
+
+class ForecasterFailed(Exception):
+    """A forecaster crashed, so every cell that needs it has failed."""
+
+
+@dataclass
+class Engine:
+    panel: Panel
+    models: Mapping[str, Forecaster]
+    seed: int
+    jobs: int | None
+    progress: Progress
+    details: list[dict[str, object]] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    _done: dict[tuple[str, int], pd.DataFrame | Exception] = field(default_factory=dict)
+    _filled: tuple[pd.DataFrame, Features] | None = None
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        """Those that models were trained on, if any were."""
+        return self._filled[1].names if self._filled else ()
+
+    def forecasts(self, name: str, horizon: int) -> pd.DataFrame:
+        """The panel's rows that have a `forecast`. Raises whatever kept the forecaster from making any."""
+        if (name, horizon) not in self._done:
+            raise LookupError(f"{name} was not run at horizon {horizon}. A test must declare that in its Needs.")
+        result = self._done[name, horizon]
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def compute(self, names: Iterable[str], horizon: int) -> None:
+        pending = [name for name in names if (name, horizon) not in self._done]
+        learners: dict[type, list[str]] = defaultdict(list)
+        for name in pending:
+            if (model := self.models.get(name)) and model.trains and not model.components():
+                learners[type(model)].append(name)
+        if learners:
+            rows, windows = self._learning_windows(horizon)
+            for variants in learners.values():
+                self._fit(variants, horizon, rows, windows)
+        for name in pending:
+            if name in self.panel.given:
+                rows = self.panel.rows(horizon)
+                self._finish(name, horizon, rows.assign(forecast=self.panel.given[name][rows.row]), len(rows))
+            elif (name, horizon) not in self._done:
+                self._combine(name, horizon)
+
+    def _model_rows(self, horizon: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """A model makes one forecast where several authors may have made theirs."""
+        inputs, rows = self.panel.inputs(horizon), self.panel.rows(horizon)
+        return inputs, rows[rows.row.isin(inputs.row)].assign(author=NO_AUTHOR).reset_index(drop=True)
+
+    def _learning_windows(self, horizon: int) -> tuple[pd.DataFrame, list[Window]]:
+        inputs, rows = self._model_rows(horizon)
+        if self._filled is None or self._filled[0] is not inputs:
+            self._filled = inputs, filled_features(self.panel, inputs)
+        features = self._filled[1]
+        feature_row: Ints = pd.Index(inputs.row).get_indexer(pd.Index(rows.row))
+        windows = self._trainable(schedule(self.panel, rows, features, feature_row, self.seed))
+        if cells := int(features.missing.sum(axis=1)[feature_row].sum()):
+            self.panel.ledger.note(
+                f"Missing predictor values at horizon {horizon}: {count(cells, 'cell')}, filled with the medians "
+                "public at the time."
+            )
+        return rows, bounded(windows, self.panel, rows.row.to_numpy())
+
+    def _trainable(self, windows: list[Window]) -> list[Window]:
+        return [window for window in windows if window.n_train >= self.panel.dataset.min_train]
+
+    def _combine(self, name: str, horizon: int) -> None:
+        """Run a forecaster whose predictors are other forecasters' forecasts, if it has any at all."""
+        model = self.models[name]
+        parts = tuple(model.components())
+        self.compute(parts, horizon)
+        _, rows = self._model_rows(horizon)
+        values, key = np.empty((len(rows), len(parts))), pd.MultiIndex.from_frame(rows[KEY])
+        try:
+            for position, part in enumerate(parts):
+                values[:, position] = self.forecasts(part, horizon).groupby(KEY).forecast.mean().reindex(key)
+        except (NotApplicable, ForecasterFailed) as reason:
+            self._done[name, horizon] = reason
+            return
+        complete = np.flatnonzero(~np.isnan(values).any(axis=1))
+        features, usable = Features(parts, values, np.isnan(values)), rows.iloc[complete].reset_index(drop=True)
+        windows = schedule(self.panel, usable, features, complete, self.seed)
+        self._fit([name], horizon, usable, self._trainable(windows) if model.trains else windows, len(rows))
+
+    def _fit(
+        self, names: Sequence[str], horizon: int, rows: pd.DataFrame, windows: list[Window], possible: int = 0
+    ) -> None:
+        values = np.full((len(names), len(rows)), np.nan)
+        details: list[dict[str, object]] = []
+        task = self.progress.add_task(f"{', '.join(names)}, horizon {horizon}", total=len(windows))
+        started = perf_counter()
+        try:
+            for window, forecasts in fit([self.models[name] for name in names], windows, self.jobs):
+                for position, (name, forecast) in enumerate(zip(names, forecasts, strict=True)):
+                    values[position, window.predict_ids] = forecast.values
+                    if forecast.details:
+                        where = {"forecaster": name, "horizon": horizon, "cutoff": calendar.day(window.cutoff)}
+                        details.append({**where, "details": dict(forecast.details)})
+                self.progress.advance(task)
+        except InputError:
+            raise
+        except Exception as error:
+            self._recover(names, horizon, rows, windows, error)
+            return
+        finally:
+            self.seconds[", ".join(names)] += perf_counter() - started
+            self.progress.remove_task(task)
+        self.details += details
+        attempted = sum(len(window.predict_ids) for window in windows)
+        for name, forecast_values in zip(names, values, strict=True):
+            self._finish(name, horizon, rows.assign(forecast=forecast_values), attempted, possible)
+
+    def _recover(
+        self, names: Sequence[str], horizon: int, rows: pd.DataFrame, windows: list[Window], error: Exception
+    ) -> None:
+        if len(names) > 1:  # one variant's crash must not take the others with it
+            for name in names:
+                self._fit([name], horizon, rows, windows)
+        elif isinstance(error, NotApplicable):
+            self._done[names[0], horizon] = error
+        else:
+            _log.debug("%s failed", names[0], exc_info=error)
+            self._done[names[0], horizon] = ForecasterFailed(f"{names[0]} failed: {type(error).__name__}: {error}")
+
+    def _finish(self, name: str, horizon: int, rows: pd.DataFrame, attempted: int, possible: int = 0) -> None:
+        ledger, stage = self.panel.ledger, f"{name}, horizon {horizon}"
+        possible, least = max(possible, len(rows)), self.panel.dataset.min_train
+        made = rows[rows.forecast.notna()]
+        ledger.start(stage, "possible forecasts", possible)
+        ledger.lose(stage, "a component made no forecast", possible - len(rows), len(rows))
+        ledger.lose(stage, f"fewer than {least} training rows", len(rows) - attempted, attempted)
+        ledger.lose(stage, "no forecast made", attempted - len(made), len(made))
+        if len(made):
+            self._done[name, horizon] = made
+            return
+        why = "."
+        if not possible:
+            why = ": the data has no row at that horizon whose outcome was still unknown at its origin."
+        elif len(rows) and not attempted:
+            why = f": no window has {least} training rows. Lower --min-train, or lengthen --window."
+        self._done[name, horizon] = NotApplicable(f"{name} has no forecast at horizon {horizon}{why}")

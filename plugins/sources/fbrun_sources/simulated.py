@@ -1,0 +1,117 @@
+"""The model economy as a forecast table, with analysts."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
+
+from fbrun import Dataset, Source
+from fbrun_sources.economy import INNOVATION, MEAN_EARNINGS, PERSISTENCE, simulate_economy
+
+_FIRST_YEAR, _LAST_YEAR, _ADOPTION_YEAR = 1986, 2019, 2013
+_JUDGEMENT = 0.1  # noise that is each group of analysts' own
+_MOST_ROWS = 30_000_000
+_ACCOUNTS = ("eps", "previous_eps", "price", "book", "roa", "leverage", "stock_return")
+_ROLES = ("rd", "age", "investment", "debt_issuance")
+
+
+@dataclass(frozen=True)
+class Simulated(Source):
+    """Simulated firms and analysts, 1986-2019. Not real data.
+
+    Analysts follow equation 7 of the paper: they weight the signal by 1 / (1 + noise variance + penalty).
+    """
+
+    firms: Annotated[int, Field(ge=2)] = 600
+    """How many are listed at any time."""
+    origins: Literal["annual", "monthly"] = "annual"
+    horizons: Annotated[int, Field(ge=1, le=6)] = 3
+    penalty: NonNegativeFloat = 0.6
+    """The analysts' shrinkage."""
+    technical_penalty: NonNegativeFloat = 0.1
+    """That of technical analysts from 2013 on."""
+    seed: NonNegativeInt | None = None
+    """Set it to hold the data fixed while --seed varies."""
+
+    simulated = True
+
+    def __post_init__(self) -> None:
+        rows = self.firms * (_LAST_YEAR - _FIRST_YEAR + 1) * self._months * self.horizons * 2
+        if rows > _MOST_ROWS:
+            raise ValueError(f"that would make {rows:,} rows, and the limit is {_MOST_ROWS:,}. Simulate fewer firms.")
+
+    @property
+    def _months(self) -> int:
+        return 12 if self.origins == "monthly" else 1
+
+    def load(self, seed: int) -> tuple[pd.DataFrame, Dataset]:
+        random = np.random.default_rng(seed if self.seed is None else self.seed)
+        # A fiscal year is reported early in the next, which is when forecasts are made from it.
+        years = simulate_economy(self.firms, _FIRST_YEAR - 1, _LAST_YEAR, random).set_index(
+            ["firm", "year"], drop=False
+        )
+        years["announced"] = _month_start(years.year + 1, years.report_month) + pd.to_timedelta(
+            years.report_day - 1, "D"
+        )
+        origins = self._origins(years, random)
+        table = pd.concat([self._forecasts(origins, years, h) for h in range(1, self.horizons + 1)], ignore_index=True)
+        return table, Dataset(
+            entity="firm",
+            time="origin",
+            target="target",
+            outcome="actual",
+            known_at="announced",
+            horizon_column="horizon",
+            author="author",
+            given=("analysts",),
+            predictors=("signal", *_ACCOUNTS, *_ROLES),
+            frequency="annual",
+        )
+
+    def _origins(self, years: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+        """One row for each firm, origin and group of analysts, with their view of next year's fundamental."""
+        reported = years[years.year < _LAST_YEAR]
+        news = _ahead(years, reported, 1).news.to_numpy()
+        news = np.where(np.isnan(news), random.normal(0, INNOVATION, len(news)), news)  # of firms about to exit
+        judgements = random.normal(0, _JUDGEMENT, (2, len(reported)))
+        rumour, parts = np.zeros(len(reported)), []
+        for month in range(self._months):
+            # Next year's news leaks out month by month, as a Brownian bridge; half is out by the last.
+            if month:
+                left = 24 - (month - 1)
+                rumour += (news - rumour) / left + random.normal(
+                    0, INNOVATION * np.sqrt((1 - 1 / left) / 24), len(news)
+                )
+            origin = _month_start(reported.year + 1, reported.report_month + month + 1) - pd.Timedelta(days=1)
+            signal = reported.signal + rumour / PERSISTENCE
+            for technical, author in enumerate(("non_technical", "technical")):
+                adopted = technical * (origin.dt.year >= _ADOPTION_YEAR)
+                weight = 1 / (1 + reported.noise**2 + np.where(adopted, self.technical_penalty, self.penalty))
+                view = PERSISTENCE * weight * (signal + judgements[technical])
+                seen = reported["size"] * (MEAN_EARNINGS + signal)
+                parts.append(reported.assign(origin=origin, author=author, technical=technical, view=view, signal=seen))
+        origins = pd.concat(parts, ignore_index=True)
+        return origins[origins.origin.dt.year <= _LAST_YEAR]
+
+    def _forecasts(self, origins: pd.DataFrame, years: pd.DataFrame, horizon: int) -> pd.DataFrame:
+        outcomes = _ahead(years, origins, horizon)
+        return origins[["origin", "author", "technical", "signal", *_ACCOUNTS, *_ROLES]].assign(
+            firm="SIM" + origins.firm.astype("str").str.zfill(6),
+            target=_month_start(origins.year + horizon + 1, 1) - pd.Timedelta(days=1),
+            horizon=horizon,
+            analysts=origins["size"] * (MEAN_EARNINGS + PERSISTENCE ** (horizon - 1) * origins.view),
+            actual=outcomes.eps,
+            announced=outcomes.announced,
+        )
+
+
+def _ahead(years: pd.DataFrame, rows: pd.DataFrame, horizon: int) -> pd.DataFrame:
+    later = pd.MultiIndex.from_arrays([rows.firm, rows.year + horizon])
+    return years[["news", "eps", "announced"]].reindex(later).set_index(rows.index)
+
+
+def _month_start(year: pd.Series, month: pd.Series | int) -> pd.Series:
+    months = ((year - 1970) * 12 + month - 1).to_numpy()
+    return pd.Series(months.astype("datetime64[M]").astype("datetime64[s]"), year.index)

@@ -1,0 +1,104 @@
+"""Splits on a column's value at the origin."""
+
+from abc import ABC
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from fbrun import Floats, Groups, NotApplicable, Panel, Sample, SampleSplit
+
+_MOST_NUMERIC_CATEGORIES = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sorted(SampleSplit, ABC):
+    """Groups from low to high. A value equal to a breakpoint goes below it."""
+
+    cut: Literal["median", "mean"] = "median"
+    missing: Literal["drop", "zero", "high"] = "drop"
+    basis: Literal["origin", "whole_sample"] = "origin"
+    """`whole_sample` sorts on each entity's average, as the paper does. It uses the future, and can bias the test."""
+
+    def sort(self, sample: Sample, role: str, quantiles: int = 2) -> Groups:
+        def breakpoints(pool: Floats) -> Floats:
+            pool = np.nan_to_num(pool) if self.missing == "zero" else pool[~np.isnan(pool)]
+            if not len(pool):
+                return np.full(quantiles - 1, np.nan)
+            return (
+                pool.mean(keepdims=True)
+                if self.cut == "mean"
+                else np.quantile(pool, np.arange(1, quantiles) / quantiles)
+            )
+
+        values = pd.Series(sample.panel.numbers(role)[sample.rows.row], sample.rows.index, name=role)
+        if self.missing == "zero":
+            values = values.fillna(0)
+        if self.basis == "origin":
+            sorted_on, cuts = values.to_numpy(), sample.breakpoints(role, breakpoints)
+        else:
+            sample.panel.ledger.note(
+                f"Groups by {role} use whole-sample averages, which were not known at the origins."
+            )
+            sorted_on = values.groupby(sample.rows.entity).transform("mean").to_numpy()
+            cuts = breakpoints(sorted_on)[None, :]
+        codes = np.where(np.isnan(cuts).any(axis=1), -1, (sorted_on[:, None] > cuts).sum(axis=1))
+        codes[np.isnan(sorted_on)] = quantiles - 1 if self.missing == "high" else -1
+        names = ["low", "high"] if quantiles == 2 else [f"q{number + 1}" for number in range(quantiles)]
+        contrasts = {f"{names[-1]} - {names[0]}": {names[-1]: 1, names[0]: -1}}
+        return Groups(pd.Series(pd.Categorical.from_codes(codes, pd.Index(names))), values, contrasts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResearchIntensity(Sorted):
+    """Low and high R&D over assets (the `rd` column), and the interaction with it."""
+
+    def split(self, sample: Sample) -> Groups:
+        return self.sort(sample, "rd")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Age(Sorted):
+    """Young (low) and old (high) firms (the `age` column), and the interaction with age."""
+
+    def split(self, sample: Sample) -> Groups:
+        return self.sort(sample, "age")
+
+
+@dataclass(frozen=True, kw_only=True)
+class By(Sorted):
+    """Any column: its categories if it is text or has at most ten whole numbers, or else its quantiles."""
+
+    column: str | None = None
+    quantiles: Annotated[int, Field(ge=2, le=20)] | None = None
+    categories: bool = False
+    """Treat numbers, such as industry codes, as categories however many there are."""
+
+    def __post_init__(self) -> None:
+        if self.quantiles and self.categories:
+            raise ValueError("choose quantiles or categories, not both.")
+        if self.cut == "mean" and (self.quantiles or 2) > 2:
+            raise ValueError("cut=mean makes two groups. Leave out quantiles.")
+
+    def check(self, panel: Panel) -> None:
+        if self.column is not None:
+            panel.require(self.column)
+
+    def split(self, sample: Sample) -> Groups:
+        if self.column is None:
+            raise NotApplicable("No column to split by. Name one with --set by.column=COLUMN.")
+        if self.quantiles or not (self.categories or _has_categories(sample.panel, self.column)):
+            return self.sort(sample, self.column, self.quantiles or 2)
+        labels = sample.text(self.column)
+        names = pd.Series(labels.dropna().unique())
+        order = pd.DataFrame({"number": pd.to_numeric(names, errors="coerce"), "name": names})
+        return Groups(labels.astype(pd.CategoricalDtype(order.sort_values(["number", "name"]).name)))
+
+
+def _has_categories(panel: Panel, column: str) -> bool:
+    if not panel.table.is_numeric(panel.column(column)):
+        return True
+    distinct = pd.Series(panel.numbers(column)).dropna().unique()
+    return len(distinct) <= _MOST_NUMERIC_CATEGORIES and not (distinct % 1).any()
