@@ -78,6 +78,8 @@ def run(
         raise InputError(" ".join(["Nothing could be estimated.", *estimates.note.unique()[:3]]))
 
     ledger = loaded.panel.ledger
+    for note in engine.tally.notes(winsorized=bool(loaded.panel.dataset.winsorize)):
+        ledger.note(note)
     for column, cells_lost in loaded.panel.table.infinities.items():
         ledger.note(f"{column} has {count(cells_lost, 'infinite value')}, treated as missing.")
     seconds = {"reading": read - started, "forecasting": trained - read, "testing": perf_counter() - trained}

@@ -3,6 +3,7 @@
 import platform
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import metadata
 from typing import Any
@@ -59,5 +60,6 @@ def _versions(packages: Mapping[str, str]) -> dict[str, str]:
         for requirement in metadata.requires(package) or ():
             name = re.split(r"[^\w.-]", requirement)[0]
             if "extra ==" not in requirement:
-                versions |= {name: found.version for found in metadata.distributions(name=name)}
+                with suppress(metadata.PackageNotFoundError):  # required on another platform only
+                    versions[name] = metadata.version(name)
     return versions

@@ -74,7 +74,7 @@ def _swap(staging: Path, folder: Path) -> None:
 def _as_text_cells(table: pd.DataFrame) -> pd.DataFrame:
     """A spreadsheet would run a cell that starts with = + - or @, so such text gets an apostrophe."""
     table = table.copy()
-    for name in table.select_dtypes("str"):
+    for name in table.columns[table.dtypes == "str"]:
         text = table[name]
         table[name] = text.mask(text.str.match(r"[-=+@\t\r]") & ~text.str.fullmatch(r"-[\d.]+"), "'" + text)
     return table

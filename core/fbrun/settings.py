@@ -91,7 +91,7 @@ class Grid(BaseModel):
     horizons: Annotated[
         tuple[Annotated[int, Field(ge=-12, le=240)], ...], BeforeValidator(_listed), Field(min_length=1)
     ] = (1,)
-    start: Text | None = Field(None, alias="from")
+    start: Text | None = Field(default=None, validation_alias="from")
     until: Text | None = None
     origins: Literal["first", "last", "all"] = "first"
     common_rows: bool = True
@@ -99,7 +99,7 @@ class Grid(BaseModel):
     seed: Annotated[int, Field(ge=0)] = 0
 
 
-_Settings = TypeVar("_Settings", Dataset, Grid)
+_Settings = TypeVar("_Settings", bound=BaseModel)
 
 
 def checked(model: type[_Settings], values: Mapping[str, Any], also: Iterable[str] = ()) -> _Settings:

@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from fbrun.contracts.estimate import ALL
+from fbrun.contracts.estimate import ALL, INTERACTION
 
-NOT_REJECTED = "not rejected"
+NOT_REJECTED, NO_DIFFERENCE, GROUPS_DIFFER = "not rejected", "no difference", "groups differ"
+_MOST_CASES = 6
 
 
 def number(value: float) -> str:
@@ -32,21 +33,38 @@ def listing(items: Iterable[str]) -> str:
 
 
 def findings(headlines: pd.DataFrame) -> list[str]:
-    """One sentence for each horizon, group and term that has verdicts, with the rejections first."""
+    """A sentence for each kind of rejection, naming the forecasters, and a count of the tests that did not reject."""
     judged = headlines[headlines.verdict != ""]
     sentences = []
-    for (horizon, group, term), rows in judged.groupby(["horizon", "group", "term"], sort=False):
-        clauses = [
-            f"{verdict} for {listing(_evidence(row) for row in same.itertuples())}"
-            for verdict, same in sorted(rows.groupby("verdict"), key=lambda item: item[0] == NOT_REJECTED)
-        ]
-        subject = [f"Horizon {horizon}", *([group] if group != ALL else []), *([term] if term != "joint" else [])]
-        sentences.append(f"{', '.join(map(str, subject))}: {'; '.join(clauses)}.")
+    for verdict, rows in judged[~judged.verdict.isin([NOT_REJECTED, NO_DIFFERENCE])].groupby("verdict", sort=False):
+        cases = [_evidence(row) for row in rows.head(_MOST_CASES).itertuples()]
+        cases += [f"{len(rows) - len(cases)} more in the table"] * (len(rows) > len(cases))
+        sentences.append(f"{str(verdict)[0].upper()}{str(verdict)[1:]}: {listing(cases)}.")
+
+    comparisons = judged.verdict.isin([NO_DIFFERENCE, GROUPS_DIFFER]) | (judged.group == INTERACTION)
+    for hypothesis, rows in judged[~comparisons & (judged.group == ALL)].groupby("hypothesis", sort=False):
+        if len(standing := rows[rows.verdict == NOT_REJECTED]):
+            ends = dict.fromkeys(filter(None, map(number, (standing.estimate.min(), standing.estimate.max()))))
+            spread = f" ({'estimates from' if len(ends) > 1 else 'estimate'} {' to '.join(ends)})" if ends else ""
+            tests = _share(len(standing), len(rows), "test")
+            sentences.append(f"The null that {hypothesis} is not rejected in {tests}{spread}.")
+    if alike := int((judged.verdict == NO_DIFFERENCE).sum()):
+        sentences.append(f"No difference is found in {_share(alike, int(comparisons.sum()), 'comparison')}.")
     return sentences
+
+
+def _share(part: int, whole: int, noun: str) -> str:
+    if whole == 1:
+        return f"the one {noun}"
+    return f"{'any' if part == whole else part} of the {whole} {noun}s"
 
 
 def _evidence(row: Any) -> str:
     name = f"{row.forecaster} against {row.versus}" if row.versus else row.forecaster
-    p_value = f"p = {probability(row.p_value)}".replace("= <", "< ")
-    fragile = "but it rests on a few rows" if row.rests_on_few_rows else ""
-    return f"{name} ({', '.join(filter(None, [number(row.estimate), p_value, fragile]))})"
+    facts = [
+        row.group * (row.group != ALL),
+        f"{row.term} {number(row.estimate)}" * (not math.isnan(row.estimate)),
+        f"p = {probability(row.p_value)}".replace("= <", "< "),
+        "but it rests on a few rows" * row.rests_on_few_rows,
+    ]
+    return f"{name} at horizon {row.horizon} ({', '.join(filter(None, facts))})"

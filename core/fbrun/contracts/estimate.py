@@ -5,6 +5,7 @@ from math import nan
 from typing import Literal
 
 ALL = "all"
+INTERACTION = "interaction"  # the group of an interaction regression
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,7 +25,7 @@ def month_end(months: ArrayLike) -> Dates:
 def nearest_month(dates: Dates) -> Ints:
     """The month whose end is closest, so that a 53-week year ending 2 January counts as December."""
     months, days = month_of(dates), dates.astype("datetime64[D]")
-    return months - (days - month_end(months - 1) < month_end(months) - days)
+    return np.where(days - month_end(months - 1) < month_end(months) - days, months - 1, months)
 
 
 def months_before(dates: ArrayLike, months: int) -> Dates:

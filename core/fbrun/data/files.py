@@ -118,7 +118,7 @@ def _read_text(path: Path, dataset: Dataset) -> Table:
         io.BytesIO(text[sum(map(len, top[:line])) :].encode() + b"\n"),
         arrow_csv.ReadOptions(column_names=positions, use_threads=False),
         arrow_csv.ParseOptions(
-            separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=note_ragged
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=note_ragged
         ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string())),
     ).to_pandas()

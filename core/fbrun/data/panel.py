@@ -229,7 +229,7 @@ class Panel(ABC):
         noun = f"repeated ({', '.join(columns)}) key"
         return (
             f"{self.table.name} has {count(groups.ngroups, noun)}: "
-            f"{'; '.join(examples)}{'; ...' * (groups.ngroups > 3)}. Dates count as their nearest month end. "
+            f"{'; '.join(examples)}{'; and more' * (groups.ngroups > 3)}. Dates count as their nearest month end. "
             f"Choose an --entity column that is unique within a period"
             f"{', name the --author' * bool(self.dataset.target)}, or keep one row of each with "
             "--duplicates first|last."

@@ -13,7 +13,7 @@ from fbrun.regression.inference import LEVEL, Inference
 from fbrun.regression.influence import trimmed
 from fbrun.regression.specs import Method
 from fbrun.regression.terms import JOINT, Hypothesis, Terms
-from fbrun.wording import NOT_REJECTED
+from fbrun.wording import GROUPS_DIFFER, NO_DIFFERENCE, NOT_REJECTED
 
 _WEAK_FIRST_STAGE = 10
 
@@ -127,8 +127,8 @@ class _Solution:
         part_of_joint = JOINT in regression.claims and hypothesis.term != JOINT and not hypothesis.is_difference
         if np.isnan(result.p_value) or part_of_joint:
             return ""
+        if hypothesis.is_difference:
+            return GROUPS_DIFFER if result.p_value < LEVEL else NO_DIFFERENCE
         if result.p_value >= LEVEL:
             return NOT_REJECTED
-        if hypothesis.is_difference:
-            return "groups differ"
         return regression.signs[bool(result.estimate > hypothesis.null[0])]

@@ -112,7 +112,7 @@ def codes(labels: Ints) -> Ints:
     shifted = labels - labels.min()
     if shifted.max() > 8 * len(labels):
         return np.unique(labels, return_inverse=True)[1]
-    return np.cumsum(np.bincount(shifted) > 0)[shifted] - 1
+    return np.asarray(np.cumsum(np.bincount(shifted) > 0)[shifted] - 1)
 
 
 def indicator(labels: Ints) -> sparse.csc_array:

@@ -47,7 +47,7 @@ def forward_iv(design: Design, time_effects: bool) -> Fit:
     fitted = basis @ to_coefficients.T
     unexplained = regressors @ (to_coefficients @ to_coefficients.T) - fitted
     variance = (sums(fitted * unexplained, codes(design.entity)) ** 2).sum(axis=0)
-    strength = np.divide((fitted**2).sum(axis=0) ** 2, variance, out=np.zeros(len(kept)), where=variance > 0)
+    strength = np.divide((fitted**2).sum(axis=0) ** 2, variance, out=np.zeros_like(variance), where=variance > 0)
     return Fit(design, used, [], basis, to_coefficients / scales[1:, None], position, residuals, first_stage=strength)
 
 
@@ -64,6 +64,7 @@ def _forward_operator(entity: Ints, origin: Ints) -> tuple[Ints, Callable[[Float
 
     def deviations(columns: Floats) -> Floats:
         running = np.cumsum(columns[order], axis=0)
-        return columns[used] - (running[stop - 1] - running[start - 1]) / (stop - start)[:, None]
+        later_mean: Floats = (running[stop - 1] - running[start - 1]) / (stop - start)[:, None]
+        return columns[used] - later_mean
 
     return used, deviations

@@ -31,7 +31,7 @@ class Inference:
             result = cautious
         else:
             # The values that are not rejected: the widest of the intervals.
-            reach = max(test.std_error * special.stdtrit(test.df, 1 - LEVEL / 2) for test in tests)
+            reach = max(test.std_error * float(special.stdtrit(test.df, 1 - LEVEL / 2)) for test in tests)
             estimate = float(directions[0] @ self.fit.position)
             result = replace(cautious, estimate=estimate, conf_low=estimate - reach, conf_high=estimate + reach)
         if len(tests) == 1:

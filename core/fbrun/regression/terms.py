@@ -11,7 +11,6 @@ from fbrun.contracts.estimate import ALL
 from fbrun.regression.fit import Design
 
 JOINT = "joint"
-INTERACTION = "interaction"
 Contrasts = Mapping[str, Mapping[str, float]]
 
 
@@ -77,7 +76,7 @@ class Terms:
     def of(cls, regression: Regression, grouped: bool, unit: pd.Series) -> "Terms":
         rows = regression.rows
         groups = list(rows.group.cat.categories) if grouped else [ALL]
-        group = rows.group.cat.codes.to_numpy(np.int64) if grouped else np.zeros(len(rows), np.int64)
+        group = np.asarray(rows.group.cat.codes, np.int64) if grouped else np.zeros(len(rows), np.int64)
         layer = rows.layer.to_numpy(np.int64) if "layer" in rows else np.zeros(len(rows), np.int64)
         intercepts = [layer == each for each in range(layer.max() + 1)]
         variables = [*intercepts, *regression.controls.values(), *regression.slopes.values()]

@@ -8,14 +8,15 @@ from typing import Annotated
 import pandas as pd
 from pydantic import Field
 
-from fbrun.contracts.estimate import Estimate
+from fbrun.contracts.estimate import INTERACTION, Estimate
 from fbrun.contracts.sample import Sample
 from fbrun.contracts.test import EfficiencyTest
 from fbrun.errors import InputError
 from fbrun.options import revalidated
 from fbrun.regression.estimates import estimates
 from fbrun.regression.specs import SPECS, Cluster, Method, Spec, shape_of
-from fbrun.regression.terms import INTERACTION, Contrasts, Regression, Terms
+from fbrun.regression.terms import Contrasts, Regression, Terms
+from fbrun.wording import NO_DIFFERENCE, NOT_REJECTED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,10 +66,11 @@ class RegressionTest(Estimator, EfficiencyTest):
         return self.run(sample)
 
     def _interaction(self, regression: Regression, horizon: int, name: str) -> Iterator[Estimate]:
-        interacted = replace(regression.interacted(name), signs=(f"falls with {name}", f"rises with {name}"))
+        interacted = replace(regression.interacted(name), signs=(f"slope falls with {name}", f"slope rises with {name}"))
         for estimate in self.estimate(interacted, horizon):
             is_product = estimate.term not in regression.slopes and estimate.term != regression.intercept
-            yield replace(estimate, group=INTERACTION, verdict=estimate.verdict * is_product)
+            verdict = NO_DIFFERENCE if estimate.verdict == NOT_REJECTED else estimate.verdict
+            yield replace(estimate, group=INTERACTION, verdict=verdict * is_product)
 
 
 def regress(

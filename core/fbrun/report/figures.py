@@ -5,6 +5,7 @@ import io
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib as mpl
 import pandas as pd
@@ -16,7 +17,7 @@ from fbrun.report.layout import Section
 from fbrun.wording import NOT_REJECTED
 
 _MOST_LINES = 60
-_STYLE = {
+_STYLE: dict[Any, object] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "fbrun",
     "text.parse_math": False,  # a label with dollar signs is not a formula
@@ -70,7 +71,7 @@ def _over_time(rows: pd.DataFrame) -> Figure:
         (lines[name],) = axes.plot(years, same.estimate, color=f"C{names.index(name)}", linewidth=1.2)
         axes.set_title(f"{term}, horizon {horizon}", fontsize=9, loc="right")
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-    figure.legend(lines.values(), lines, loc="outside lower center", ncols=min(len(names), 6), frameon=False)
+    figure.legend(list(lines.values()), map(str, lines), loc="outside lower center", ncols=min(len(names), 6), frameon=False)
     return figure
 
 

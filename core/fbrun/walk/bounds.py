@@ -1,6 +1,8 @@
 """Limits on predictors, so that one filing error cannot wreck a run."""
 
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +17,28 @@ from fbrun.wording import number
 _WORST = 3
 
 
-def bounded(windows: list[Window], panel: Panel, table_rows: Ints) -> list[Window]:
+@dataclass
+class Tally:
+    """What was done to predictors, in cells by horizon."""
+
+    filled: Counter[int] = field(default_factory=Counter)
+    bounded: Counter[int] = field(default_factory=Counter)
+    worst: dict[str, float] = field(default_factory=dict)  # with how many training ranges each lay beyond its bound
+
+    def notes(self, winsorized: bool) -> Iterator[str]:
+        if self.filled.total():
+            yield f"Missing predictor values were filled with the medians public at the time: {_cells(self.filled)}."
+        if self.bounded.total():
+            how = "were winsorized" if winsorized else "far outside the training range were bounded"
+            named = "; ".join(sorted(self.worst, key=self.worst.__getitem__, reverse=True)[:_WORST])
+            yield f"Predictor values {how}: {_cells(self.bounded)}." + f" The worst: {named}." * bool(named)
+
+
+def _cells(by_horizon: Counter[int]) -> str:
+    return ", ".join(f"{count(cells, 'cell')} at horizon {horizon}" for horizon, cells in by_horizon.items())
+
+
+def bounded(windows: list[Window], panel: Panel, table_rows: Ints, tally: Tally) -> list[Window]:
     """Bound each window's predictions to its training range, widened by that range on each side."""
     if not windows:
         return []
@@ -27,7 +50,7 @@ def bounded(windows: list[Window], panel: Panel, table_rows: Ints) -> list[Windo
     enters, leaves = (lows.index.get_level_values(level).to_numpy() for level in (0, 1))
     block_lows, block_highs = lows.to_numpy(), highs.to_numpy()
 
-    limited, cells, worst = [], 0, []
+    limited, worst = [], []
     for window in windows:
         inside = (enters <= window._number) & (window._number < leaves)
         low, high = np.fmin.reduce(block_lows[inside]), np.fmax.reduce(block_highs[inside])
@@ -45,7 +68,7 @@ def bounded(windows: list[Window], panel: Panel, table_rows: Ints) -> list[Windo
             low, high = low - margin, high + margin
 
         beyond = np.nan_to_num(np.maximum(new - high, low - new), neginf=0)
-        cells += int((beyond > 0).sum())
+        tally.bounded[store.horizon] += int((beyond > 0).sum())
         ranges = np.divide(beyond, spread, out=np.zeros_like(beyond), where=spread > 0).ravel()
         for cell in (outside := np.flatnonzero(ranges > 0))[np.argsort(-ranges[outside])[:_WORST]]:
             row, column = divmod(int(cell), len(low))
@@ -54,15 +77,10 @@ def bounded(windows: list[Window], panel: Panel, table_rows: Ints) -> list[Windo
         limits = Limits(fallback, np.where(seen, low, 0), np.where(seen, high, 0), bool(dataset.winsorize))
         limited.append(replace(window, _limits=limits))
 
-    if cells:
-        named = "; ".join(
+    for distance, row, column, value in sorted(worst, reverse=True)[:_WORST]:
+        tally.worst.setdefault(
             f"{store.features.names[column]} = {number(value)} for {panel.entities[store.entity[row]]} at "
-            f"{calendar.day(store.origin[row])} ({panel.table.where([table_rows[row]])})"
-            for _, row, column, value in sorted(worst, reverse=True)[:_WORST]
-        )
-        how = "winsorized" if dataset.winsorize else "far outside the training range, and bounded"
-        panel.ledger.note(
-            f"Predictor values {how} at horizon {store.horizon}: {count(cells, 'cell')}."
-            + f" The worst: {named}." * bool(named)
+            f"{calendar.day(store.origin[row])} ({panel.table.where([table_rows[row]])})",
+            distance,
         )
     return limited

@@ -14,8 +14,8 @@ from fbrun.arrays import Ints
 from fbrun.contracts.forecaster import Forecaster
 from fbrun.data import calendar
 from fbrun.data.panel import KEY, Panel
-from fbrun.errors import InputError, NotApplicable, count
-from fbrun.walk.bounds import bounded
+from fbrun.errors import InputError, NotApplicable
+from fbrun.walk.bounds import Tally, bounded
 from fbrun.walk.filling import filled_features
 from fbrun.walk.fitting import fit
 from fbrun.walk.schedule import schedule
@@ -38,7 +38,9 @@ class Engine:
     progress: Progress
     details: list[dict[str, object]] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    tally: Tally = field(default_factory=Tally)
     _done: dict[tuple[str, int], pd.DataFrame | Exception] = field(default_factory=dict)
+    _windows: dict[int, tuple[pd.DataFrame, list[Window]]] = field(default_factory=dict)  # the latest horizon's
     _filled: tuple[pd.DataFrame, Features] | None = None
 
     @property
@@ -61,10 +63,8 @@ class Engine:
         for name in pending:
             if (model := self.models.get(name)) and model.trains and not model.components():
                 learners[type(model)].append(name)
-        if learners:
-            rows, windows = self._learning_windows(horizon)
-            for variants in learners.values():
-                self._fit(variants, horizon, rows, windows)
+        for variants in learners.values():
+            self._fit(variants, horizon, *self._learning_windows(horizon))
         for name in pending:
             if name in self.panel.given:
                 rows = self.panel.rows(horizon)
@@ -78,18 +78,17 @@ class Engine:
         return inputs, rows[rows.row.isin(inputs.row)].assign(author=NO_AUTHOR).reset_index(drop=True)
 
     def _learning_windows(self, horizon: int) -> tuple[pd.DataFrame, list[Window]]:
+        if horizon in self._windows:
+            return self._windows[horizon]
         inputs, rows = self._model_rows(horizon)
         if self._filled is None or self._filled[0] is not inputs:
             self._filled = inputs, filled_features(self.panel, inputs)
         features = self._filled[1]
         feature_row: Ints = pd.Index(inputs.row).get_indexer(pd.Index(rows.row))
         windows = self._trainable(schedule(self.panel, rows, features, feature_row, self.seed))
-        if cells := int(features.missing.sum(axis=1)[feature_row].sum()):
-            self.panel.ledger.note(
-                f"Missing predictor values at horizon {horizon}: {count(cells, 'cell')}, filled with the medians "
-                "public at the time."
-            )
-        return rows, bounded(windows, self.panel, rows.row.to_numpy())
+        self.tally.filled[horizon] = int(features.missing.sum(axis=1)[feature_row].sum())
+        self._windows = {horizon: (rows, bounded(windows, self.panel, rows.row.to_numpy(), self.tally))}
+        return self._windows[horizon]
 
     def _trainable(self, windows: list[Window]) -> list[Window]:
         return [window for window in windows if window.n_train >= self.panel.dataset.min_train]

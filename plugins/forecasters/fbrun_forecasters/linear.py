@@ -101,7 +101,7 @@ class _Moments:
 
 def _solve(values: Floats, vectors: Floats, cross: Floats, alpha: float) -> Floats:
     real = values > values.max(initial=0) * len(values) * 1e-14  # the others are collinearity plus rounding
-    return vectors[:, real] @ (vectors[:, real].T @ cross / (values[real] + alpha))
+    return np.asarray(vectors[:, real] @ (vectors[:, real].T @ cross / (values[real] + alpha)))
 
 
 def _row_by_row(X: Floats, coefficients: Floats) -> Floats:

@@ -36,7 +36,7 @@ def simulate_economy(firms: int, first_year: int, last_year: int, random: np.ran
 
 def heavy_tailed(random: np.random.Generator, size: int) -> Floats:
     """Student's t with 4 degrees of freedom, at unit variance."""
-    return random.standard_t(4, size) / np.sqrt(2)
+    return random.standard_t(4, size) / 2**0.5
 
 
 def _entrants(ids: np.ndarray, random: np.random.Generator) -> pd.DataFrame:

@@ -109,7 +109,7 @@ class Simulated(Source):
 
 def _ahead(years: pd.DataFrame, rows: pd.DataFrame, horizon: int) -> pd.DataFrame:
     later = pd.MultiIndex.from_arrays([rows.firm, rows.year + horizon])
-    return years[["news", "eps", "announced"]].reindex(later).set_index(rows.index)
+    return pd.DataFrame({name: years[name].reindex(later).to_numpy() for name in ("news", "eps", "announced")}, rows.index)
 
 
 def _month_start(year: pd.Series, month: pd.Series | int) -> pd.Series:

@@ -43,7 +43,7 @@ class Sorted(SampleSplit, ABC):
                 f"Groups by {role} use whole-sample averages, which were not known at the origins."
             )
             sorted_on = values.groupby(sample.rows.entity).transform("mean").to_numpy()
-            cuts = breakpoints(sorted_on)[None, :]
+            cuts = breakpoints(np.asarray(sorted_on, np.float64))[None, :]
         codes = np.where(np.isnan(cuts).any(axis=1), -1, (sorted_on[:, None] > cuts).sum(axis=1))
         codes[np.isnan(sorted_on)] = quantiles - 1 if self.missing == "high" else -1
         names = ["low", "high"] if quantiles == 2 else [f"q{number + 1}" for number in range(quantiles)]

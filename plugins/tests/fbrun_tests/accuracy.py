@@ -28,7 +28,7 @@ class Accuracy(RegressionTest):
         yield Regression(rows, rows.error**2, intercept="mse", nulls={"mse": None})
         yield Regression(rows, rows.error.abs(), intercept="mae", nulls={"mae": None})
         claims = {"bias": "the mean error is 0"}
-        yield Regression(rows, rows.error, intercept="bias", claims=claims, signs=("too high", "too low"))
+        yield Regression(rows, rows.error, intercept="bias", claims=claims, signs=("biased up", "biased down"))
         if sample.forecaster == self.benchmark:
             return
         try:
@@ -38,10 +38,10 @@ class Accuracy(RegressionTest):
             return
         yield Regression(
             ours,
-            outcome=(1 + np.sign(theirs.error.abs() - ours.error.abs())) / 2,  # type: ignore[arg-type]
+            outcome=(1 + np.sign(theirs.error.abs() - ours.error.abs())) / 2,
             intercept="win_rate",
             nulls={"win_rate": 0.5},
-            claims={"win_rate": f"it is closer than {self.benchmark} half of the time"},
+            claims={"win_rate": f"a forecast beats {self.benchmark} half of the time"},
             signs=("loses more often", "wins more often"),
             versus=self.benchmark,
         )
@@ -54,16 +54,14 @@ class Accuracy(RegressionTest):
 
     def findings(self, headlines: pd.DataFrame) -> list[str]:
         rankings = []
-        losses = headlines[(headlines.term == "mse") & (headlines.hypothesis == "")]  # not the differences
-        for (horizon, group), rows in losses.groupby(["horizon", "group"], sort=False):
+        for horizon, rows in headlines[(headlines.term == "mse") & (headlines.group == "all")].groupby("horizon"):
             ranked = rows.sort_values("estimate")
             best, *others = ranked.forecaster
             if others and ranked.estimate.iloc[0] > 0:
                 excess = ranked.estimate.iloc[1:] / ranked.estimate.iloc[0] - 1
                 behind = ", ".join(f"{name} {share:+.1%}" for name, share in zip(others, excess, strict=True))
-                where = f"Horizon {horizon}" + f", {group}" * (group != "all")
-                rankings.append(f"{where}: {best} has the lowest MSE ({behind}).")
-        return rankings + super().findings(headlines[headlines.term != "mae"])
+                rankings.append(f"At horizon {horizon}, {best} has the lowest MSE ({behind}).")
+        return rankings + super().findings(headlines)
 
 
 def _by_year(mean: Regression) -> Iterator[Estimate]:
