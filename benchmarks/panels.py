@@ -27,7 +27,7 @@ class Economy:
     size_spread: float = 0.0  # the standard deviation of log size
     common: float = 0.0  # a common shock, on which firms load unequally
     missing: float = 0.0  # the share of firm-years left out
-    optimism: float = 0.0  # a firm's constant bias, which fades with the horizon
+    optimism: float = 0.0  # a firm's constant bias, which shrinks as the target nears
 
     def true_slope(self) -> float:
         """Equation 10."""
@@ -54,7 +54,7 @@ class Economy:
                     "firm": firm,
                     "origin": 2000 + origin,
                     "target": 2000 + origin + ahead,
-                    "analyst": size[firm] * (PERSISTENCE**ahead * weight * signal[origin, firm] + bias[firm] / ahead),
+                    "analyst": size[firm] * (PERSISTENCE**ahead * weight * signal[origin, firm] + bias[firm] * ahead),
                     "actual": outcome[origin + ahead, firm],
                     "earnings": outcome[origin, firm],
                 }

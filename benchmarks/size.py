@@ -4,9 +4,9 @@ import sys
 
 import joblib
 import pandas as pd
-from panels import ROLES, Economy
 
 import fbrun
+from panels import ROLES, Economy
 
 DESIGNS = {
     "rational": Economy(),

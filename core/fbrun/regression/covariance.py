@@ -27,7 +27,7 @@ class Jackknife(Covariance):
 
     dimension: Effect
     labels: Ints
-    overlap: int
+    df_share: float
     blind: Floats  # directions that cannot be estimated without some one cluster
 
 
@@ -56,21 +56,37 @@ def jackknife(fit: Fit, dimension: Effect, overlap: int = 0) -> Jackknife:
     scores = np.einsum("gij,gi->gj", directions, moments[:, :, rank])
     changes = np.einsum("gij,gj->gi", directions, np.where(singular, 0, scores / np.maximum(remaining, _SINGULAR)))
     count = len(changes)
-    matrix = _bartlett(changes, np.unique(clusters), 2 * overlap) * (count - 1) / count
+    periods = np.unique(clusters)
+    inflation, df_share = _overlap_correction(periods, overlap) if overlap and count > 1 else (1.0, 1.0)
+    matrix = _bartlett(changes, periods, overlap) * inflation * (count - 1) / count
     name = f"jackknife by {'entity' if dimension == 'entity' else 'period'}"
     blind = directions.transpose(0, 2, 1)[singular]
-    return Jackknife(name, matrix, count, dimension=dimension, labels=labels, overlap=overlap, blind=blind)
+    return Jackknife(name, matrix, count, dimension=dimension, labels=labels, df_share=df_share, blind=blind)
 
 
-def clustered(fit: Fit, dimensions: list[Effect]) -> Covariance:
-    """As reghdfe computes it; with no dimension, robust to heteroskedasticity alone."""
+def _overlap_correction(periods: Ints, overlap: int) -> tuple[float, float]:
+    """Undo Newey-West's bias in few periods, and give the share of the degrees of freedom that it keeps.
+
+    Both are exact for a mean of errors that each sum `overlap` + 1 equal shocks (as in Bell and McCaffrey 2002).
+    The Bartlett weights are then also the errors' correlations.
+    """
+    count = len(periods)
+    weights = np.maximum(1 - np.abs(periods[:, None] - periods) / (overlap + 1), 0)
+    centre = np.eye(count) - 1 / count
+    form = weights @ centre @ weights @ centre
+    expected = np.trace(form)
+    return weights.sum() / expected * (count - 1) / count, expected**2 / np.sum(form * form.T) / (count - 1)
+
+
+def clustered(fit: Fit, dimensions: list[Effect], as_reghdfe: bool) -> Covariance:
+    """With no dimension, it is robust to heteroskedasticity alone."""
     clusters = {str(name): codes(getattr(fit.design, name)) for name in dimensions}
     fewest = min((int(labels.max()) + 1 for labels in clusters.values()), default=None)
     if fewest == 1:
         raise NotApplicable("No standard error: there is only one cluster.")
     root_n, size = np.sqrt(len(fit.residuals)), np.linalg.norm(fit.residuals)
     # The fitted values have no bearing on the covariance, so the residuals stand in for the outcome.
-    matrix, df = fixest.covariance(fit.residuals / size * root_n, fit.basis * root_n, fit.effects, clusters)
+    matrix, df = fixest.covariance(fit.residuals / size * root_n, fit.basis * root_n, fit.effects, clusters, as_reghdfe)
     name = f"clustered by {' and '.join(dimensions)}" if dimensions else "robust"
     covariance = Covariance(name, matrix * size**2, fewest, df)
     return _repaired(covariance, fit) if len(dimensions) > 1 else covariance

@@ -47,7 +47,7 @@ class Inference:
         df, q = covariance.df, len(gap)
         if isinstance(covariance, Jackknife):
             effective = self._effective_clusters(covariance, directions)
-            df = (effective - 1) / (1 + covariance.overlap)
+            df = (effective - 1) * covariance.df_share
             result = replace(result, effective_entities=effective, effective_periods=effective)
         variance = directions @ covariance.matrix @ directions.T
         errors = np.sqrt(np.maximum(np.diag(variance), 0))

@@ -73,12 +73,12 @@ class Method:
         if np.linalg.norm(fit.residuals) <= 1e-9 * np.linalg.norm(fit.design.y):
             raise NotApplicable("No standard error: the regression fits exactly.")
         if self.cluster in _CLUSTERS:
-            return fit, [covariance.clustered(fit, _CLUSTERS[self.cluster])]
+            return fit, [covariance.clustered(fit, _CLUSTERS[self.cluster], as_reghdfe=self.spec == "within")]
         if self.cluster == "driscoll_kraay" or self.shape != "panel":
             lags = max(self.horizon + 2, 0) if self.lags is None else self.lags
             return fit, [covariance.driscoll_kraay(fit, lags)]
         if self.spec == "within":
-            return fit, [covariance.clustered(fit, ["entity"])]
+            return fit, [covariance.clustered(fit, ["entity"], as_reghdfe=True)]
         overlap = max(self.horizon - 1, 0) * self.persistent
         return fit, [covariance.jackknife(fit, "entity"), covariance.jackknife(fit, "time", overlap)]
 

@@ -66,7 +66,9 @@ class RegressionTest(Estimator, EfficiencyTest):
         return self.run(sample)
 
     def _interaction(self, regression: Regression, horizon: int, name: str) -> Iterator[Estimate]:
-        interacted = replace(regression.interacted(name), signs=(f"slope falls with {name}", f"slope rises with {name}"))
+        interacted = replace(
+            regression.interacted(name), signs=(f"slope falls with {name}", f"slope rises with {name}")
+        )
         for estimate in self.estimate(interacted, horizon):
             is_product = estimate.term not in regression.slopes and estimate.term != regression.intercept
             verdict = NO_DIFFERENCE if estimate.verdict == NOT_REJECTED else estimate.verdict

@@ -71,7 +71,9 @@ def _over_time(rows: pd.DataFrame) -> Figure:
         (lines[name],) = axes.plot(years, same.estimate, color=f"C{names.index(name)}", linewidth=1.2)
         axes.set_title(f"{term}, horizon {horizon}", fontsize=9, loc="right")
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-    figure.legend(list(lines.values()), map(str, lines), loc="outside lower center", ncols=min(len(names), 6), frameon=False)
+    figure.legend(
+        list(lines.values()), map(str, lines), loc="outside lower center", ncols=min(len(names), 6), frameon=False
+    )
     return figure
 
 

@@ -93,7 +93,7 @@ class Simulated(Source):
                 seen = reported["size"] * (MEAN_EARNINGS + signal)
                 parts.append(reported.assign(origin=origin, author=author, technical=technical, view=view, signal=seen))
         origins = pd.concat(parts, ignore_index=True)
-        return origins[origins.origin.dt.year <= _LAST_YEAR]
+        return origins.query(f"origin < '{_LAST_YEAR + 1}'")
 
     def _forecasts(self, origins: pd.DataFrame, years: pd.DataFrame, horizon: int) -> pd.DataFrame:
         outcomes = _ahead(years, origins, horizon)
@@ -109,7 +109,9 @@ class Simulated(Source):
 
 def _ahead(years: pd.DataFrame, rows: pd.DataFrame, horizon: int) -> pd.DataFrame:
     later = pd.MultiIndex.from_arrays([rows.firm, rows.year + horizon])
-    return pd.DataFrame({name: years[name].reindex(later).to_numpy() for name in ("news", "eps", "announced")}, rows.index)
+    return pd.DataFrame(
+        {name: years[name].reindex(later).to_numpy() for name in ("news", "eps", "announced")}, rows.index
+    )
 
 
 def _month_start(year: pd.Series, month: pd.Series | int) -> pd.Series:

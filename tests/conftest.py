@@ -1,0 +1,15 @@
+import pytest
+from click.testing import CliRunner
+
+from fbrun.cli import main
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    """Away from the repository's registry.toml and fbrun-out."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli():
+    return lambda line, *more: CliRunner().invoke(main, [*line.split(), *more], catch_exceptions=False)

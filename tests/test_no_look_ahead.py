@@ -1,0 +1,91 @@
+"""Nothing dated after a forecast can move it, and neither can the order of the file or the number of workers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fbrun
+from fbrun.catalog import Catalog
+from fbrun_sources import Simulated
+from support import HISTORY, history
+
+EVERY_FORECASTER = list(Catalog.installed().entries["forecaster"])
+QUICK = {f"{name}.n_estimators": 8 for name in ("gbm", "rf", "sklearn_gbm", "sklearn_rf")}
+DATE = pd.Timestamp("2006-02-20")  # in the middle of a refit group
+
+
+def forecasts(frame, forecasters=EVERY_FORECASTER, until=None, jobs=1, **settings):
+    results = fbrun.run(
+        frame, forecasters=forecasters, tests="mz", horizons=[1, 2], options=QUICK, jobs=jobs, **settings
+    )
+    assert not results.failures
+    rows = results.forecasts if until is None else results.forecasts[results.forecasts.origin <= until]
+    assert set(rows.forecaster) == set(forecasters)
+    return rows.drop(columns="actual").reset_index(drop=True)
+
+
+def assert_identical(left, right):
+    pd.testing.assert_frame_equal(left, right, check_exact=True)
+
+
+def scrambled(frame, rows, columns):
+    random, frame = np.random.default_rng(0), frame.copy()
+    noise = random.standard_cauchy((rows.sum(), len(columns))) * 1e3
+    frame.loc[rows, columns] = np.where(random.random(noise.shape) < 0.2, np.nan, noise)
+    return frame
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"window": "4y", "refit": "1q", "winsorize": 0.02}, {"window": "30m", "window_by": "known_at"}]
+)
+def test_a_historys_future_changes_nothing(settings):
+    frame = history(holes=0.15)
+    frame.loc[frame.fyend < "2003", "assets"] = np.nan  # a predictor that starts late
+    settings = HISTORY | settings | {"known_at": "filed", "until": DATE}
+    future = frame.filed > DATE
+    original = forecasts(frame, **settings)
+    assert_identical(forecasts(frame[~future], **settings), original)
+    assert_identical(forecasts(scrambled(frame, future, ["eps", "signal", "assets", "rd"]), **settings), original)
+
+
+def test_a_forecast_tables_future_changes_nothing():
+    table, dataset = Simulated(firms=25, origins="monthly").load(0)
+    table = table[table.origin.between("2001", "2008")]
+    settings = dataset.model_dump(exclude={"horizon_column"}) | {"window": "3y", "refit": "1q", "until": DATE}
+    names = [*EVERY_FORECASTER, "analysts"]
+    original = forecasts(table, names, **settings)
+
+    unknown = ~(table.announced <= DATE)
+    as_it_stood = table.assign(actual=table.actual.mask(unknown), announced=table.announced.mask(unknown))
+    assert_identical(forecasts(as_it_stood[table.origin <= DATE], names, **settings), original)
+    future = table.origin > DATE
+    changed = table.assign(actual=table.actual.mask(unknown, 1e3 - 50 * table.actual))
+    changed.loc[future, ["eps", "signal", "price", "analysts"]] *= -1e3
+    assert_identical(forecasts(changed, names, **settings), original)
+
+
+def test_row_order_column_order_and_jobs_change_nothing():
+    frame = history(holes=0.15)
+    shuffled = frame.sample(frac=1, random_state=0).iloc[:, ::-1]
+    original = forecasts(frame, known_at="filed", **HISTORY)
+    assert_identical(forecasts(shuffled, known_at="filed", **HISTORY), original)
+    assert_identical(forecasts(frame, known_at="filed", jobs=2, **HISTORY), original)
+
+
+def test_the_seed_matters_only_to_random_models():
+    first, second = (forecasts(history(), ["ridge", "rf"], seed=seed, **HISTORY) for seed in (0, 1))
+    assert (first.forecast == second.forecast).groupby(first.forecaster).mean().to_dict() == {"ridge": 1, "rf": 0}
+
+
+@dataclass(frozen=True)
+class Peeker(fbrun.Forecaster):
+    def forecast(self, window):
+        return window.training_rows(window.predict_ids)[1]
+
+
+def test_a_window_refuses_outcomes_that_were_not_public():
+    results = fbrun.run(history(), forecasters=[Peeker(), "ridge"], tests="mz", jobs=1, **HISTORY)
+    assert "not yet public" in results.failures[0]
+    assert set(results.forecasts.forecaster) == {"ridge"}

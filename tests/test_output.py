@@ -1,0 +1,98 @@
+"""The five files: complete, safe for any label, and replaced as a set."""
+
+import hashlib
+import json
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import fbrun
+from fbrun.output import FILES
+from support import HISTORY, history
+
+LABEL = "=R&D_5% <b> [red]$x$"
+
+
+def run(**settings):
+    return fbrun.run(history(), **({"forecasters": "ridge", "tests": ["cg", "accuracy"]} | HISTORY | settings))
+
+
+def snapshot():
+    return {path.name: path.read_bytes() for path in Path("out").iterdir()}
+
+
+def test_files_hold_the_results_at_full_precision():
+    results = run(out="out")
+    saved = pd.read_csv("out/results.csv")
+    columns = ["estimate", "std_error", "p_value"]
+    pd.testing.assert_frame_equal(saved[columns], results.estimates[columns], rtol=1e-12, atol=0)
+    forecasts = pd.read_parquet("out/forecasts.parquet")
+    assert list(forecasts) == ["forecaster", "variant", "entity", "origin", "target", "horizon", "forecast", "actual"]
+    assert forecasts.forecast.equals(results.forecasts.forecast) and forecasts.target.dt.is_month_end.all()
+    manifest = json.loads(Path("out/manifest.json").read_text())
+    assert manifest["plugins"]["forecaster"]["ridge"]["options"] == {"alpha": 30, "penalty": None, "standardize": True}
+    assert manifest["versions"]["pandas"] == pd.__version__
+    assert manifest["outputs"] == {name: hashlib.sha256(snapshot()[name]).hexdigest() for name in FILES[:-1]}
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text, self.addresses = set(), [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text.append(data)
+
+
+def test_labels_stay_text():
+    results = run(forecasters={LABEL: "ridge"}, out="out")
+    page = Page(Path("out/report.html").read_text())
+    assert LABEL in page.text and LABEL in Page(results._repr_html_()).text and LABEL in repr(results)
+    assert "img" in page.tags and not page.tags & {"b", "script", "link"}
+    assert all(address.startswith(("#", "data:")) for address in page.addresses)
+    assert r"=R\&D\_5\% \textless{}b\textgreater{} {[}red{]}\$x\$" in Path("out/tables.tex").read_text()
+    assert set(pd.read_csv("out/results.csv").forecaster) == {f"'{LABEL}"}
+
+
+def test_a_new_run_replaces_its_files_and_no_others():
+    run(out="out")
+    Path("out/mine.txt").write_text("keep")
+    before = snapshot()
+    with pytest.raises(fbrun.InputError):
+        run(out="out", start=2050)
+    assert snapshot() == before
+    run(out="out", forecasters="ols")
+    assert {name for name, content in snapshot().items() if content != before[name]} == set(FILES)
+
+
+@pytest.mark.parametrize("failing_move", range(10))
+@pytest.mark.parametrize("error, raised", [(KeyboardInterrupt, KeyboardInterrupt), (PermissionError, fbrun.InputError)])
+def test_an_interrupted_replacement_restores_the_earlier_set(monkeypatch, failing_move, error, raised):
+    Path("out").mkdir()
+    for name in FILES:
+        Path("out", name).write_text(f"earlier {name}")
+    before, replace, moves = snapshot(), Path.replace, iter(range(100))
+
+    def unreliable(source, target):
+        if next(moves) == failing_move:
+            raise error
+        return replace(source, target)
+
+    results = run(tests="mz", forecasters="random_walk")
+    monkeypatch.setattr(Path, "replace", unreliable)
+    with pytest.raises(raised):
+        results.save("out")
+    assert snapshot() == before
+
+
+def test_the_input_is_never_overwritten():
+    history().to_csv("results.csv", index=False)
+    with pytest.raises(fbrun.InputError, match="would replace the input"):
+        fbrun.run("results.csv", out=".", **HISTORY)
