@@ -131,6 +131,17 @@ def test_a_truncated_file_is_refused(clean, suffix):
         forecasts(path)
 
 
+def test_spaces_that_look_alike_name_one_entity(clean):
+    spaced = clean.assign(firm="The " + clean.firm)
+    mixed = spaced.assign(firm=spaced.firm.where(spaced.index % 2 == 0, "The\u00a0" + clean.firm + " "))
+    pd.testing.assert_frame_equal(forecasts(mixed), forecasts(spaced))
+
+
+def test_a_spare_date_column_is_not_taken_for_numbers(clean):
+    WRITERS["german.csv"](clean.assign(audited=clean.filed), "german.csv")
+    pd.testing.assert_frame_equal(forecasts("german.csv"), forecasts(clean))
+
+
 def test_infinities_count_as_missing(clean):
     wild = clean.assign(assets=clean.assets.fillna(np.inf))
     pd.testing.assert_frame_equal(forecasts(wild), forecasts(clean))

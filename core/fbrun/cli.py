@@ -1,5 +1,6 @@
 """The command line. It only parses and prints."""
 
+import io
 import logging
 import sys
 from collections.abc import Callable, Iterator
@@ -90,6 +91,8 @@ def main(context: click.Context, /, out: str, quiet: bool, debug: bool, **flags:
     With no options, runs the default grid on simulated data. Lists are comma-separated or repeated.
     Exit status: 1 if a cell crashed, 2 for a mistake in input.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a firm's name may not fit the console's encoding
     if context.invoked_subcommand:
         return
     if debug:

@@ -82,6 +82,11 @@ class Panel(ABC):
             self._rows[horizon] = rows[columns].sort_values(ORDER, ignore_index=True)
         return self._rows[horizon]
 
+    def hint_at_horizons(self) -> str:
+        if "horizon" not in self.records:
+            return ""
+        return f" Its horizons are {', '.join(map(str, np.unique(self.records.horizon)[:20]))}: see --horizon."
+
     def has(self, role: str) -> bool:
         return self.table.has(self.dataset.columns.get(role, role))
 

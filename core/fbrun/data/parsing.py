@@ -65,8 +65,8 @@ def is_missing(text: pd.Series) -> Bools:
 
 def share_of_numbers(text: pd.Series) -> float:
     """How much of a column, missing values aside, looks numeric. NaN if it is all missing."""
-    present = text[~is_missing(text)]
-    return float(_plain(present).str.fullmatch(r"(?i)[-+]?([\d.,][\d.,'\s]*(e[-+]?\d+)?%?|inf)").mean())
+    present = _plain(text[~is_missing(text)])
+    return float(present.str.fullmatch("|".join(map(_number_pattern, _GROUPING)), case=False).mean())
 
 
 def parse_numbers(text: pd.Series, decimal: str | None = None) -> Floats:
@@ -135,10 +135,13 @@ def _plain(text: pd.Series) -> pd.Series:
     return text.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
 
 
+def _number_pattern(decimal: str) -> str:
+    point, whole = re.escape(decimal), rf"(\d+|[1-9]\d{{0,2}}([{_GROUPING[decimal]}]\d{{3}})+)"
+    return rf"[-+]?(({whole}({point}\d*)?|{point}\d+)(e[-+]?\d+)?( ?%)?|inf|infinity)"
+
+
 def _numbers(text: pd.Series, decimal: str) -> Floats:
-    point, group = re.escape(decimal), f"[{_GROUPING[decimal]}]"
-    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
-    valid = text.str.fullmatch(rf"(?i)[-+]?(({whole}({point}\d*)?|{point}\d+)(e[-+]?\d+)?( ?%)?|inf|infinity)")
+    valid, group = text.str.fullmatch(_number_pattern(decimal), case=False), f"[{_GROUPING[decimal]}]"
     digits = text[valid]
     percent = digits.str.endswith("%")
     if digits.str.contains(f"{group}|%").any():

@@ -69,7 +69,9 @@ class Table:
     def text(self, name: str) -> pd.Series:
         """Identifiers and labels. Only a blank is missing: NA is a ticker, and 001690 keeps its zeros."""
         codes, values = pd.factorize(self._raw(name))
-        distinct = pd.Series([*map(_as_text, values.tolist()), ""], dtype="str").str.strip()
+        distinct = pd.Series([*map(_as_text, values.tolist()), ""], dtype="str")
+        # Spaces that look alike must not make two entities of one.
+        distinct = distinct.str.replace("[\\s\\x00\u00a0\u202f]+", " ", regex=True).str.strip()
         return distinct.mask(distinct == "").iloc[codes].reset_index(drop=True)
 
     def is_numeric(self, name: str) -> bool:
@@ -77,7 +79,7 @@ class Table:
         raw = self._raw(name)
         if types.is_numeric_dtype(raw):
             return bool(raw.notna().any())
-        return not types.is_datetime64_any_dtype(raw) and share_of_numbers(self.text(name)) > 0.5
+        return not types.is_datetime64_any_dtype(raw) and share_of_numbers(raw.astype("str").str.strip()) > 0.5
 
     def numbers(self, name: str) -> Floats:
         name = self.find(name)

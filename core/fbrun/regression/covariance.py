@@ -84,6 +84,8 @@ def clustered(fit: Fit, dimensions: list[Effect], as_reghdfe: bool) -> Covarianc
     fewest = min((int(labels.max()) + 1 for labels in clusters.values()), default=None)
     if fewest == 1:
         raise NotApplicable("No standard error: there is only one cluster.")
+    if len(fit.residuals) <= fit.basis.shape[1] + sum(effect.max() for effect in fit.effects) + bool(fit.effects):
+        raise NotApplicable("No standard error: there are no more rows than parameters.")
     root_n, size = np.sqrt(len(fit.residuals)), np.linalg.norm(fit.residuals)
     # The fitted values have no bearing on the covariance, so the residuals stand in for the outcome.
     matrix, df = fixest.covariance(fit.residuals / size * root_n, fit.basis * root_n, fit.effects, clusters, as_reghdfe)

@@ -164,6 +164,9 @@ def _across(title: str, rows: pd.DataFrame, column: str) -> TextTable:
         label = f"{header} vs {rivals.pop()}" if column == "term" and len(rivals) == 1 else header
         cells[label] = [_with_t(row) if column == "spec" else _starred(row) for row in found]
         numeric.add(label)
+        if column == "spec":
+            cells[f"N {header}"] = [_count(row and row.n) for row in found]
+            numeric.add(f"N {header}")
     if column == "spec":
         legend = ["t-statistics in parentheses. " + _STARS, *(f"{spec}: {_SPECS.get(spec, spec)}." for spec in headers)]
         remarks = [[f"{row.spec}: {_gist(row.note)}" for row in line if row.status != "ok"] for line in lines.values()]

@@ -164,7 +164,7 @@ class Engine:
             return
         why = "."
         if not possible:
-            why = ": the data has no row at that horizon whose outcome was still unknown at its origin."
+            why = f": the data has no such row whose outcome was unknown at its origin.{self.panel.hint_at_horizons()}"
         elif len(rows) and not attempted:
             why = f": no window has {least} training rows. Lower --min-train, or lengthen --window."
         self._done[name, horizon] = NotApplicable(f"{name} has no forecast at horizon {horizon}{why}")

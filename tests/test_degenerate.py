@@ -1,0 +1,50 @@
+"""Tiny, constant and ragged samples get an answer or a reason, never a crash or a warning."""
+
+import numpy as np
+import pytest
+from support import HISTORY, history
+
+import fbrun
+
+TESTS = ["cg", "levels", "mz", "orthogonality", "accuracy", "compare"]
+CLUSTERS = ["auto", "entity", "time", "entity+time", "none", "driscoll_kraay", "fama_macbeth"]
+
+
+def awkward(seed):
+    random = np.random.default_rng(seed)
+    frame = history(random.choice([1, 2, 3, 5, 9]), random.choice([3, 4, 6, 12]), seed, holes=random.choice([0, 0.5]))
+    oddities = [
+        {},
+        {"eps": 1.5},
+        {"eps": frame.fyend.dt.year * 1.0},
+        {"eps": (frame.eps > 2) * 1.0},
+        {"eps": frame.eps.mask(random.random(len(frame)) < 0.3)},
+        {"rd": 0.0, "signal": np.nan},
+        {"error": frame.rd, "revision": frame.rd, "group": frame.rd, "origin": frame.rd, "a + b": frame.rd},
+    ]
+    return frame.assign(**oddities[random.integers(len(oddities))])
+
+
+@pytest.mark.parametrize("seed", [*range(21), 130])
+def test_awkward_samples(seed):
+    options = {f"{test}.cluster": CLUSTERS[seed % len(CLUSTERS)] for test in TESTS}
+    options |= {"by.column": "industry", "rf.n_estimators": 2, "gbm.n_estimators": 2, "average.of": "rf,gbm,ols"}
+    grid = {
+        "forecasters": ["ridge", "random_walk", "average"],
+        "tests": TESTS,
+        "splits": ["full", "rd", "period", "by"],
+    }
+    try:
+        results = fbrun.run(awkward(seed), options=options, min_train=2, horizons=1 + seed % 2, **grid, **HISTORY)
+    except fbrun.InputError as refusal:
+        assert "Nothing could be estimated" in str(refusal) or "--frequency" in str(refusal)
+        return
+    assert results.failures == []
+    rows = results.estimates
+    assert (rows.note[rows.status != "ok"] != "").all()
+    estimated = rows[rows.status == "ok"]
+    assert np.isfinite(estimated.estimate.fillna(estimated.statistic)).all()
+    assert (estimated.p_value.dropna().between(0, 1)).all() and estimated.p_value[estimated.verdict != ""].notna().all()
+    assert "accuracy" in repr(results)
+    if seed % 4 == 0:
+        results.save("out")
