@@ -1,15 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
+XGBOOST := $(if $(filter Darwin,$(shell uname)),xgboost,xgboost-cpu)
 
 .PHONY: run test lint wheel-check
 
 run: .venv/installed
 	$(BIN)/fbrun
 
-test: .venv/installed
+test: .venv/dev-installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
 
-lint: .venv/installed
+lint: .venv/dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -26,5 +27,11 @@ wheel-check:
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install -q -c constraints.txt -e .
+	touch $@
+
+# The CPU build of XGBoost must not replace one that a cuda extra installed.
+.venv/dev-installed: .venv/installed
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev,torch]'
+	$(BIN)/python -c 'import xgboost' 2>/dev/null || $(BIN)/pip install -q -c constraints.txt $(XGBOOST)
 	touch $@

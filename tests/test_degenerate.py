@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support import HISTORY, history
 
 import fbrun
+from support import HISTORY, history
 
 TESTS = ["cg", "levels", "mz", "orthogonality", "accuracy", "compare"]
 CLUSTERS = ["auto", "entity", "time", "entity+time", "none", "driscoll_kraay", "fama_macbeth"]

@@ -11,8 +11,13 @@ from fbrun.catalog import Catalog
 from fbrun_sources import Simulated
 from support import HISTORY, history
 
-EVERY_FORECASTER = list(Catalog.installed().entries["forecaster"])
+EVERY_FORECASTER = [
+    name
+    for name, entry in Catalog.installed().entries["forecaster"].items()
+    if entry.device == "cpu" and not entry.obstacle
+]
 QUICK = {f"{name}.n_estimators": 8 for name in ("gbm", "rf", "sklearn_gbm", "sklearn_rf")}
+QUICK |= {"mlp.epochs": 4, "mlp.ensemble": 2, "mlp.dropout": 0.1, "mlp.batch_size": 32, "elastic_net.alpha": "auto"}
 DATE = pd.Timestamp("2006-02-20")  # in the middle of a refit group
 
 

@@ -15,7 +15,7 @@ from support import HISTORY, TABLE, history, lost
 class Rows(fbrun.EfficiencyTest):
     variables: tuple[str, ...] = ()
 
-    seen = []  # noqa: RUF012
+    seen = []
 
     def needs(self):
         return fbrun.Needs(variables=self.variables)

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fbrun.api import run as run
     from fbrun.arrays import Floats as Floats
+    from fbrun.auditing.audit import Audit as Audit
+    from fbrun.auditing.audit import audit as audit
     from fbrun.contracts.estimate import Estimate as Estimate
     from fbrun.contracts.forecaster import Forecast as Forecast
     from fbrun.contracts.forecaster import Forecaster as Forecaster
     from fbrun.contracts.forecaster import Regularization as Regularization
+    from fbrun.contracts.forecaster import Requires as Requires
     from fbrun.contracts.sample import Sample as Sample
     from fbrun.contracts.source import Source as Source
     from fbrun.contracts.split import Groups as Groups
@@ -27,14 +30,16 @@ if TYPE_CHECKING:
     from fbrun.results import Results as Results
     from fbrun.settings import Dataset as Dataset
     from fbrun.settings import Grid as Grid
+    from fbrun.walk.scaling import Standardized as Standardized
     from fbrun.walk.window import Window as Window
 
 # Imported on first use, so that `fbrun --help` loads no numerical library.
 _PUBLIC = {
     "api": "run",
     "arrays": "Floats",
+    "auditing.audit": "Audit audit",
     "contracts.estimate": "Estimate",
-    "contracts.forecaster": "Forecast Forecaster Regularization",
+    "contracts.forecaster": "Forecast Forecaster Regularization Requires",
     "contracts.sample": "Sample",
     "contracts.source": "Source",
     "contracts.split": "Groups SampleSplit",
@@ -47,6 +52,7 @@ _PUBLIC = {
     "regression.test": "RegressionTest regress",
     "results": "Results",
     "settings": "Dataset Grid",
+    "walk.scaling": "Standardized",
     "walk.window": "Window",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}

@@ -10,11 +10,12 @@ from typing import Any
 import pluggy
 
 from fbrun import hooks
-from fbrun.contracts.forecaster import Forecaster
+from fbrun.contracts.forecaster import Forecaster, Requires
 from fbrun.contracts.plugin import Plugin
 from fbrun.contracts.source import Source
 from fbrun.contracts.split import SampleSplit
 from fbrun.contracts.test import EfficiencyTest
+from fbrun.devices import obstacle
 from fbrun.errors import InputError, suggest
 from fbrun.settings import Dataset, Grid
 
@@ -29,13 +30,24 @@ EVERY = "all"
 
 @dataclass(frozen=True)
 class Entry:
-    plugin: type[Plugin]
+    plugin: type[Plugin] | str  # or an estimator's import path, which is imported only when used
     package: str
     options: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def summary(self) -> str:
-        return (inspect.getdoc(self.plugin) or "").partition("\n")[0]
+        return self.plugin if isinstance(self.plugin, str) else (inspect.getdoc(self.plugin) or "").partition("\n")[0]
+
+    @property
+    def device(self) -> str:
+        return str(self.options.get("device", getattr(self.plugin, "device", "cpu")))
+
+    @property
+    def obstacle(self) -> str:
+        """Why it cannot run here, if it cannot."""
+        if isinstance(self.plugin, str):
+            return obstacle(Requires((self.plugin.replace(":", ".").partition(".")[0],)), self.device)
+        return obstacle(getattr(self.plugin, "requires", Requires()), self.device)
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ from fbrun.scoring import Scorer
 from fbrun.walk.engine import ForecasterFailed
 
 MOST_GROUPS = 60
-_KEY = ["forecaster", "variant", "versus", "test", "split", "group", "period", "horizon", "spec", "term"]
-COLUMNS = [*_KEY, *(column.name for column in fields(Estimate) if column.name not in _KEY)]
+RESULT_KEY = ["forecaster", "variant", "versus", "test", "split", "group", "period", "horizon", "spec", "term"]
+COLUMNS = [*RESULT_KEY, *(column.name for column in fields(Estimate) if column.name not in RESULT_KEY)]
 _log = logging.getLogger("fbrun")
 
 
@@ -68,15 +68,15 @@ class GridRun:
         if groups is None:
             yield from test.run(sample)
             return
-        grouped = _grouped(sample, groups, split)
-        outside = int(grouped.rows.group.isna().sum())
+        divided = grouped(sample, groups, split)
+        outside = int(divided.rows.group.isna().sum())
         if outside == len(sample.rows):
             raise NotApplicable(f"The split '{split}' puts no row in a group.")
         sample.panel.ledger.lose(sample.stage, f"in no group of the split {split}", outside, len(sample.rows) - outside)
-        yield from test.run_groups(grouped)
+        yield from test.run_groups(divided)
 
 
-def _grouped(sample: Sample, groups: Groups, split: str) -> Sample:
+def grouped(sample: Sample, groups: Groups, split: str) -> Sample:
     labels = pd.Categorical(groups.labels).rename_categories(str)
     if len(labels.categories) > MOST_GROUPS:
         raise InputError(

@@ -2,24 +2,26 @@
 
 import platform
 import re
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib import metadata
 from typing import Any
 
-from fbrun.loading import Data, file_digest
+from fbrun.contracts.forecaster import Forecaster
+from fbrun.job import Job
+from fbrun.loading import file_digest
 from fbrun.options import options_of
-from fbrun.selection import Selection
-from fbrun.settings import Grid
 from fbrun.walk.engine import Engine
+from fbrun.walk.tuning import Tuned
 
 FORMAT_VERSION = 1
 
 
-def manifest(
-    data: Data, plan: Grid, selection: Selection, lineup: Sequence[str], engine: Engine, seconds: Mapping[str, float]
-) -> dict[str, Any]:
+def manifest(job: Job, engine: Engine, seconds: Mapping[str, float]) -> dict[str, Any]:
+    data, plan, selection, lineup = job.data, job.plan, job.selection, job.lineup
     panel, registry = data.panel, selection.catalog.registry
     chosen = {"forecasters": lineup, "tests": selection.plugins["test"], "splits": selection.plugins["split"]}
     return {
@@ -33,24 +35,48 @@ def manifest(
         },
         "registry": registry and {"path": str(registry), "sha256": file_digest(registry)},
         "dataset": panel.dataset.model_dump() | {"frequency": panel.frequency, "predictors": engine.predictors},
-        "grid": plan.model_dump(exclude={"data"}) | {key: list(names) for key, names in chosen.items()},
+        "grid": plan.model_dump(exclude={"data", "sweep"}) | {key: list(names) for key, names in chosen.items()},
         "seed": plan.seed,
         "plugins": {
-            kind: {
-                name: {"class": f"{type(plugin).__module__}.{type(plugin).__qualname__}", "options": options_of(plugin)}
-                for name, plugin in plugins.items()
-            }
+            kind: {name: _described(plugin) for name, plugin in plugins.items()}
             for kind, plugins in selection.plugins.items()
         },
+        "sweep": [
+            {"name": name, **asdict(variant), "regularization": _direction(engine.models[name], variant.option)}
+            for name, variant in selection.variants.items()
+        ],
         "device": {name: model.device for name, model in engine.models.items()},
         "jobs": engine.jobs,
-        "versions": {"python": platform.python_version(), **_versions(selection.catalog.packages)},
+        "versions": {
+            "python": platform.python_version(),
+            **_libraries(engine.models.values()),
+            **_versions(selection.catalog.packages),
+        },
         "platform": platform.platform(),
         "timings": {**seconds, "forecasters": dict(engine.seconds)},
         "notes": panel.ledger.notes,
         "rows": panel.ledger.attrition().to_dict("records"),
         "details": engine.details,
     }
+
+
+def _described(plugin: object) -> dict[str, Any]:
+    if isinstance(plugin, Tuned):
+        first = _described(plugin.candidates[0])
+        tuned = {key: list(dict.fromkeys(choice[key] for choice in plugin.choices)) for key in plugin.choices[0]}
+        return first | {"options": first["options"] | tuned, "tuned": list(tuned)}
+    return {"class": f"{type(plugin).__module__}.{type(plugin).__qualname__}", "options": options_of(plugin)}
+
+
+def _direction(model: Forecaster, option: str) -> str | None:
+    declared = model.regularization
+    return declared.raising if declared and option in declared.options else None
+
+
+def _libraries(models: Iterable[Forecaster]) -> dict[str, str]:
+    """The versions of optional libraries, and of estimators' own, that this run imported."""
+    names = {module for model in models for module in model.requires.modules}
+    return {name: str(getattr(sys.modules.get(name), "__version__", "unknown")) for name in sorted(names)}
 
 
 def _versions(packages: Mapping[str, str]) -> dict[str, str]:

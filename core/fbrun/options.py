@@ -45,13 +45,6 @@ def configured(kind: type[_Plugin], name: str, options: Mapping[str, Any]) -> _P
         raise InputError(f"{name}: {error}") from error
 
 
-def revalidated(plugin: _Plugin, name: str, changes: Mapping[str, Any] | None = None) -> _Plugin:
-    """An object built in Python gets the same checks as options from the command line."""
-    if not is_dataclass(plugin) and not changes:
-        return plugin
-    return configured(type(plugin), name, {**options_of(plugin), **(changes or {})})
-
-
 def _convert(hint: Any, value: Any, label: str) -> Any:
     adapter: TypeAdapter[Any] = TypeAdapter(tuple[hint], config=_CONFIG)  # a bare model would refuse the config
     # The command line has only text, which may stand for None or for a comma-separated list.

@@ -6,8 +6,10 @@ from typing import Any
 
 from fbrun.catalog import KINDS, Catalog, Entry, NamedDataset, check_name
 from fbrun.errors import InputError, suggest
+from fbrun.estimators import is_import_path
 from fbrun.options import converted
 from fbrun.settings import Dataset, Grid, checked
+from fbrun.variants import candidates
 
 FILE_NAME = "registry.toml"
 _SECTIONS = [*(f"{kind}s" for kind in KINDS), "datasets", "grids"]
@@ -50,16 +52,20 @@ def load_catalog(registry: str | Path | None = None) -> Catalog:
 
 def _add_variant(catalog: Catalog, kind: str, name: str, table: dict[str, Any], installed: dict[str, Entry]) -> None:
     base = str(table.pop("use", name))
+    if name in installed and name != base:
+        raise InputError(f"'{name}' is already a {kind}. Give the variant another name.")
+    if kind == "forecaster" and base not in installed and is_import_path(base):
+        catalog.entries[kind][name] = Entry(base, FILE_NAME, table)
+        return
     if base not in installed:
         problem = f"there is no {kind} called '{base}' to use. {suggest(base, installed)}"
         if not catalog.problems:
             raise InputError(problem + ' Name the plugin with use = "NAME".' * (base == name))
         catalog.problems.append(f"The registry's {kind} '{name}' is left out: {problem}")  # its plugin may be broken
         return
-    if name in installed and name != base:
-        raise InputError(f"'{name}' is already a {kind}. Give the variant another name.")
-    plugin = installed[base].plugin
-    catalog.entries[kind][name] = Entry(plugin, FILE_NAME, converted(plugin, name, table))
+    plugin: Any = installed[base].plugin
+    (candidates if kind == "forecaster" else converted)(plugin, name, table)
+    catalog.entries[kind][name] = Entry(plugin, FILE_NAME, table)
 
 
 def _dataset(table: dict[str, Any], folder: Path) -> NamedDataset:
@@ -71,6 +77,10 @@ def _dataset(table: dict[str, Any], folder: Path) -> NamedDataset:
 
 
 def _grid(catalog: Catalog, table: dict[str, Any], folder: Path) -> Grid:
+    # TOML reads the bare key ridge.alpha as a table within a table.
+    for name, inner in list(table["sweep"].items()) if isinstance(table.get("sweep"), dict) else ():
+        if isinstance(inner, dict):
+            table["sweep"] |= {f"{name}.{option}": values for option, values in table["sweep"].pop(name).items()}
     grid = checked(Grid, table)
     if grid.data is None or grid.data in {*catalog.datasets, *catalog.entries["source"]}:
         return grid

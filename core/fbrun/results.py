@@ -36,6 +36,12 @@ class Results:
         return self.estimates[self.estimates.headline]
 
     @property
+    def details(self) -> pd.DataFrame:
+        """What forecasters reported about each window, such as tuned values."""
+        windows = [{**each, **each["details"]} for each in self.manifest["details"]]
+        return pd.DataFrame(windows).drop(columns="details", errors="ignore")
+
+    @property
     def has_estimates(self) -> bool:
         return bool((self.estimates.status == "ok").any())
 
@@ -54,7 +60,7 @@ class Results:
         output.write(Path(folder), self.estimates, self.forecasts, *pages, self.manifest)
 
     def __repr__(self) -> str:
-        return terminal.plain(self.report)
+        return terminal.plain(terminal.report_parts(self.report))
 
     def _repr_html_(self) -> str:
         return html.fragment(self.report)

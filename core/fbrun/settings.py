@@ -97,6 +97,8 @@ class Grid(BaseModel):
     common_rows: bool = True
     scale: str | None = None
     seed: Annotated[int, Field(ge=0)] = 0
+    sweep: dict[str, Any] = {}
+    device: Literal["cpu", "cuda"] | None = None
 
 
 _Settings = TypeVar("_Settings", bound=BaseModel)
@@ -118,7 +120,7 @@ def layered(*layers: _Settings) -> _Settings:
     merged: dict[str, Any] = {}
     for layer in layers:
         for key, value in layer.model_dump(exclude_unset=True).items():
-            merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
+            merged[key] = merged.get(key, {}) | value if isinstance(value, dict) and key != "sweep" else value
     return type(layers[0]).model_validate(merged)
 
 

@@ -21,21 +21,36 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Regularization:
-    """Which option regularizes a model, and whether raising it regularizes more or less."""
+    """Which options regularize a model, the main one first, and whether raising them regularizes more or less."""
 
-    option: str
+    options: tuple[str, ...]
     raising: Literal["more", "less"]
 
 
+@dataclass(frozen=True)
+class Requires:
+    """Optional libraries that a forecaster needs, and what to tell a user who cannot run it."""
+
+    modules: tuple[str, ...] = ()
+    install: str = ""
+    cpu_equivalent: str = ""
+
+
 class Forecaster(Plugin, ABC):
-    device: ClassVar[Literal["cpu", "cuda"]] = "cpu"
+    device: Literal["cpu", "cuda"] = "cpu"
+    """Make it an option, and --device sets it. A `cuda` forecaster runs in one process for each GPU."""
+    requires: Requires = Requires()
     regularization: ClassVar[Regularization | None] = None
-    accepts_missing: ClassVar[bool] = False
+    auto: ClassVar[Mapping[str, Sequence[object]]] = {}
+    """The candidates that `option=auto` tunes among."""
+    accepts_missing: bool = False
     """If true, missing predictors arrive as NaN instead of being filled."""
-    trains: ClassVar[bool] = True
+    trains: bool = True
     """If false, it is given no predictors and needs no minimum of training rows."""
-    releases_gil: ClassVar[bool] = False
+    releases_gil: bool = False
     """If true, windows run in threads, which start faster than processes."""
+    windows_at_once: int | None = None
+    """How many windows `forecast_many` wants together, if not a calendar year's."""
 
     def components(self) -> Sequence[str]:
         """Forecasters that this one is built from. Their forecasts become its predictors, in this order."""
@@ -54,7 +69,7 @@ class Forecaster(Plugin, ABC):
     ) -> Iterator[Sequence[ArrayLike | Forecast]]:
         """For each window in turn, every variant's forecasts. Override it to share work among them.
 
-        `variants` are this class with different options; `windows` are one calendar year's, in order.
+        `variants` are this class with different options; `windows` are some of one horizon's, in order.
         Each result must equal what `forecast` gives for that variant and window alone.
         """
         for window in windows:

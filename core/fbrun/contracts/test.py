@@ -31,6 +31,8 @@ class EfficiencyTest(Plugin, ABC):
     """The report's heading for this test."""
     side_by_side: ClassVar[bool] = False
     """If true, tables give each term a column rather than a line."""
+    sweep_term: ClassVar[str | None] = None
+    """A term that every sweep tabulates and plots. Naming one adds this test to every sweep."""
 
     def needs(self) -> Needs:
         return Needs()

@@ -17,7 +17,7 @@ class History(Panel):
         records = self._unique(records, ["entity", "period"], [self.dataset.entity, self.time_column])
         # Filters choose origins only. Were outcomes filtered too, the future would select the sample.
         self._outcomes = records.set_index(["entity", "period"])
-        records = self._filtered(records).assign(origin=records.known_at)
+        records = self._filtered(records.assign(origin=records.known_at)).copy()
         records["superseded"] = records.period < records.groupby(["entity", "origin"]).period.transform("max")
         return records.sort_values(["origin", "entity", "period"], ignore_index=True)
 

@@ -31,7 +31,8 @@ class Panel(ABC):
     """
 
     step: int  # months in a period
-    records: pd.DataFrame  # the table's usable rows: entity, author, origin, row, and more by shape
+    unfiltered: pd.DataFrame  # each valid row's entity, period, origin, outcome (value) and its date (known_at)
+    records: pd.DataFrame  # those that pass the filters, in order of origin
 
     def __init__(self, table: Table, dataset: Dataset, ledger: Ledger) -> None:
         if not len(table):
@@ -46,6 +47,7 @@ class Panel(ABC):
             table.find(name)
         ledger.start(table.name, "rows read", len(table))
         self._discard_and_derive()
+        table = self.table
         self.given = {name: table.numbers(name) for name in dataset.given}
         entities, self.entities = self._codes(dataset.entity, SINGLE_SERIES)
         authors, self.authors = self._codes(dataset.author, "")
@@ -129,7 +131,7 @@ class Panel(ABC):
         for text in self.dataset.discard:
             kept = np.flatnonzero(np.nan_to_num(Formula(text, self.table).values) == 0)
             self.ledger.lose(self.table.name, f"discarded: {text}", len(self.table) - len(kept), len(kept))
-            self.table.take(kept)
+            self.table = self.table.select(kept)
         for name, text in self.dataset.derive.items():
             if self.table.has(name):
                 raise InputError(f"{self.table.name} already has a column '{name}'. Derive under another name.")
@@ -138,6 +140,7 @@ class Panel(ABC):
             self._reads[name] = formula.columns
 
     def _filtered(self, records: pd.DataFrame) -> pd.DataFrame:
+        self.unfiltered = records
         for text in self.dataset.filters:
             formula = Formula(text, self.table)
             if self._unknown_at_origin(formula.columns):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ class Table:
     date_format: str | None = None
     infinities: dict[str, int] = field(default_factory=dict)  # by column; they count as missing
     _numbers: dict[str, Floats] = field(default_factory=dict)
+    _dates: dict[str, When] = field(default_factory=dict)
 
     @classmethod
     def of(cls, frame: pd.DataFrame, name: str) -> "Table":
@@ -36,12 +37,20 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def take(self, rows: Ints) -> None:
-        """Keep only these rows."""
-        fetch = self.fetch
-        self.fetch = lambda position: fetch(position).iloc[rows]
-        self.lines = self.lines[rows]
-        self._numbers = {name: values[rows] for name, values in self._numbers.items()}
+    def select(self, rows: Ints) -> "Table":
+        """A table of these rows, which keeps how the whole was read."""
+        return replace(
+            self,
+            columns=list(self.columns),
+            fetch=lambda position: self.fetch(position).iloc[rows],
+            lines=self.lines[rows],
+            infinities=dict(self.infinities),
+            _numbers={name: values[rows] for name, values in self._numbers.items()},
+            _dates={name: replace(when, dates=when.dates[rows]) for name, when in self._dates.items()},
+        )
+
+    def overwrite(self, name: str, values: Floats) -> None:
+        self._numbers[self.find(name)] = values
 
     def add(self, name: str, values: Floats) -> None:
         fetch, added = self.fetch, len(self.columns)
@@ -92,11 +101,13 @@ class Table:
         return self._numbers[name]
 
     def dates(self, name: str) -> When:
-        raw = self._raw(name)
-        if types.is_datetime64_any_dtype(raw):
-            return When(pd.DatetimeIndex(raw).tz_localize(None).to_numpy(DATE))
-        with self._located(name):
-            return parse_dates(self.text(name), self.date_format)
+        if name not in self._dates:
+            raw = self._raw(name)
+            if types.is_datetime64_any_dtype(raw):
+                return When(pd.DatetimeIndex(raw).tz_localize(None).to_numpy(DATE))
+            with self._located(name):
+                self._dates[name] = parse_dates(self.text(name), self.date_format)
+        return self._dates[name]
 
     def _raw(self, name: str) -> pd.Series:
         return self.fetch(self.columns.index(self.find(name))).reset_index(drop=True)

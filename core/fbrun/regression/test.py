@@ -12,7 +12,7 @@ from fbrun.contracts.estimate import INTERACTION, Estimate
 from fbrun.contracts.sample import Sample
 from fbrun.contracts.test import EfficiencyTest
 from fbrun.errors import InputError
-from fbrun.options import revalidated
+from fbrun.options import configured
 from fbrun.regression.estimates import estimates
 from fbrun.regression.specs import SPECS, Cluster, Method, Spec, shape_of
 from fbrun.regression.terms import Contrasts, Regression, Terms
@@ -20,7 +20,7 @@ from fbrun.wording import NO_DIFFERENCE, NOT_REJECTED
 
 
 @dataclass(frozen=True, kw_only=True)
-class Estimator:
+class Estimation:
     cluster: Cluster = "auto"
     lags: Annotated[int, Field(ge=0, le=1000)] | None = None
     specs: tuple[Spec, ...] = SPECS
@@ -46,7 +46,7 @@ class Estimator:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RegressionTest(Estimator, EfficiencyTest):
+class RegressionTest(Estimation, EfficiencyTest):
     @abstractmethod
     def regressions(self, sample: Sample) -> Iterable[Regression | Estimate]:
         """The regressions to run. An Estimate passes straight through, to say why one cannot be."""
@@ -94,6 +94,6 @@ def regress(
         {"entity": data[entity], "author": None, "time": data[time], "origin": data[time], "actual": data[outcome]}
     )
     regression = Regression(rows, data[outcome], {name: data[name] for name in regressors})
-    results = revalidated(Estimator(cluster=cluster, lags=lags), "regress").estimate(regression, horizon=1)
+    results = configured(Estimation, "regress", {"cluster": cluster, "lags": lags}).estimate(regression, horizon=1)
     table = pd.DataFrame(map(asdict, results)).set_index(["spec", "term"])
     return table.drop(columns=["versus", "group", "period", "verdict"])

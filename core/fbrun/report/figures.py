@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +15,10 @@ from matplotlib.ticker import MaxNLocator
 
 from fbrun.contracts.estimate import ALL
 from fbrun.report.layout import Section
+from fbrun.report.sweeps import Sweep
 from fbrun.wording import NOT_REJECTED
 
-_MOST_LINES = 60
+_MOST_LINES, _MOST_COLOURS = 60, 10
 _STYLE: dict[Any, object] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "fbrun",
@@ -37,12 +39,57 @@ def figures(section: Section, data: str) -> Iterator[Picture]:
     rows = section.estimates[section.estimates.status == "ok"]
     judged = rows[rows.headline & (rows.verdict != "") & rows.conf_low.notna() & (rows.group == ALL)]
     yearly = rows[(rows.period != ALL) & (rows.group == ALL)]
+    with _style():
+        if 0 < yearly.forecaster.nunique() <= _MOST_COLOURS:
+            yield _picture(_over_time(yearly), f"{section.test} by the target's year. Data: {data}.")
+        elif yearly.empty and 0 < len(judged) <= _MOST_LINES:
+            yield _picture(_forest(judged), f"Estimates with 95% intervals, filled where rejected. Data: {data}.")
+
+
+def sweep_picture(sweep: Sweep, data: str) -> Picture:
+    with _style():
+        return _picture(_against_option(sweep), f"{sweep.table.title}, with 95% intervals where tested. Data: {data}.")
+
+
+@contextmanager
+def _style() -> Iterator[None]:
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text
-        if len(yearly):
-            yield _picture(_over_time(yearly), f"{section.test} by the target's year. Data: {data}.")
-        elif 0 < len(judged) <= _MOST_LINES:
-            yield _picture(_forest(judged), f"Estimates with 95% intervals, filled where rejected. Data: {data}.")
+        yield
+
+
+def _against_option(sweep: Sweep) -> Figure:
+    """As in the paper's Figure 2."""
+    values = pd.to_numeric(sweep.estimates.variant, errors="coerce")
+    numeric = bool(values.notna().all())
+    rows = (
+        sweep.estimates.assign(x=values).sort_values("x")
+        if numeric
+        else sweep.estimates.assign(x=sweep.estimates.variant)
+    )
+    rows["line"] = "horizon " + rows.horizon.astype("str") + (", " + rows.group).where(rows.group != ALL, "")
+    terms, names = list(rows.groupby(["test", "term"], sort=False)), sorted(set(rows.line))
+    figure, lines = Figure((9, 3.2), layout="constrained"), {}
+    for axes, ((test, term), same) in zip(figure.subplots(1, len(terms), squeeze=False)[0], terms, strict=True):
+        for name, line in same.groupby("line"):
+            colour = f"C{names.index(name)}"
+            (lines[name],) = axes.plot(line.x, line.estimate, "o-", color=colour, markersize=3)
+            axes.fill_between(line.x, line.conf_low, line.conf_high, color=colour, alpha=0.15, linewidth=0)
+        if same.conf_low.notna().any():
+            axes.axhline(0, color="grey", linewidth=0.8)
+        if numeric and 0 < 100 * values.min() <= values.max() and values.median() < values.max() / 5:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_formatter("")
+        axes.set(xlabel=sweep.option + f" ({sweep.direction})" * bool(sweep.direction), ylabel=f"{test}: {term}")
+    _legend(figure, lines)
+    return figure
+
+
+def _legend(figure: Figure, lines: dict[Any, Any]) -> None:
+    figure.legend(
+        list(lines.values()), map(str, lines), loc="outside lower center", ncols=min(len(lines), 6), frameon=False
+    )
 
 
 def _forest(rows: pd.DataFrame) -> Figure:
@@ -71,9 +118,7 @@ def _over_time(rows: pd.DataFrame) -> Figure:
         (lines[name],) = axes.plot(years, same.estimate, color=f"C{names.index(name)}", linewidth=1.2)
         axes.set_title(f"{term}, horizon {horizon}", fontsize=9, loc="right")
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-    figure.legend(
-        list(lines.values()), map(str, lines), loc="outside lower center", ncols=min(len(names), 6), frameon=False
-    )
+    _legend(figure, lines)
     return figure
 
 

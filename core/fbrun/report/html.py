@@ -6,9 +6,14 @@ from fbrun.report.layout import Report
 
 
 def page(report: Report) -> str:
-    from fbrun.report.figures import figures  # matplotlib is slow to import
+    from fbrun.report.figures import figures, sweep_picture  # matplotlib is slow to import
 
-    return _render("page.html", report=report, figures=[list(figures(each, report.data)) for each in report.sections])
+    return _render(
+        "page.html",
+        report=report,
+        figures=[list(figures(section, report.data)) for section in report.sections],
+        sweep_figures=[sweep_picture(sweep, report.data) for sweep in report.sweeps],
+    )
 
 
 def fragment(report: Report) -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from fbrun.report.layout import Report, TextTable
+from fbrun.report.layout import Report
+from fbrun.report.tables import TextTable
 
 _ROWS_A_PAGE = 36
 _ESCAPES = str.maketrans(
@@ -27,7 +28,8 @@ _OPENING = r"""% Compile this file alone, or \input it in a document that loads 
 
 
 def document(report: Report) -> str:
-    tables = [table for section in report.sections for table in (section.main, *section.details)]
+    tables = [sweep.table for sweep in report.sweeps]
+    tables += [table for section in report.sections for table in (section.main, *section.details)]
     return "\n".join([_OPENING, *(line for table in tables for line in _table(table, report.data)), r"\fbrunend", ""])
 
 

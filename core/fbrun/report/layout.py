@@ -1,31 +1,15 @@
-"""Arranging estimates into findings and tables of text, once for every kind of page."""
+"""Arranging estimates into findings and tables, once for every kind of page."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from fbrun.contracts.estimate import ALL
 from fbrun.contracts.test import EfficiencyTest
-from fbrun.wording import number, probability
-
-_LABELS = {"forecaster": "Forecaster", "versus": "Versus", "horizon": "Horizon", "group": "Group", "term": "Term"}
-_STARS = "*, ** and *** mark 10%, 5% and 1%."
-_SPECS = {
-    "time": "time effects",
-    "within": "entity and time effects, to compare with published tables; biased on short panels",
-    "forward": "whether a rejection survives a constant bias for each entity; never interpret its sign",
-    "pooled": "intercept only",
-}
-
-
-@dataclass(frozen=True)
-class TextTable:
-    title: str
-    cells: pd.DataFrame  # text; the column names are the header
-    numeric: frozenset[str]  # columns to align right
-    notes: list[str] = field(default_factory=list)
+from fbrun.report.sweeps import Sweep, sweeps
+from fbrun.report.tables import TextTable, across, down, whole
 
 
 @dataclass(frozen=True)
@@ -36,7 +20,7 @@ class Section:
     split: str
     question: str
     findings: list[str]
-    brief: TextTable  # for the terminal
+    brief: TextTable | None  # for the terminal
     main: TextTable
     details: list[TextTable]
     estimates: pd.DataFrame
@@ -51,6 +35,7 @@ class Report:
     data: str
     simulated: bool
     setup: dict[str, str]
+    sweeps: list[Sweep]
     sections: list[Section]
     notes: list[str]
     attrition: TextTable
@@ -63,25 +48,31 @@ def lay_out(
     attrition: pd.DataFrame,
     notes: list[str],
 ) -> Report:
-    cells = estimates.groupby(["test", "split"], sort=False)
+    swept = list(sweeps(estimates, tests, manifest["sweep"]))
+    options = estimates.forecaster.map({each["forecaster"]: each["option"] for each in manifest["sweep"]}).astype("str")
+    names = estimates.forecaster + (" " + options + "=" + estimates.variant).where(estimates.variant != "", "")
+    cells = estimates.assign(forecaster=names).groupby(["test", "split"], sort=False)
     sections = [_section(str(test), str(split), tests[str(test)], rows) for (test, split), rows in cells]
     lost = pd.DataFrame(
         {
             "Stage": attrition.stage.mask(attrition.stage.duplicated(), ""),
             "Step": attrition.step,
-            "Lost": attrition.lost.map(_count).mask(attrition.lost == 0, ""),
-            "Left": attrition.left.map(_count),
+            "Lost": attrition.lost.map(whole).mask(attrition.lost == 0, ""),
+            "Left": attrition.left.map(whole),
         }
     )
     table = TextTable("Rows lost at each step", lost, frozenset({"Lost", "Left"}))
-    return Report(manifest["data"]["label"], manifest["data"]["simulated"], _setup(manifest), sections, notes, table)
+    return Report(
+        manifest["data"]["label"], manifest["data"]["simulated"], _setup(manifest), swept, sections, notes, table
+    )
 
 
 def _setup(manifest: Mapping[str, Any]) -> dict[str, str]:
     dataset, grid = manifest["dataset"], manifest["grid"]
+    owners = {variant["name"]: variant["forecaster"] for variant in manifest["sweep"]}
     setup = {
         "Outcome": f"{dataset['outcome']}, {dataset['frequency']}",
-        "Forecasters": ", ".join(grid["forecasters"]),
+        "Forecasters": ", ".join(dict.fromkeys(owners.get(name, name) for name in grid["forecasters"])),
         "Horizons": ", ".join(map(str, grid["horizons"])),
         "Rows": "those common to all forecasters" if grid["common_rows"] else "each forecaster's own",
     }
@@ -93,123 +84,19 @@ def _setup(manifest: Mapping[str, Any]) -> dict[str, str]:
 def _section(name: str, split: str, test: EfficiencyTest, rows: pd.DataFrame) -> Section:
     title, overall = f"{name}, split {split}", rows[rows.period == ALL]
     headlines, others = overall[overall.headline], overall[~overall.headline]
+    brief: TextTable | None
     if test.side_by_side:
-        brief = main = _across(title, headlines, "term")
+        brief = main = across(title, headlines, "term")
     else:
-        main = _down(title, headlines, brief=False)
+        main = down(title, headlines, brief=False)
         decisive = (headlines.verdict != "") | headlines.p_value.isna()
-        brief = _down(title, headlines[decisive] if (headlines.verdict != "").any() else headlines, brief=True)
+        brief = down(title, headlines[decisive] if (headlines.verdict != "").any() else headlines, brief=True)
+    if test.sweep_term and (rows.variant != "").all() and (rows.group == ALL).all():
+        brief = None  # the sweep's own table says it
     details = []
     if len(others):
-        details.append(_across(f"{title}: every specification", overall[overall.spec != ""], "spec"))
+        details.append(across(f"{title}: every specification", overall[overall.spec != ""], "spec"))
     if len(yearly := rows[rows.period != ALL]):
-        details.append(_across(f"{title}: by period", yearly, "term"))
+        details.append(across(f"{title}: by period", yearly, "term"))
     findings = test.findings(headlines[headlines.status == "ok"])
     return Section(name, split, test.question, findings, brief, main, details, rows)
-
-
-def _down(title: str, rows: pd.DataFrame, brief: bool) -> TextTable:
-    """A line for each estimate."""
-    effective = rows.effective_entities.map("{:.1f}".format) + " / " + rows.effective_periods.map("{:.1f}".format)
-    numbers = {
-        "Estimate": pd.Series(map(_starred, rows.itertuples()), rows.index, dtype="str"),
-        "Std. err.": rows.std_error.map(number),
-        "p": rows.p_value.map(probability),
-        "N": rows.n.map(_count),
-        "Effective": effective.where(rows.effective_entities.notna(), ""),
-        **({} if brief else {"Trimmed": rows.trimmed_estimate.map(number)}),
-    }
-    marks, notes = _footnotes([[note] for note in rows.note])
-    verdicts = rows.verdict.where(rows.status == "ok", rows.status.str.replace("_", " "))
-    title, labels = _row_labels(title, rows, list(_LABELS), fold=brief)
-    cells = labels.assign(**numbers, Verdict=verdicts, Note=marks)
-    cells = cells.loc[:, (cells != "").any()]
-    return TextTable(title, cells, frozenset(numbers), [*([] if brief else _legend(rows, cells)), *notes])
-
-
-def _legend(rows: pd.DataFrame, cells: pd.DataFrame) -> Iterator[str]:
-    estimated = rows[rows.status == "ok"]
-    if estimated.empty:
-        return
-    claims = dict.fromkeys(claim for claim in estimated.hypothesis if claim)
-    specs = " and ".join(f"{spec} ({_SPECS[spec]})" if spec in _SPECS else spec for spec in estimated.spec.unique())
-    methods = " or ".join(sorted(set(estimated.inference) - {""}))
-    if claims:
-        yield f"Null: {'; '.join(list(claims)[:4])}{'; and so on' * (len(claims) > 4)}."
-    yield " ".join(
-        [
-            f"Specification: {specs}.",
-            *([f"Standard errors: {methods}."] if methods else []),
-            *(["Effective: the effective numbers of entities / periods."] if "Effective" in cells else []),
-            *(["Trimmed: the estimate without the 0.1% most influential rows."] if "Trimmed" in cells else []),
-            _STARS,
-        ]
-    )
-
-
-def _across(title: str, rows: pd.DataFrame, column: str) -> TextTable:
-    """A column for each term, or for each spec."""
-    keys = [key for key in (*_LABELS, "period") if key != column]
-    if column == "term":
-        keys.remove("versus")
-    headers = [header for header in rows[column].unique() if header]
-    lines: dict[tuple[Any, ...], list[Any]] = {}
-    for row in rows.itertuples():
-        lines.setdefault(tuple(getattr(row, key) for key in keys), []).append(row)
-    title, cells = _row_labels(title, pd.DataFrame(list(lines), columns=keys), keys, fold=False)
-    numeric = set()
-    for header in headers:
-        found = [next((row for row in line if getattr(row, column) == header), None) for line in lines.values()]
-        rivals = set(rows.versus[rows[column] == header]) - {""}
-        label = f"{header} vs {rivals.pop()}" if column == "term" and len(rivals) == 1 else header
-        cells[label] = [_with_t(row) if column == "spec" else _starred(row) for row in found]
-        numeric.add(label)
-        if column == "spec":
-            cells[f"N {header}"] = [_count(row and row.n) for row in found]
-            numeric.add(f"N {header}")
-    if column == "spec":
-        legend = ["t-statistics in parentheses. " + _STARS, *(f"{spec}: {_SPECS.get(spec, spec)}." for spec in headers)]
-        remarks = [[f"{row.spec}: {_gist(row.note)}" for row in line if row.status != "ok"] for line in lines.values()]
-    else:
-        cells["N"] = [_count(line[0].n) for line in lines.values()]
-        legend = [_STARS] if rows.p_value.notna().any() else []
-        remarks = [[row.note for row in line] for line in lines.values()]
-    cells["Note"], notes = _footnotes(remarks)
-    return TextTable(title, cells.loc[:, (cells != "").any()], frozenset({*numeric, "N"}), [*legend, *notes])
-
-
-def _row_labels(title: str, rows: pd.DataFrame, keys: list[str], fold: bool) -> tuple[str, pd.DataFrame]:
-    """The columns that say what each line is. If `fold`, those that never change go into the title."""
-    labels = rows[keys].astype("str")
-    labels = labels.loc[:, ~labels.isin([ALL, ""]).all()]
-    for key in ("horizon", "term") if fold else ():
-        if key in labels and labels[key].nunique() == 1:
-            title += f", {key} {labels.pop(key).iloc[0]}"
-    return title, labels.rename(columns={**_LABELS, "period": "Period"})
-
-
-def _footnotes(remarks: list[list[str]]) -> tuple[list[str], list[str]]:
-    distinct = dict.fromkeys(remark for line in remarks for remark in line if remark)
-    numbers = {remark: position for position, remark in enumerate(distinct, start=1)}
-    marks = [",".join(map(str, sorted({numbers[remark] for remark in line if remark}))) for line in remarks]
-    return marks, [f"({position}) {remark}" for remark, position in numbers.items()]
-
-
-def _gist(note: str) -> str:
-    return note.partition(":")[0].rstrip(".") + "."
-
-
-def _starred(row: Any) -> str:
-    if row is None or row.status != "ok":
-        return ""
-    value = f"F = {row.statistic:.2f}" if pd.isna(row.estimate) and pd.notna(row.statistic) else number(row.estimate)
-    return value + "*" * sum(row.p_value < level for level in (0.1, 0.05, 0.01))
-
-
-def _with_t(row: Any) -> str:
-    has_t = row is not None and pd.notna(row.estimate) and pd.notna(row.statistic)
-    return _starred(row) + (f" ({row.statistic:.2f})" if has_t else "")
-
-
-def _count(value: Any) -> str:
-    return "" if pd.isna(value) else f"{int(value):,}"

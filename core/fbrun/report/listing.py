@@ -15,11 +15,13 @@ def show(catalog: Catalog) -> None:
     for kind, entries in catalog.entries.items():
         described = {}
         for name, entry in entries.items():
-            options = " ".join(
-                f"{key}={_typed(value)}" for key, value in {**defaults(entry.plugin), **entry.options}.items()
-            )
+            options = {**({} if isinstance(entry.plugin, str) else defaults(entry.plugin)), **entry.options}
+            typed = " ".join(f"{key}={_typed(value)}" for key, value in options.items())
             origin = f" [{entry.package}]" * (entry.package != "fbrun")
-            described[name] = Text.assemble(entry.summary, origin, (f"\n{options}" * bool(options), "dim"))
+            unavailable = f"\nNot available: {entry.obstacle}" * bool(entry.obstacle)
+            described[name] = Text.assemble(
+                entry.summary, origin, (f"\n{typed}" * bool(typed), "dim"), (unavailable, "yellow")
+            )
         _section(console, f"{kind.capitalize()}s", described)
     _section(console, "Datasets", {name: Text(str(dataset.origin)) for name, dataset in catalog.datasets.items()})
     grids = {

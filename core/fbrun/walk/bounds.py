@@ -11,7 +11,7 @@ from fbrun.arrays import Ints
 from fbrun.data import calendar
 from fbrun.data.panel import Panel
 from fbrun.errors import count
-from fbrun.walk.window import Limits, Window
+from fbrun.walk.window import Limits, Window, widened
 from fbrun.wording import number
 
 _WORST = 3
@@ -23,14 +23,14 @@ class Tally:
 
     filled: Counter[int] = field(default_factory=Counter)
     bounded: Counter[int] = field(default_factory=Counter)
-    worst: dict[str, float] = field(default_factory=dict)  # with how many training ranges each lay beyond its bound
+    worst: dict[str, tuple[float, str]] = field(default_factory=dict)  # training ranges beyond the bound, and where
 
     def notes(self, winsorized: bool) -> Iterator[str]:
         if self.filled.total():
             yield f"Missing predictor values were filled with the medians public at the time: {_cells(self.filled)}."
         if self.bounded.total():
             how = "were winsorized" if winsorized else "far outside the training range were bounded"
-            named = "; ".join(sorted(self.worst, key=self.worst.__getitem__, reverse=True)[:_WORST])
+            named = "; ".join(text for _, text in sorted(self.worst.values(), reverse=True)[:_WORST])
             yield f"Predictor values {how}: {_cells(self.bounded)}." + f" The worst: {named}." * bool(named)
 
 
@@ -64,8 +64,7 @@ def bounded(windows: list[Window], panel: Panel, table_rows: Ints, tally: Tally)
             training = values[np.ix_(store.feature_row[window.train_ids], seen)]
             low[seen], high[seen] = np.nanquantile(training, [dataset.winsorize, 1 - dataset.winsorize], axis=0)
         else:
-            margin = spread if dataset.bounds else np.inf
-            low, high = low - margin, high + margin
+            low, high = widened(low, high) if dataset.bounds else (low - np.inf, high + np.inf)
 
         beyond = np.nan_to_num(np.maximum(new - high, low - new), neginf=0)
         tally.bounded[store.horizon] += int((beyond > 0).sum())
@@ -78,9 +77,7 @@ def bounded(windows: list[Window], panel: Panel, table_rows: Ints, tally: Tally)
         limited.append(replace(window, _limits=limits))
 
     for distance, row, column, value in sorted(worst, reverse=True)[:_WORST]:
-        tally.worst.setdefault(
-            f"{store.features.names[column]} = {number(value)} for {panel.entities[store.entity[row]]} at "
-            f"{calendar.day(store.origin[row])} ({panel.table.where([table_rows[row]])})",
-            distance,
-        )
+        cell_name = f"{store.features.names[column]} = {number(value)} for {panel.entities[store.entity[row]]}"
+        place = f"at {calendar.day(store.origin[row])} ({panel.table.where([table_rows[row]])})"
+        tally.worst.setdefault(cell_name, (distance, f"{cell_name} {place}"))
     return limited

@@ -2,9 +2,10 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,12 @@ from fbrun.arrays import Ints
 from fbrun.contracts.forecaster import Forecaster
 from fbrun.data import calendar
 from fbrun.data.panel import KEY, Panel
-from fbrun.errors import InputError, NotApplicable
+from fbrun.errors import InputError, NotApplicable, count
 from fbrun.walk.bounds import Tally, bounded
 from fbrun.walk.filling import filled_features
-from fbrun.walk.fitting import fit
+from fbrun.walk.fitting import execution, fit
 from fbrun.walk.schedule import schedule
+from fbrun.walk.tuning import Tuned
 from fbrun.walk.window import Features, Window
 
 NO_AUTHOR = -1
@@ -36,7 +38,7 @@ class Engine:
     seed: int
     jobs: int | None
     progress: Progress
-    details: list[dict[str, object]] = field(default_factory=list)
+    details: list[dict[str, Any]] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     tally: Tally = field(default_factory=Tally)
     _done: dict[tuple[str, int], pd.DataFrame | Exception] = field(default_factory=dict)
@@ -47,6 +49,13 @@ class Engine:
     def predictors(self) -> tuple[str, ...]:
         """Those that models were trained on, if any were."""
         return self._filled[1].names if self._filled else ()
+
+    def notes(self) -> Iterator[str]:
+        yield from self.tally.notes(winsorized=bool(self.panel.dataset.winsorize))
+        for name, model in self.models.items():
+            details = [each["details"] for each in self.details if each["forecaster"] == name]
+            if isinstance(model, Tuned) and details:
+                yield f"{name} was tuned in {count(len(details), 'window')}. Chosen most: {model.summary(details)}."
 
     def forecasts(self, name: str, horizon: int) -> pd.DataFrame:
         """The panel's rows that have a `forecast`. Raises whatever kept the forecaster from making any."""
@@ -59,10 +68,10 @@ class Engine:
 
     def compute(self, names: Iterable[str], horizon: int) -> None:
         pending = [name for name in names if (name, horizon) not in self._done]
-        learners: dict[type, list[str]] = defaultdict(list)
+        learners: dict[Hashable, list[str]] = defaultdict(list)
         for name in pending:
             if (model := self.models.get(name)) and model.trains and not model.components():
-                learners[type(model)].append(name)
+                learners[execution(model)].append(name)
         for variants in learners.values():
             self._fit(variants, horizon, *self._learning_windows(horizon))
         for name in pending:
@@ -115,8 +124,9 @@ class Engine:
         self, names: Sequence[str], horizon: int, rows: pd.DataFrame, windows: list[Window], possible: int = 0
     ) -> None:
         values = np.full((len(names), len(rows)), np.nan)
-        details: list[dict[str, object]] = []
-        task = self.progress.add_task(f"{', '.join(names)}, horizon {horizon}", total=len(windows))
+        details: list[dict[str, Any]] = []
+        label = names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
+        task = self.progress.add_task(f"{label}, horizon {horizon}", total=len(windows))
         started = perf_counter()
         try:
             for window, forecasts in fit([self.models[name] for name in names], windows, self.jobs):
@@ -132,7 +142,7 @@ class Engine:
             self._recover(names, horizon, rows, windows, error)
             return
         finally:
-            self.seconds[", ".join(names)] += perf_counter() - started
+            self.seconds[label] += perf_counter() - started
             self.progress.remove_task(task)
         self.details += details
         attempted = sum(len(window.predict_ids) for window in windows)

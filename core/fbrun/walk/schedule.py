@@ -32,6 +32,7 @@ def schedule(panel: Panel, rows: pd.DataFrame, features: Features, feature_row: 
         rows.entity.to_numpy(),
         origins,
         rows.target.to_numpy(),
+        known_at,
         rows.last_outcome.to_numpy(),
         rows.actual.to_numpy(),
         enters,

@@ -1,13 +1,17 @@
 """Gradient boosting."""
 
-from abc import ABC
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field, PositiveInt
 
-from fbrun import Floats, Forecaster, Regularization, Window
+from fbrun import Floats, Forecaster, InputError, Panel, Regularization, Requires, Window
+from fbrun_forecasters.extras import CUDA
 
 _BINS = 255
 # Equal-count bins would blur the tails, where earnings data has its signal: hidden regularization.
@@ -21,24 +25,44 @@ class BoostingOptions(Forecaster, ABC):
     max_depth: Annotated[int, Field(ge=1, le=16)] = 3
     min_samples_leaf: PositiveInt = 5
 
-    regularization = Regularization("learning_rate", raising="less")
+    regularization = Regularization(("learning_rate", "max_depth", "n_estimators"), raising="less")
+    auto = {"learning_rate": (0.01, 0.03, 0.07, 0.1, 0.2), "max_depth": (2, 3, 4, 6), "n_estimators": (100, 200, 300)}
 
 
 @dataclass(frozen=True)
-class Boosting(BoostingOptions):
-    """Gradient-boosted trees (LightGBM), on bins that are finest in the tails."""
+class _Binned(BoostingOptions):
+    """Boosting on our own bin codes, which all variants share."""
 
     releases_gil = True
 
+    @abstractmethod
+    def _boost(self, X: np.ndarray, y: Floats, new: np.ndarray, seed: int) -> ArrayLike: ...
+
     def forecast(self, window: Window) -> Floats:
+        return next(self.forecast_many([self], [window]))[0]
+
+    @classmethod
+    def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Floats]]:
+        for window in windows:
+            X, y = window.X_train, window.y_train
+            edges = [bin_edges(column) for column in X.T]
+            X, new = _coded(X, edges), _coded(window.X_predict, edges)
+            # The libraries hold labels in float32 and have absolute tolerances, so they are given unit scale.
+            level, spread = y.mean(), y.std()
+            if spread and any(map(len, edges)):
+                fits = [variant._boost(X, (y - level) / spread, new, window.seed) for variant in variants]
+                yield [level + spread * np.asarray(fit, np.float64) for fit in fits]
+            else:
+                yield [np.full(len(new), level)] * len(variants)
+
+
+@dataclass(frozen=True)
+class Boosting(_Binned):
+    """Gradient-boosted trees (LightGBM), on bins that are finest in the tails."""
+
+    def _boost(self, X: np.ndarray, y: Floats, new: np.ndarray, seed: int) -> ArrayLike:
         import lightgbm
 
-        X, y = window.X_train, window.y_train
-        edges = [bin_edges(column) for column in X.T]
-        # LightGBM holds labels in float32 and has absolute tolerances, so it is given unit scale.
-        level, spread = y.mean(), y.std()
-        if not spread or not any(map(len, edges)):
-            return np.full(len(window.predict_ids), level)
         parameters = {
             "objective": "regression",
             "learning_rate": self.learning_rate,
@@ -53,12 +77,50 @@ class Boosting(BoostingOptions):
             "deterministic": True,
             "force_col_wise": True,
             "num_threads": 1,
-            "seed": window.seed,
+            "seed": seed,
             "verbosity": -1,
         }
-        data = lightgbm.Dataset(_coded(X, edges), (y - level) / spread)
-        booster = lightgbm.train(parameters, data, self.n_estimators, keep_training_booster=True)
-        return np.asarray(level + spread * np.asarray(booster.predict(_coded(window.X_predict, edges), num_threads=1)))
+        booster = lightgbm.train(parameters, lightgbm.Dataset(X, y), self.n_estimators, keep_training_booster=True)
+        return np.asarray(booster.predict(new, num_threads=1))
+
+
+@dataclass(frozen=True)
+class XGBoosting(_Binned):
+    """Gradient-boosted trees (XGBoost) on a GPU, with the bins of `gbm`."""
+
+    device: Literal["cpu", "cuda"] = "cuda"
+
+    requires = Requires(("xgboost",), CUDA, cpu_equivalent="gbm")
+
+    def check(self, panel: Panel) -> None:
+        import xgboost
+
+        if self.device == "cuda" and not xgboost.build_info()["USE_CUDA"]:
+            raise InputError(f"This XGBoost was built without CUDA. Uninstall it and run {CUDA}, or use gbm.")
+
+    def _boost(self, X: np.ndarray, y: Floats, new: np.ndarray, seed: int) -> ArrayLike:
+        import xgboost
+
+        parameters = {
+            "objective": "reg:squarederror",
+            "device": self.device,
+            "tree_method": "hist",
+            "learning_rate": self.learning_rate,
+            "max_depth": self.max_depth,
+            "min_child_weight": self.min_samples_leaf,  # each row weighs 1 under squared error
+            "reg_lambda": 0,
+            "base_score": 0,
+            "max_bin": 4 * _BINS,  # room for its quantile sketch to keep every code apart
+            "nthread": 1,
+            "seed": seed,
+        }
+        booster = xgboost.train(parameters, xgboost.DMatrix(X, y, nthread=1), self.n_estimators)
+        # With no usable GPU, XGBoost moves to the CPU with only a warning.
+        if not (used := json.loads(booster.save_config())["learner"]["generic_param"]["device"]).startswith(
+            self.device
+        ):
+            raise InputError(f"XGBoost could not use the GPU, and moved to the {used}. Check the driver, or use gbm.")
+        return np.asarray(booster.predict(xgboost.DMatrix(new, nthread=1)))
 
 
 @dataclass(frozen=True)

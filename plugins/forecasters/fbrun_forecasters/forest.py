@@ -24,7 +24,8 @@ class ForestOptions(Forecaster, ABC):
     min_samples: PositiveInt = 1000
     """... but at least this many, or as many as there are."""
 
-    regularization = Regularization("max_depth", raising="less")
+    regularization = Regularization(("max_depth",), raising="less")
+    auto = {"max_depth": (4, 6, 8, 10), "min_samples_leaf": (2, 5, 20), "max_features": (0.33, 0.67, 1.0)}
 
     def draws(self, rows: int) -> int:
         return min(rows, max(self.min_samples, round(self.max_samples * rows)))

@@ -8,10 +8,9 @@ from typing import Self
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from fbrun import Floats, Forecaster, Regularization, Window
+from fbrun import Floats, Forecaster, Regularization, Standardized, Window
 
 _PAPER_ALPHA = 30.0
-_CONSTANT = 1e-12  # spread, relative to size, that is only rounding
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,11 @@ class RidgeOptions(Forecaster, ABC):
     """The same per training row (the theory's lambda), so it does not fade as a window grows. Replaces alpha."""
     standardize: bool = True
 
-    regularization = Regularization("alpha", raising="more")
+    regularization = Regularization(("alpha", "penalty"), raising="more")
+    auto = {
+        "alpha": (0.1, 0.3, 1, 3, 10, 30, 100, 300, 1e3, 3e3, 1e4, 3e4, 1e5),
+        "penalty": (1e-5, 1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10),
+    }
 
     def __post_init__(self) -> None:
         if self.penalty is not None and self.alpha != _PAPER_ALPHA:
@@ -68,42 +71,29 @@ class SklearnRidge(RidgeOptions):
 
         scaler = StandardScaler(with_std=self.standardize)
         model = Model(self.alpha_for(window.n_train)).fit(scaler.fit_transform(window.X_train), window.y_train)
-        return _row_by_row(scaler.transform(window.X_predict), model.coef_) + float(model.intercept_)
+        # Not model.predict, whose rounding of a row depends on how many others there are.
+        new = np.ascontiguousarray(scaler.transform(window.X_predict))
+        return np.asarray((new * model.coef_).sum(axis=1) + model.intercept_)
 
 
 class _Moments:
-    """One window's standardized cross-products. Their eigendecomposition serves every penalty."""
+    """One window's cross-products. Their eigendecomposition serves every penalty."""
 
     def __init__(self, window: Window) -> None:
-        X, y = window.X_train, window.y_train
-        centre, self.level = X.mean(axis=0), float(y.mean())
-        X -= centre  # first, since dollar amounts would lose their digits in raw squares
-        gram = X.T @ X
-        spread = np.sqrt(np.diag(gram) / len(X))
-        varies = spread > _CONSTANT * np.abs(centre)
-        self.spread = spread[varies]
-        self.gram = gram[np.ix_(varies, varies)] / np.outer(self.spread, self.spread)
-        self.cross = (X.T @ (y - self.level))[varies] / self.spread
+        self.data = data = Standardized(window)
+        self.gram, self.cross = data.X.T @ data.X, data.X.T @ data.y
         self.values, self.vectors = np.linalg.eigh(self.gram)
-        self.new = (window.X_predict - centre)[:, varies] / self.spread
 
     def predict(self, alpha: float, standardize: bool) -> Floats:
         if standardize or not alpha:
-            coefficients = _solve(self.values, self.vectors, self.cross, alpha)
-        else:
-            # The penalty is on raw coefficients. Rescale to a unit diagonal, so that no column is lost to rounding.
-            system = self.gram + np.diag(alpha / self.spread**2)
-            size = np.sqrt(np.diag(system))
-            values, vectors = np.linalg.eigh(system / np.outer(size, size))
-            coefficients = _solve(values, vectors, self.cross / size, 0) / size
-        return _row_by_row(self.new, coefficients) + self.level
+            return self.data.linear(_solve(self.values, self.vectors, self.cross, alpha))
+        # The penalty is on raw coefficients. Rescale to a unit diagonal, so that no column is lost to rounding.
+        system = self.gram + np.diag(alpha / np.where(self.data.spreads, self.data.spreads, 1) ** 2)
+        size = np.sqrt(np.diag(system))
+        values, vectors = np.linalg.eigh(system / np.outer(size, size))
+        return self.data.linear(_solve(values, vectors, self.cross / size, 0) / size)
 
 
 def _solve(values: Floats, vectors: Floats, cross: Floats, alpha: float) -> Floats:
     real = values > values.max(initial=0) * len(values) * 1e-14  # the others are collinearity plus rounding
     return np.asarray(vectors[:, real] @ (vectors[:, real].T @ cross / (values[real] + alpha)))
-
-
-def _row_by_row(X: Floats, coefficients: Floats) -> Floats:
-    """X @ coefficients, but BLAS would round a row differently depending on how many others there are."""
-    return np.asarray((np.ascontiguousarray(X) * coefficients).sum(axis=1))

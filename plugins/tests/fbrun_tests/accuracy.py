@@ -19,6 +19,7 @@ class Accuracy(RegressionTest):
 
     question = "How accurate are the forecasts?"
     side_by_side = True
+    sweep_term = "mse"
 
     def needs(self) -> Needs:
         return Needs(forecasters=[self.benchmark])
@@ -59,8 +60,10 @@ class Accuracy(RegressionTest):
             best, *others = ranked.forecaster
             if others and ranked.estimate.iloc[0] > 0:
                 excess = ranked.estimate.iloc[1:] / ranked.estimate.iloc[0] - 1
-                behind = ", ".join(f"{name} {share:+.1%}" for name, share in zip(others, excess, strict=True))
-                rankings.append(f"At horizon {horizon}, {best} has the lowest MSE ({behind}).")
+                behind = ", ".join(f"{name} {share:+.1%}" for name, share in zip(others[:5], excess, strict=False))
+                rankings.append(
+                    f"At horizon {horizon}, {best} has the lowest MSE ({behind}{', ...' * (len(others) > 5)})."
+                )
         return rankings + super().findings(headlines)
 
 

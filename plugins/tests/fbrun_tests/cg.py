@@ -14,6 +14,7 @@ class CoibionGorodnichenko(RegressionTest):
     """
 
     question = "Do revisions predict errors?"
+    sweep_term = "revision"
 
     def needs(self) -> Needs:
         return Needs(variables=["revision"])

@@ -1,0 +1,1 @@
+"""Checking, on real data, that nothing from the future reaches a forecast."""

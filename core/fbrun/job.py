@@ -1,0 +1,127 @@
+"""A request, resolved: its data opened, its plugins configured, and all that can be refused early refused."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from fbrun.catalog import Catalog
+from fbrun.data.panel import Panel
+from fbrun.errors import InputError, suggest
+from fbrun.loading import Data, load
+from fbrun.registry import load_catalog
+from fbrun.selection import Choices, Selection
+from fbrun.settings import Dataset, Grid, checked, layered
+from fbrun.walk.engine import Engine
+
+DataChoice: TypeAlias = pd.DataFrame | str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True)
+class Job:
+    data: Data
+    plan: Grid
+    selection: Selection
+    lineup: list[str]
+    jobs: int | None
+
+    def engine(self, panel: Panel, progress: Progress) -> Engine:
+        return Engine(panel, self.selection.plugins["forecaster"], self.plan.seed, self.jobs, progress)
+
+
+def prepare(
+    data: DataChoice,
+    *,
+    forecasters: Choices = None,
+    tests: Choices = None,
+    splits: Choices = None,
+    options: Mapping[str, Any] | None = None,
+    grid: str = "default",
+    registry: str | Path | None = None,
+    jobs: int | None = None,
+    **settings: Any,
+) -> Job:
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs cannot be {jobs}. Give 1 or more, or leave it out to use every core.")
+    catalog = load_catalog(registry)
+    plan, dataset = _settings(catalog, grid, settings)
+    selection = Selection(catalog, options or {}, plan.device)
+    # A grid of the user's own counts as their choice. The plugins' default gives way to the data and the sweep.
+    own = Grid() if catalog.grids[grid] is catalog.fallback else catalog.grids[grid]
+    swept = [key.rpartition(".")[0].removeprefix("forecaster.") for key in plan.sweep]
+    forecasters = (own.forecasters or swept or None) if forecasters is None else forecasters
+    if forecasters is not None:
+        selection.refuse_unavailable(forecasters)
+    if tests is not None or own.tests or not swept:
+        selection.choose("test", plan.tests if tests is None else tests)
+    for name, entry in catalog.entries["test"].items():
+        present = {type(test) for test in selection.plugins["test"].values()}
+        if swept and getattr(entry.plugin, "sweep_term", None) and entry.plugin not in present:
+            selection.choose("test", name)
+    selection.choose("split", plan.splits if splits is None else splits)
+
+    named = Path(data) if isinstance(data, os.PathLike) else plan.data if data is None else data
+    if named is None:
+        raise InputError("No data was chosen. Name a file, a dataset or a source with --data.")
+    loaded = load(named, dataset, selection, plan.seed)
+    selection.given = loaded.panel.dataset.given
+    if clash := next((name for name in selection.given if name in catalog.entries["forecaster"]), None):
+        raise InputError(f"The --given column '{clash}' has a forecaster's name. Rename it, or --derive a copy.")
+    lineup = selection.choose_forecasters(
+        _default_forecasters(catalog, loaded) if forecasters is None else forecasters, plan.sweep
+    )
+    needed = [name for test in selection.plugins["test"].values() for name in test.needs().forecasters]
+    selection.add_forecasters([*lineup, *needed])
+    _check(selection, loaded.panel, plan)
+    return Job(loaded, plan, selection, lineup, jobs)
+
+
+def _settings(catalog: Catalog, grid: str, settings: Mapping[str, Any]) -> tuple[Grid, Dataset]:
+    if grid not in catalog.grids:
+        raise InputError(f"There is no grid called '{grid}'. {suggest(grid, catalog.grids)}")
+    of_grid = {key: value for key, value in settings.items() if key in Grid.model_fields}
+    others = {key: value for key, value in settings.items() if key not in of_grid}
+    plan = layered(catalog.fallback, catalog.grids[grid], checked(Grid, of_grid))
+    return plan, checked(Dataset, others, also=Grid.model_fields)
+
+
+def _default_forecasters(catalog: Catalog, data: Data) -> tuple[str, ...]:
+    default = catalog.fallback
+    if data.path is None and data.panel.table.name == default.data:
+        return default.forecasters
+    return data.panel.dataset.given or tuple(
+        name for name in default.forecasters if name in catalog.entries["forecaster"]
+    )
+
+
+def _check(selection: Selection, panel: Panel, plan: Grid) -> None:
+    ledger, models = panel.ledger, selection.plugins["forecaster"]
+    for note in (*selection.catalog.problems, *selection.notes):
+        ledger.note(note)
+    for key in selection.unused_settings():
+        ledger.note(f"The option {key} had no effect: that plugin is not in this run.")
+    if plan.device == "cuda":
+        on_cpu = [name for name, model in models.items() if model.trains and model.device != "cuda"]
+        if not any(model.device == "cuda" for model in models.values()):
+            raise InputError("--device cuda was given, but none of these forecasters can use a GPU. See `fbrun list`.")
+        if on_cpu:
+            ledger.note(f"These run on the CPU, whatever --device says: {', '.join(on_cpu)}.")
+    for plugins in selection.plugins.values():
+        for plugin in plugins.values():
+            plugin.check(panel)
+    if any(model.trains and not model.components() for model in models.values()):
+        ledger.note(f"Predictors ({len(panel.predictors)}): {', '.join(panel.predictors)}.")
+    if plan.scale:
+        panel.numbers(panel.require(plan.scale))
+        ledger.note(f"Outcomes, forecasts, errors and revisions are divided by {plan.scale}.")
+
+
+def progress_bars(shown: bool) -> Progress:
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    console = Console(stderr=True)
+    return Progress(*columns, console=console, transient=console.is_interactive, disable=not shown)

@@ -1,0 +1,75 @@
+"""A sweep's table: each test's chosen term against the option, as in the paper's Table 6."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from fbrun.contracts.estimate import ALL
+from fbrun.contracts.test import EfficiencyTest
+from fbrun.report.tables import TextTable, starred, whole, with_t
+from fbrun.wording import number
+
+
+@dataclass(frozen=True)
+class Sweep:
+    forecaster: str
+    option: str
+    direction: str  # what raising the option does, in words
+    estimates: pd.DataFrame  # the headlines
+    table: TextTable
+    findings: list[str]
+
+
+def sweeps(
+    estimates: pd.DataFrame, tests: Mapping[str, EfficiencyTest], variants: Sequence[Mapping[str, Any]]
+) -> Iterator[Sweep]:
+    terms = estimates.test.map({name: test.sweep_term for name, test in tests.items()})
+    wanted = estimates[(estimates.term == terms) & (estimates.period == ALL) & (estimates.status == "ok")]
+    for name, variant in {variant["forecaster"]: variant for variant in variants}.items():
+        rows = wanted[(wanted.forecaster == name) & (wanted.variant != "")]
+        whole_sample = rows[rows.group == ALL]
+        rows = whole_sample[whole_sample.split == whole_sample.split.iloc[0]] if len(whole_sample) else rows
+        if len(rows):
+            option, raising = variant["option"], variant["regularization"]
+            direction = f"higher is {raising} regularized" if raising else ""
+            values = [each["value"] for each in variants if each["forecaster"] == name]
+            rows = rows.sort_values("variant", key=lambda column: column.map(values.index), kind="stable")
+            headlines = rows[rows.headline]
+            table = _table(f"Sweep of {name}.{option}", option, direction, rows)
+            yield Sweep(name, option, direction, headlines, table, list(_findings(option, headlines)))
+
+
+def _table(title: str, option: str, direction: str, rows: pd.DataFrame) -> TextTable:
+    lines: dict[tuple[Any, ...], dict[str, str]] = {}
+    row: Any
+    for row in rows.sort_values(["horizon", "split", "group"], kind="stable").itertuples():
+        group = f"{row.split}: {row.group}" * (row.group != ALL)
+        line = lines.setdefault((row.horizon, group, row.variant), {"Horizon": str(row.horizon), "Group": group})
+        line[option] = row.variant
+        if row.headline:
+            line[f"{row.test} {row.term}"] = with_t(row) if row.hypothesis else starred(row)
+            line[f"N {row.test}"] = whole(row.n)
+        elif row.spec == "within":
+            line[f"{row.test} within"] = with_t(row)
+    cells = pd.DataFrame(lines.values()).fillna("")
+    notes = [
+        *([f"{option}: {direction}."] if direction else []),
+        "t-statistics in parentheses; *, ** and *** mark 10%, 5% and 1%.",
+        "within has entity effects, as published tables do, and is biased on short panels.",
+    ]
+    return TextTable(title, cells.loc[:, (cells != "").any()], frozenset(cells.columns[2:]), notes)
+
+
+def _findings(option: str, headlines: pd.DataFrame) -> Iterator[str]:
+    for (horizon, test, term), rows in headlines[headlines.group == ALL].groupby(
+        ["horizon", "test", "term"], sort=False
+    ):
+        first, last, lowest = rows.iloc[0], rows.iloc[-1], rows.iloc[int(rows.estimate.argmin())]
+        inside = f", and is lowest at {lowest.variant} ({number(lowest.estimate)})"
+        inside *= lowest.variant not in (first.variant, last.variant)
+        yield (
+            f"At horizon {horizon}, {test}'s {term} goes from {number(first.estimate)} at {option}={first.variant} to "
+            f"{number(last.estimate)} at {last.variant}{inside}."
+        )

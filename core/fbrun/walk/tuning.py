@@ -1,0 +1,72 @@
+"""Choosing among candidate options inside each window, on its most recent rows."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from fbrun.contracts.forecaster import Forecast, Forecaster
+from fbrun.walk.fitting import checked, execution
+from fbrun.walk.window import Window
+
+if TYPE_CHECKING:
+    from fbrun.data.panel import Panel
+
+VALIDATION_SHARE = 0.2
+
+
+class Tuned(Forecaster):
+    """Fits each candidate without the latest outcomes, scores it on them, and refits the best on all rows."""
+
+    def __init__(self, candidates: Sequence[Forecaster], choices: Sequence[Mapping[str, Any]]) -> None:
+        self.candidates, self.choices = candidates, choices
+        first = candidates[0]
+        if not first.trains or len({(execution(each), tuple(each.components())) for each in candidates}) > 1:
+            raise ValueError("only options that change how a model is fitted can be tuned. Try --sweep.")
+        for declared in ("device", "requires", "accepts_missing", "releases_gil", "windows_at_once"):
+            setattr(self, declared, getattr(first, declared))
+
+    def components(self) -> Sequence[str]:
+        return self.candidates[0].components()
+
+    def check(self, panel: "Panel") -> None:
+        for candidate in self.candidates:
+            candidate.check(panel)
+
+    def forecast(self, window: Window) -> Forecast:
+        return self._forecast_all([window])[0]
+
+    @classmethod
+    def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[Sequence[Forecast]]:
+        yield from zip(*(variant._forecast_all(windows) for variant in variants), strict=True)
+
+    def _forecast_all(self, windows: Sequence[Window]) -> list[Forecast]:
+        kind = type(self.candidates[0])
+        trials = [window.holdout(VALIDATION_SHARE) for window in windows]
+        losses = np.array(
+            [
+                [np.mean(np.subtract(checked(forecast, trial).values, outcomes) ** 2) for forecast in forecasts]
+                for (trial, outcomes), forecasts in zip(
+                    trials, kind.forecast_many(self.candidates, [trial for trial, _ in trials]), strict=True
+                )
+            ]
+        )
+        winners = np.nanargmin(losses, axis=1)  # a candidate that declines rows cannot win
+        results = {}
+        for winner in np.unique(winners):
+            numbers = np.flatnonzero(winners == winner).tolist()
+            refits = kind.forecast_many([self.candidates[winner]], [windows[number] for number in numbers])
+            for number, (result,) in zip(numbers, refits, strict=True):
+                forecast = checked(result, windows[number])
+                details = {**forecast.details, **self.choices[winner], "validation_mse": losses[number, winner]}
+                results[number] = Forecast(forecast.values, details)
+        return [results[number] for number in sorted(results)]
+
+    def summary(self, details: Sequence[Mapping[str, Any]]) -> str:
+        """How often each value was chosen, the commonest first."""
+        parts = []
+        for option in self.choices[0]:
+            chosen = Counter(str(each[option]) for each in details).most_common(4)
+            parts.append(f"{option} = " + ", ".join(f"{value} ({times / len(details):.0%})" for value, times in chosen))
+        return "; ".join(parts)

@@ -1,0 +1,68 @@
+"""RAPIDS cuML's forest and ridge, with the options of their CPU twins."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from fbrun import Floats, Requires, Standardized, Window
+from fbrun_forecasters.extras import CUDA
+from fbrun_forecasters.forest import ForestOptions
+from fbrun_forecasters.linear import RidgeOptions
+
+
+@dataclass(frozen=True)
+class CumlForest(ForestOptions):
+    """cuML's random forest, on a GPU."""
+
+    n_bins: Annotated[int, Field(ge=2, le=1024)] = 1024
+    """cuML cuts only at equal-count quantiles, which blurs the tails, so the default is the most it allows."""
+
+    device = "cuda"
+    requires = Requires(("cuml",), CUDA, cpu_equivalent="rf")
+
+    def estimator(self, rows: int, seed: int) -> Any:
+        # cuML reads any type but a Python int as a fraction, and an int max_features as a count.
+        return import_module("cuml.ensemble").RandomForestRegressor(
+            n_estimators=int(self.n_estimators),
+            max_depth=int(self.max_depth),
+            min_samples_leaf=int(self.min_samples_leaf),
+            max_features=float(self.max_features),
+            max_samples=self.draws(rows) / rows,
+            n_bins=int(min(self.n_bins, rows)),
+            random_state=int(seed),
+            output_type="numpy",
+        )
+
+    def forecast(self, window: Window) -> Floats:
+        data = Standardized(window)  # so that single precision loses nothing that matters
+        X, y, new = (values.astype(np.float32) for values in (data.X, data.y, data.new))
+        return data.in_units(np.ravel(self.estimator(window.n_train, window.seed).fit(X, y).predict(new)))
+
+
+@dataclass(frozen=True)
+class CumlRidge(RidgeOptions):
+    """cuML's ridge regression, on a GPU."""
+
+    device = "cuda"
+    requires = Requires(("cuml",), CUDA, cpu_equivalent="ridge")
+
+    def estimator(self, rows: int) -> Any:
+        # The data arrives centred. The faster eig solver squares the condition number, which raw dollars cannot bear.
+        return import_module("cuml.linear_model").Ridge(
+            alpha=float(self.alpha_for(rows)),
+            fit_intercept=False,
+            solver="eig" if self.standardize else "svd",
+            output_type="numpy",
+        )
+
+    def forecast(self, window: Window) -> Floats:
+        data = Standardized(window)
+        varies, coefficients = data.spreads > 0, np.zeros(len(data.spreads))
+        if varies.any():
+            units = 1 if self.standardize else data.spreads[varies]
+            model = self.estimator(window.n_train).fit(data.X[:, varies] * units, data.y)
+            coefficients[varies] = np.ravel(model.coef_) * units
+        return data.linear(coefficients)
