@@ -144,7 +144,8 @@ def test_xgboost_on_the_cpu_grows_the_trees_of_gbm():
 
 @pytest.mark.filterwarnings("ignore:.*(GPU|CUDA)")
 def test_libraries_that_cannot_reach_the_gpu_are_refused(gpus):
-    pytest.importorskip("xgboost"), pytest.importorskip("torch")
+    pytest.importorskip("xgboost")
+    pytest.importorskip("torch")
     if devices.visible_gpus():
         pytest.skip("there is a GPU")
     gpus("0")

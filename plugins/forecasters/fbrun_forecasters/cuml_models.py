@@ -30,7 +30,7 @@ class CumlForest(ForestOptions):
             max_depth=int(self.max_depth),
             min_samples_leaf=int(self.min_samples_leaf),
             max_features=float(self.max_features),
-            max_samples=self.draws(rows) / rows,
+            max_samples=float(self.draws(rows) / rows),
             n_bins=int(min(self.n_bins, rows)),
             random_state=int(seed),
             output_type="numpy",
