@@ -59,7 +59,7 @@ class Estimator(Forecaster):
             if value is None and (own := name.rpartition("__")[2]) in unset:
                 changes[name] = unset[own]
         if changes:
-            model.set_params(**changes)
+            model.set_params(**{name: clone(value, safe=False) for name, value in changes.items()})
         return model
 
 

@@ -128,7 +128,9 @@ def _agreed(readings: list[_Values], positions: np.ndarray, unparsed: str, ambig
 
 
 def _plain(text: pd.Series) -> pd.Series:
-    """Without a spreadsheet's dress: currency signs, (12) for -12, a typographic minus."""
+    """Without a spreadsheet's dress: currency signs, (12) for -12, a typographic minus, TRUE and FALSE."""
+    if text.str.fullmatch("true|false", case=False).all():
+        return text.str.lower().map({"true": "1", "false": "0"}).astype("str")
     if not text.str.contains(f"[(\u2212]|{_CURRENCY}").any():
         return text
     text = text.str.replace(f"[ \u00a0]*{_CURRENCY}[ \u00a0]*", "", regex=True).str.replace("\u2212", "-")
