@@ -68,6 +68,14 @@ def test_joint_tests_have_power():
     assert (found[["cg", "mz", "orthogonality", "levels"]] < 0.05).all(axis=None)
 
 
+def test_one_wild_row_leaves_an_endless_interval_and_points_to_the_cause():
+    table = Economy().panel(0)
+    table.loc[100, "analyst"] = 1e3
+    results = fbrun.run(table, tests="cg", out="out", **ROLES)
+    assert (one(results).conf_low, one(results).conf_high) == (-np.inf, np.inf)
+    assert one(results).verdict == "not rejected" and "look for a wild value" in one(results).note
+
+
 def test_a_finding_that_rests_on_a_few_rows_says_so():
     table = Economy(firms=7500).panel(0)
     clean = one(fbrun.run(table, tests="cg", **ROLES))

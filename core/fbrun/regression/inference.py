@@ -13,7 +13,12 @@ from fbrun.regression.covariance import Covariance, Jackknife
 from fbrun.regression.fit import Fit
 
 LEVEL = 0.05
-_FEW_ENTITIES = 20
+_FEW_ENTITIES, _ONE_ENTITY = 20, 1.5
+_LEAST_DF = 0.01  # below it the critical value passes 1e128, and soon overflows
+
+
+def _critical_value(df: float) -> float:
+    return float(special.stdtrit(df, 1 - LEVEL / 2)) if df >= _LEAST_DF else np.inf
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Inference:
             result = cautious
         else:
             # The values that are not rejected: the widest of the intervals.
-            reach = max(test.std_error * float(special.stdtrit(test.df, 1 - LEVEL / 2)) for test in tests)
+            reach = max(test.std_error * _critical_value(test.df) for test in tests)
             estimate = float(directions[0] @ self.fit.position)
             result = replace(cautious, estimate=estimate, conf_low=estimate - reach, conf_high=estimate + reach)
         if len(tests) == 1:
@@ -39,7 +44,8 @@ class Inference:
         entities, periods = tests[0].effective_entities, tests[1].effective_periods
         total = self.covariances[0].clusters or 0
         few = entities < min(_FEW_ENTITIES, total / 4)
-        note = "A few entities dominate, which costs power: consider --scale." * few
+        advice = "look for a wild value, or a tiny divisor" if entities < _ONE_ENTITY else "consider --scale"
+        note = f"A few entities dominate, which costs power: {advice}." * few
         return replace(result, effective_entities=entities, effective_periods=periods, note=note)
 
     def _under(self, covariance: Covariance, directions: Floats, gap: Floats, joint: bool) -> Estimate:

@@ -97,7 +97,14 @@ def _forest(rows: pd.DataFrame) -> Figure:
     figure = Figure((8, 0.9 + 0.24 * max(len(same) for _, same in terms)), layout="constrained")
     for axes, (term, same) in zip(figure.subplots(1, len(terms), squeeze=False)[0], terms, strict=True):
         lines = range(len(same))
-        axes.hlines(lines, same.conf_low, same.conf_high, color="C0")
+        # An interval that rests on one entity can be endless. It runs off the edge, so that the rest stay readable.
+        reach = 8 * same.std_error.max()
+        low, high = (
+            same.conf_low.clip(lower=same.estimate.min() - reach),
+            same.conf_high.clip(upper=same.estimate.max() + reach),
+        )
+        axes.hlines(lines, low, high, color="C0")
+        axes.set_xmargin(0 if (low > same.conf_low).any() else 0.05)
         fills = ["white" if verdict == NOT_REJECTED else "C0" for verdict in same.verdict]
         axes.scatter(same.estimate, lines, facecolors=fills, edgecolors="C0", zorder=3)
         axes.axvline(0, color="grey", linewidth=0.8)
