@@ -37,7 +37,7 @@ def _table(table: TextTable, data: str) -> Iterator[str]:
     numeric = [header in table.numeric for header in table.cells]
     rows = table.cells.to_numpy()
     for start in range(0, len(rows), _ROWS_A_PAGE):
-        yield r"\begin{table}[htbp]\centering\footnotesize"
+        yield r"\begin{table}[htbp]\centering\footnotesize\setlength{\tabcolsep}{4pt}"
         yield rf"\caption{{{_escape(table.title)}{' (continued)' * bool(start)}. Data: {_escape(data)}}}"
         yield rf"\begin{{tabular}}{{{''.join('r' if is_number else 'l' for is_number in numeric)}}}\toprule"
         yield " & ".join(_escape(str(header)) for header in table.cells) + r" \\ \midrule"
