@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fbrun.auditing.audit import Audit as Audit
     from fbrun.auditing.audit import audit as audit
     from fbrun.contracts.estimate import Estimate as Estimate
+    from fbrun.contracts.forecaster import BatchForecaster as BatchForecaster
     from fbrun.contracts.forecaster import Forecast as Forecast
     from fbrun.contracts.forecaster import Forecaster as Forecaster
     from fbrun.contracts.forecaster import Regularization as Regularization
@@ -39,7 +40,7 @@ _PUBLIC = {
     "arrays": "Floats",
     "auditing.audit": "Audit audit",
     "contracts.estimate": "Estimate",
-    "contracts.forecaster": "Forecast Forecaster Regularization Requires",
+    "contracts.forecaster": "BatchForecaster Forecast Forecaster Regularization Requires",
     "contracts.sample": "Sample",
     "contracts.source": "Source",
     "contracts.split": "Groups SampleSplit",

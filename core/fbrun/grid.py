@@ -39,8 +39,7 @@ class GridRun:
         return {horizon: list(dict.fromkeys(needed[horizon])) for horizon in sorted(needed)}
 
     def estimates(self) -> pd.DataFrame:
-        horizons = dict.fromkeys(self.scorer.grid.horizons)
-        cells = list(product(self.tests, self.splits, horizons, self.scorer.lineup))
+        cells = list(product(self.tests, self.splits, self.scorer.grid.horizons, self.scorer.lineup))
         rows = [
             {"forecaster": name, "variant": "", "test": test, "split": split, "horizon": horizon, **asdict(estimate)}
             for test, split, horizon, name in self.scorer.engine.progress.track(cells, description="tests")

@@ -17,6 +17,7 @@ from fbrun.loading import Data, load
 from fbrun.registry import load_catalog
 from fbrun.selection import Choices, Selection
 from fbrun.settings import Dataset, Grid, checked, layered
+from fbrun.variants import sweep_address
 from fbrun.walk.engine import Engine
 
 DataChoice: TypeAlias = pd.DataFrame | str | os.PathLike[str] | None
@@ -53,15 +54,15 @@ def prepare(
     selection = Selection(catalog, options or {}, plan.device)
     # A grid of the user's own counts as their choice. The plugins' default gives way to the data and the sweep.
     own = Grid() if catalog.grids[grid] is catalog.fallback else catalog.grids[grid]
-    swept = [key.rpartition(".")[0].removeprefix("forecaster.") for key in plan.sweep]
+    swept = [sweep_address(key)[0] for key in plan.sweep]
     forecasters = (own.forecasters or swept or None) if forecasters is None else forecasters
     if forecasters is not None:
         selection.refuse_unavailable(forecasters)
     if tests is not None or own.tests or not swept:
         selection.choose("test", plan.tests if tests is None else tests)
-    for name, entry in catalog.entries["test"].items():
+    for name, entry in catalog.entries["test"].items() if swept else ():
         present = {type(test) for test in selection.plugins["test"].values()}
-        if swept and getattr(entry.plugin, "sweep_term", None) and entry.plugin not in present:
+        if getattr(entry.plugin, "sweep_term", None) and entry.plugin not in present:
             selection.choose("test", name)
     selection.choose("split", plan.splits if splits is None else splits)
 

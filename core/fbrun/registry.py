@@ -7,9 +7,8 @@ from typing import Any
 from fbrun.catalog import KINDS, Catalog, Entry, NamedDataset, check_name
 from fbrun.errors import InputError, suggest
 from fbrun.estimators import is_import_path
-from fbrun.options import converted
 from fbrun.settings import Dataset, Grid, checked
-from fbrun.variants import candidates
+from fbrun.variants import check_options
 
 FILE_NAME = "registry.toml"
 _SECTIONS = [*(f"{kind}s" for kind in KINDS), "datasets", "grids"]
@@ -64,7 +63,7 @@ def _add_variant(catalog: Catalog, kind: str, name: str, table: dict[str, Any], 
         catalog.problems.append(f"The registry's {kind} '{name}' is left out: {problem}")  # its plugin may be broken
         return
     plugin: Any = installed[base].plugin
-    (candidates if kind == "forecaster" else converted)(plugin, name, table)
+    check_options(plugin, name, table)
     catalog.entries[kind][name] = Entry(plugin, FILE_NAME, table)
 
 

@@ -11,7 +11,7 @@ from fbrun.contracts.forecaster import Forecaster
 from fbrun.contracts.plugin import Plugin
 from fbrun.devices import obstacle
 from fbrun.errors import InputError, suggest
-from fbrun.options import configured, converted, defaults, options_of
+from fbrun.options import configured, defaults, options_of
 from fbrun.variants import Variant
 
 Choice: TypeAlias = Any  # a name, a plugin object, or an estimator
@@ -41,8 +41,7 @@ class Selection:
         """The same, with each swept forecaster replaced by its variants."""
         named, swept = self._named("forecaster", choices), {}
         for key, values in sweeps.items():
-            found = variants.swept(key, values)
-            name = found[0][0].forecaster
+            found, (name, _) = variants.swept(key, values), variants.sweep_address(key)
             if name in swept:
                 raise InputError(f"{name} is swept twice. Sweep one option at a time, or name a variant of it.")
             if name not in named or name in self.given:
@@ -86,8 +85,7 @@ class Selection:
         for key in unused:
             kind, name, option = self._address(key)
             plugin, _ = self._class_and_options(kind, name, name)
-            check = variants.candidates if kind == "forecaster" else converted
-            check(plugin, name, {option: self.settings[key]})
+            variants.check_options(plugin, name, {option: self.settings[key]})
         return unused
 
     def _named(self, kind: str, choices: Choices) -> dict[str, Choice]:

@@ -89,7 +89,10 @@ class Grid(BaseModel):
     tests: Names = ()
     splits: Names = ()
     horizons: Annotated[
-        tuple[Annotated[int, Field(ge=-12, le=240)], ...], BeforeValidator(_listed), Field(min_length=1)
+        tuple[Annotated[int, Field(ge=-12, le=240)], ...],
+        BeforeValidator(_listed),
+        Field(min_length=1),
+        AfterValidator(lambda each: tuple(dict.fromkeys(each))),
     ] = (1,)
     start: Text | None = Field(default=None, validation_alias="from")
     until: Text | None = None

@@ -32,7 +32,7 @@ class Variant:
 
 def forecaster(kind: type[Forecaster], name: str, options: Mapping[str, Any]) -> Forecaster:
     """Configure a forecaster, tuned if any option is `auto` or a list of candidates."""
-    tuned = candidates(kind, name, options)
+    tuned = _tuned_options(kind, name, options)
     if not tuned:
         return configured(kind, name, options)
     if (total := prod(map(len, tuned.values()))) > MOST_VALUES:
@@ -45,7 +45,15 @@ def forecaster(kind: type[Forecaster], name: str, options: Mapping[str, Any]) ->
         raise InputError(f"{name}: {error}") from None
 
 
-def candidates(kind: type[Forecaster], name: str, options: Mapping[str, Any]) -> dict[str, list[Any]]:
+def check_options(kind: type, name: str, options: Mapping[str, Any]) -> None:
+    """For any kind of plugin. Only a forecaster's options may have several values."""
+    if issubclass(kind, Forecaster):
+        _tuned_options(kind, name, options)
+    else:
+        converted(kind, name, options)
+
+
+def _tuned_options(kind: type[Forecaster], name: str, options: Mapping[str, Any]) -> dict[str, list[Any]]:
     """Check every option, and return the values of those that have several."""
     return {
         key: [converted(kind, name, {key: each})[key] for each in found]
@@ -71,15 +79,21 @@ def _candidates(kind: type[Forecaster], name: str, key: str, value: Any) -> list
     return []
 
 
-def swept(key: str, values: Any) -> list[tuple[Variant, Any]]:
-    """The variants of NAME.option, with the value to set for each."""
+def sweep_address(key: str) -> tuple[str, str]:
+    """The forecaster and the option."""
     name, _, option = key.rpartition(".")
     if not name:
         raise InputError(f"--sweep '{key}' names no forecaster. Write NAME.option=0.1,1,10.")
+    return name.removeprefix("forecaster."), option
+
+
+def swept(key: str, values: Any) -> list[tuple[Variant, Any]]:
+    """The variants of NAME.option, with the value to set for each."""
+    name, option = sweep_address(key)
     listed = _evenly_spaced(key, values) if isinstance(values, str) and ":" in values else _listed(values)
     if not 2 <= len(listed) <= MOST_VALUES:
         raise InputError(f"A sweep takes 2 to {MOST_VALUES} values, and {key} has {len(listed)}. Write {key}=0.1,1,10.")
-    variants = [(Variant(name.removeprefix("forecaster."), option, _label(value)), value) for value in listed]
+    variants = [(Variant(name, option, _label(value)), value) for value in listed]
     if len({variant for variant, _ in variants}) < len(variants):
         raise InputError(f"The sweep of {key} repeats a value. List each once.")
     return variants

@@ -72,7 +72,7 @@ def audit(
     """
     dates = [pd.Timestamp(read_date(str(each), "--at").dates[0]) for each in ([at] if isinstance(at, str) else at)]
     job = prepare(data, forecasters=forecasters, **settings)
-    panel, horizons = job.data.panel, list(dict.fromkeys(job.plan.horizons))
+    panel, horizons = job.data.panel, job.plan.horizons
     if all(panel.rows(horizon).empty for horizon in horizons):
         raise InputError(f"There is no forecast to audit at these horizons.{panel.hint_at_horizons()}")
     if any(date < panel.records.origin.min() for date in dates):

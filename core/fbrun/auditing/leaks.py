@@ -22,14 +22,10 @@ _CORRELATED = 0.95
 def suspects(panel: Panel, horizon: int, columns: Mapping[str, Floats]) -> Iterator[tuple[object, ...]]:
     """`columns` hold a value for each of `panel.rows(horizon)`. Each is reported once, for its worst sign."""
     rows = panel.rows(horizon)
-    outcomes = (
-        panel.unfiltered.dropna(subset="value").drop_duplicates(["entity", "period"]).set_index(["entity", "period"])
-    )
     found: dict[str, tuple[float, tuple[object, ...]]] = {}
     for lead in range(-max(horizon, 0), 2):
-        periods = calendar.month_of(rows.target) + lead * panel.step
-        other = outcomes.reindex(pd.MultiIndex.from_arrays([rows.entity, periods])).set_index(rows.index)
-        hidden = (other.value * (rows.share_factor / other.share_factor)).where(other.known_at > rows.origin).to_numpy()
+        other = panel.outcomes_at(rows, calendar.month_of(rows.target) + lead * panel.step)
+        hidden = other.actual.where(other.known_at > rows.origin).to_numpy()
         for name, values in columns.items():
             usable = np.flatnonzero(~np.isnan(values + hidden))
             if len(usable) >= _FEWEST_ROWS:
@@ -55,9 +51,8 @@ def _evidence(values: Floats, hidden: Floats, unadjusted: Floats, last: Floats) 
         growth = (hidden - last) / np.where(last, np.abs(last), 1)
         for form, outcome in (("level", hidden), ("change", hidden - last), ("growth", growth)):
             if abs(correlation := _partial_rank_correlation(values, outcome, given=last)) > _CORRELATED:
-                return abs(
-                    correlation
-                ), f"rank correlation {correlation:.2f} with its {form}, given the last public one"
+                evidence = f"rank correlation {correlation:.2f} with its {form}, given the last public one"
+                return abs(correlation), evidence
     return 0, ""
 
 

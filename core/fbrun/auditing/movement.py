@@ -55,7 +55,7 @@ class Trial:
         """Each model's forecasts, by horizon, entity, origin and target. One that has none is left out."""
         found: dict[str, list[pd.Series]] = {}
         for name in self.models:
-            for horizon in dict.fromkeys(self.job.plan.horizons):
+            for horizon in self.job.plan.horizons:
                 try:
                     rows = engine.forecasts(name, horizon)
                 except NotApplicable as reason:

@@ -74,3 +74,16 @@ class Forecaster(Plugin, ABC):
         """
         for window in windows:
             yield [variant.forecast(window) for variant in variants]
+
+
+class BatchForecaster(Forecaster):
+    """A forecaster that is written as `forecast_many` alone."""
+
+    def forecast(self, window: Window) -> ArrayLike | Forecast:
+        return next(self.forecast_many([self], [window]))[0]
+
+    @classmethod
+    @abstractmethod
+    def forecast_many(
+        cls, variants: Sequence[Self], windows: Sequence[Window]
+    ) -> Iterator[Sequence[ArrayLike | Forecast]]: ...

@@ -15,10 +15,9 @@ class History(Panel):
         records = self._with_periods(records, self.time_column)
         records = self._keep(records, records.known_at.notna(), f"no {self.dataset.known_at}")
         records = self._unique(records, ["entity", "period"], [self.dataset.entity, self.time_column])
-        # Filters choose origins only. Were outcomes filtered too, the future would select the sample.
-        self._outcomes = records.set_index(["entity", "period"])
-        records = self._filtered(records.assign(origin=records.known_at)).copy()
-        records["superseded"] = records.period < records.groupby(["entity", "origin"]).period.transform("max")
+        records = self._filtered(records.assign(origin=records.known_at))
+        latest = records.groupby(["entity", "origin"]).period.transform("max")
+        records = records.assign(superseded=records.period < latest)
         return records.sort_values(["origin", "entity", "period"], ignore_index=True)
 
     def _rows_at(self, horizon: int) -> pd.DataFrame:
@@ -26,11 +25,11 @@ class History(Panel):
             raise InputError(f"A history is forecast at horizons from 1 up, not at {horizon}. Change --horizon.")
         rows = self.records
         targets = rows.period + horizon * self.step
-        outcomes = self._outcomes.reindex(pd.MultiIndex.from_arrays([rows.entity, targets])).set_index(rows.index)
+        outcomes = self.outcomes_at(rows, targets)
         return rows.assign(
             target=calendar.month_end(targets),
             horizon=horizon,
-            actual=outcomes.value * (rows.share_factor / outcomes.share_factor),
+            actual=outcomes.actual,
             known_at=outcomes.known_at,
             last_outcome=rows.value,
         )

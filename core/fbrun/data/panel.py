@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from fbrun.arrays import Floats
 from fbrun.data import calendar
@@ -83,6 +84,20 @@ class Panel(ABC):
             columns = [*KEY, "author", "horizon", "actual", "known_at", "last_outcome", "share_factor", "row"]
             self._rows[horizon] = rows[columns].sort_values(ORDER, ignore_index=True)
         return self._rows[horizon]
+
+    def outcomes_at(self, rows: pd.DataFrame, periods: ArrayLike) -> pd.DataFrame:
+        """Each row's entity's outcome in a period: value as stated, actual on the row's share basis, known_at."""
+        found = self._outcomes.reindex(pd.MultiIndex.from_arrays([rows.entity, np.asarray(periods)])).set_index(
+            rows.index
+        )
+        return found.assign(actual=found.value * (rows.share_factor / found.share_factor))
+
+    @cached_property
+    def _outcomes(self) -> pd.DataFrame:
+        # Filters choose origins only. Were outcomes filtered too, the future would select the sample.
+        key = ["entity", "period"]
+        stated_first = self.unfiltered.sort_values("value", key=pd.Series.isna, kind="stable")
+        return stated_first.drop_duplicates(key).set_index(key)[["value", "share_factor", "known_at"]]
 
     def hint_at_horizons(self) -> str:
         if "horizon" not in self.records:

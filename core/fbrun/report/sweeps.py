@@ -8,13 +8,12 @@ import pandas as pd
 
 from fbrun.contracts.estimate import ALL
 from fbrun.contracts.test import EfficiencyTest
-from fbrun.report.tables import TextTable, starred, whole, with_t
+from fbrun.report.tables import WITH_T, TextTable, starred, whole, with_t
 from fbrun.wording import number
 
 
 @dataclass(frozen=True)
 class Sweep:
-    forecaster: str
     option: str
     direction: str  # what raising the option does, in words
     estimates: pd.DataFrame  # the headlines
@@ -38,7 +37,7 @@ def sweeps(
             rows = rows.sort_values("variant", key=lambda column: column.map(values.index), kind="stable")
             headlines = rows[rows.headline]
             table = _table(f"Sweep of {name}.{option}", option, direction, rows)
-            yield Sweep(name, option, direction, headlines, table, list(_findings(option, headlines)))
+            yield Sweep(option, direction, headlines, table, list(_findings(option, headlines)))
 
 
 def _table(title: str, option: str, direction: str, rows: pd.DataFrame) -> TextTable:
@@ -56,7 +55,7 @@ def _table(title: str, option: str, direction: str, rows: pd.DataFrame) -> TextT
     cells = pd.DataFrame(lines.values()).fillna("")
     notes = [
         *([f"{option}: {direction}."] if direction else []),
-        "t-statistics in parentheses; *, ** and *** mark 10%, 5% and 1%.",
+        WITH_T,
         "within has entity effects, as published tables do, and is biased on short panels.",
     ]
     return TextTable(title, cells.loc[:, (cells != "").any()], frozenset(cells.columns[2:]), notes)

@@ -11,6 +11,7 @@ from fbrun.wording import number, probability
 
 _LABELS = {"forecaster": "Forecaster", "versus": "Versus", "horizon": "Horizon", "group": "Group", "term": "Term"}
 _STARS = "*, ** and *** mark 10%, 5% and 1%."
+WITH_T = f"t-statistics in parentheses. {_STARS}"
 _SPECS = {
     "time": "time effects",
     "within": "entity and time effects, to compare with published tables; biased on short panels",
@@ -87,7 +88,7 @@ def across(title: str, rows: pd.DataFrame, column: str) -> TextTable:
             cells[f"N {header}"] = [whole(row and row.n) for row in found]
             numeric.add(f"N {header}")
     if column == "spec":
-        legend = ["t-statistics in parentheses. " + _STARS, *(f"{spec}: {_SPECS.get(spec, spec)}." for spec in headers)]
+        legend = [WITH_T, *(f"{spec}: {_SPECS.get(spec, spec)}." for spec in headers)]
         remarks = [[f"{row.spec}: {_gist(row.note)}" for row in line if row.status != "ok"] for line in lines.values()]
     else:
         cells["N"] = [whole(line[0].n) for line in lines.values()]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from fbrun.contracts.forecaster import Forecast, Forecaster
+from fbrun.contracts.forecaster import BatchForecaster, Forecast, Forecaster
 from fbrun.walk.fitting import checked, execution
 from fbrun.walk.window import Window
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 VALIDATION_SHARE = 0.2
 
 
-class Tuned(Forecaster):
+class Tuned(BatchForecaster):
     """Fits each candidate without the latest outcomes, scores it on them, and refits the best on all rows."""
 
     def __init__(self, candidates: Sequence[Forecaster], choices: Sequence[Mapping[str, Any]]) -> None:
@@ -33,9 +33,6 @@ class Tuned(Forecaster):
     def check(self, panel: "Panel") -> None:
         for candidate in self.candidates:
             candidate.check(panel)
-
-    def forecast(self, window: Window) -> Forecast:
-        return self._forecast_all([window])[0]
 
     @classmethod
     def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[Sequence[Forecast]]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, PositiveInt
 
-from fbrun import Floats, Forecaster, InputError, Panel, Regularization, Requires, Window
+from fbrun import BatchForecaster, Floats, Forecaster, InputError, Panel, Regularization, Requires, Window
 from fbrun_forecasters.extras import CUDA
 
 _BINS = 255
@@ -30,16 +30,13 @@ class BoostingOptions(Forecaster, ABC):
 
 
 @dataclass(frozen=True)
-class _Binned(BoostingOptions):
+class _Binned(BoostingOptions, BatchForecaster):
     """Boosting on our own bin codes, which all variants share."""
 
     releases_gil = True
 
     @abstractmethod
     def _boost(self, X: np.ndarray, y: Floats, new: np.ndarray, seed: int) -> ArrayLike: ...
-
-    def forecast(self, window: Window) -> Floats:
-        return next(self.forecast_many([self], [window]))[0]
 
     @classmethod
     def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Floats]]:
@@ -116,9 +113,8 @@ class XGBoosting(_Binned):
         }
         booster = xgboost.train(parameters, xgboost.DMatrix(X, y, nthread=1), self.n_estimators)
         # With no usable GPU, XGBoost moves to the CPU with only a warning.
-        if not (used := json.loads(booster.save_config())["learner"]["generic_param"]["device"]).startswith(
-            self.device
-        ):
+        used = json.loads(booster.save_config())["learner"]["generic_param"]["device"]
+        if not used.startswith(self.device):
             raise InputError(f"XGBoost could not use the GPU, and moved to the {used}. Check the driver, or use gbm.")
         return np.asarray(booster.predict(xgboost.DMatrix(new, nthread=1)))
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from fbrun import Floats, Forecaster, Regularization, Standardized, Window
+from fbrun import BatchForecaster, Floats, Forecaster, Regularization, Standardized, Window
 
 _PAPER_ALPHA = 30.0
 
@@ -36,13 +36,10 @@ class RidgeOptions(Forecaster, ABC):
 
 
 @dataclass(frozen=True)
-class Ridge(RidgeOptions):
+class Ridge(RidgeOptions, BatchForecaster):
     """Ridge regression on standardized predictors, with an unpenalized intercept."""
 
     releases_gil = True
-
-    def forecast(self, window: Window) -> Floats:
-        return next(self.forecast_many([self], [window]))[0]
 
     @classmethod
     def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Floats]]:

@@ -6,14 +6,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from fbrun import Forecast, Forecaster, InputError, Panel, Regularization, Requires, Window
+from fbrun import BatchForecaster, Forecast, InputError, Panel, Regularization, Requires, Window
 from fbrun_forecasters.extras import TORCH
 
 Width = Annotated[int, Field(ge=1, le=4096)]
 
 
 @dataclass(frozen=True)
-class MLP(Forecaster):
+class MLP(BatchForecaster):
     """A neural network with ReLU layers, trained by RMSprop on squared error (torch).
 
     From chapter 1 of "Machines, Analysts, and Financial Markets", which gives no widths, epochs or scaling.
@@ -48,9 +48,6 @@ class MLP(Forecaster):
             raise InputError(
                 f"torch {torch.__version__} cannot use the GPU. Install a CUDA build, or use --device cpu."
             )
-
-    def forecast(self, window: Window) -> Forecast:
-        return next(self.forecast_many([self], [window]))[0]
 
     @classmethod
     def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[Sequence[Forecast]]:

@@ -6,13 +6,13 @@ from typing import Annotated, Self
 
 from pydantic import Field, PositiveFloat
 
-from fbrun import Floats, Forecaster, Regularization, Standardized, Window
+from fbrun import BatchForecaster, Floats, Regularization, Standardized, Window
 
 _MOST_SWEEPS = 1_000_000
 
 
 @dataclass(frozen=True)
-class ElasticNet(Forecaster):
+class ElasticNet(BatchForecaster):
     """scikit-learn's ElasticNet, with predictors and outcome standardized, so that alpha has no units."""
 
     alpha: PositiveFloat = 0.01
@@ -21,9 +21,6 @@ class ElasticNet(Forecaster):
     regularization = Regularization(("alpha",), raising="more")
     auto = {"alpha": (1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1), "l1_ratio": (0.1, 0.5, 0.9)}
     releases_gil = True
-
-    def forecast(self, window: Window) -> Floats:
-        return next(self.forecast_many([self], [window]))[0]
 
     @classmethod
     def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Floats]]:
