@@ -6,6 +6,7 @@ import pytest
 
 import fbrun
 import leaky
+from fbrun.testing import check
 from fbrun_sources import Simulated
 from support import HISTORY, history, real_data
 
@@ -23,6 +24,20 @@ def test_leaky_forecasters_move_and_honest_ones_do_not():
     assert list(verdicts.str.split(":").str[0]) == [*["LOOK-AHEAD"] * 3, "NOT REPEATABLE", "unchanged"]
     assert not audit.passed and audit.movements.compared.min() > 50
     assert "FAILED" in repr(audit)
+
+
+class FailsFurtherOut(fbrun.Forecaster):
+    def forecast(self, window):
+        if window.horizon > 1:
+            raise RuntimeError("boom")
+        return window.predict.last_outcome
+
+
+def test_a_horizon_that_could_not_be_checked_is_no_pass():
+    audit = fbrun.audit(history(), forecasters=FailsFurtherOut(), horizons=[1, 2], jobs=1, **HISTORY)
+    assert not audit.passed and "not checked: FailsFurtherOut failed: RuntimeError: boom" in repr(audit)
+    with pytest.raises(AssertionError, match="boom"):
+        check(FailsFurtherOut(), horizons=[1, 2])
 
 
 def test_a_clean_forecast_table_passes(analysts):

@@ -152,6 +152,12 @@ def test_an_estimators_own_seed_is_kept_and_a_missing_one_supplied():
     assert run(5, 0).equals(run(5, 1))
 
 
+def test_semicolons_separate_candidates_for_an_estimators_list_parameter():
+    options = {"RidgeCV.alphas": "1,2;300"}
+    results = fbrun.run(history(), forecasters=linear_model.RidgeCV(), tests="mz", options=options, jobs=1, **HISTORY)
+    assert results.manifest["plugins"]["forecaster"]["RidgeCV"]["options"]["alphas"] == [[1, 2], [300]]
+
+
 class Bare:
     def fit(self, X, y):
         self.mean = y.mean()

@@ -119,7 +119,7 @@ def _parameters(estimator: Any) -> dict[str, Any]:
 
 def _one(value: Any) -> Any:
     """Read text as Python would. A list is refused, which makes it a list of candidates."""
-    if isinstance(value, list) or (isinstance(value, str) and "," in value):
+    if isinstance(value, list) or (isinstance(value, str) and set(value) & set(",;")):
         raise ValueError("it takes one value")
     if isinstance(value, str):
         with suppress(ValueError, SyntaxError):
@@ -129,8 +129,6 @@ def _one(value: Any) -> Any:
 
 def _several(value: Any) -> Any:
     if isinstance(value, str) and value.lower() != "none":
-        if ";" in value:
-            raise ValueError("it takes one list")
         value = value.split(",")
     return type(value)(map(_one, value)) if isinstance(value, list | tuple) else _one(value)
 

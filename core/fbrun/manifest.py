@@ -63,7 +63,10 @@ def manifest(job: Job, engine: Engine, seconds: Mapping[str, float]) -> dict[str
 def _described(plugin: object) -> dict[str, Any]:
     if isinstance(plugin, Tuned):
         first = _described(plugin.candidates[0])
-        tuned = {key: list(dict.fromkeys(choice[key] for choice in plugin.choices)) for key in plugin.choices[0]}
+        tuned = {
+            key: list({repr(choice[key]): choice[key] for choice in plugin.choices}.values())
+            for key in plugin.choices[0]
+        }
         return first | {"options": first["options"] | tuned, "tuned": list(tuned)}
     return {"class": f"{type(plugin).__module__}.{type(plugin).__qualname__}", "options": options_of(plugin)}
 

@@ -93,8 +93,8 @@ def _forecaster_faults(plugin: object, data: pd.DataFrame, settings: dict[str, A
         return Trial(_job(frame, {_NAME: forecaster}, settings, jobs), progress_bars(shown=False))
 
     first = trial(data)
-    if _NAME not in first.baseline:
-        yield f"It made no forecasts. {first.problems[_NAME]}"
+    if _NAME not in first.baseline or first.problems:
+        yield f"It made no forecasts at some horizon. {first.problems[_NAME]}"
         return
     model = first.engine.models[_NAME]
     declared = [*model.auto, *(model.regularization.options if model.regularization else [])]

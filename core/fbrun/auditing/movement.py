@@ -82,13 +82,13 @@ class Trial:
         return list(dict.fromkeys(pd.Timestamp(choices[int(share * len(choices))]) for share in (0.4, 0.8)))
 
     def movements(self, dates: Sequence[pd.Timestamp]) -> Iterator[tuple[object, ...]]:
-        for name in self.models:
-            if name not in self.baseline:
-                yield name, pd.NaT, "", 0, 0, np.nan, f"not checked: {self.problems[name]}"
+        baseline = self.baseline  # making it records the problems, at any one horizon too
+        for name, problem in dict(self.problems).items():
+            yield name, pd.NaT, "", 0, 0, np.nan, f"not checked: {problem}"
         futures = [(date, *future) for date in dates for future in (("scrambled", scrambled), ("deleted", truncated))]
         for date, label, change in self.progress.track(futures, description="other futures"):
             after = self.forecasts(self._run(change(self.job.data.panel, date, self.engine.predictors)))
-            for name, before in self.baseline.items():
+            for name, before in baseline.items():
                 yield name, date, label, *self._judge(name, differences(before, after.get(name), date), name in after)
 
     def _judge(self, name: str, changes: pd.Series, ran: bool) -> tuple[int, int, float, str]:
