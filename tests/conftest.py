@@ -10,6 +10,14 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def no_cache():
+    """A test that compares two runs must compare two fits."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FBRUN_CACHE", "off")
+        yield
+
+
 @pytest.fixture
 def cli():
     return lambda line, *more: CliRunner().invoke(main, [*line.split(), *more], catch_exceptions=False)

@@ -30,7 +30,7 @@ class ReadsOutcomes(fbrun.Forecaster):
     """Reaches into the window's private store."""
 
     def forecast(self, window):
-        return window.y_train.mean() + 0.01 * np.nan_to_num(window._store.actual[window.predict_ids])
+        return window.y_train.mean() + 0.01 * np.nan_to_num(window._store.actual[window._predict_ids])
 
 
 class Unseeded(fbrun.Forecaster):

@@ -154,7 +154,7 @@ def test_libraries_that_cannot_reach_the_gpu_are_refused(gpus):
     with pytest.raises(fbrun.InputError, match=r"built without CUDA|could not use the GPU"):
         forecasts(history(), XGBoosting())
     with pytest.raises(fbrun.InputError, match="moved to the cpu"):
-        XGBoosting()._boost(np.eye(20), np.arange(20.0), np.eye(20), seed=0)
+        XGBoosting()._boost(np.eye(20), np.eye(20), 0, np.arange(20.0))
 
 
 @pytest.mark.gpu

@@ -86,4 +86,4 @@ def test_regularization_narrows_the_forecasts(options):
 def test_widths_are_one_value_and_a_list_of_them_is_tuned():
     options = {"mlp.widths": "4,2;8", "mlp.epochs": 2}
     results = fbrun.run(history(), forecasters="mlp", tests="mz", options=options, refit="5y", jobs=1, **HISTORY)
-    assert set(results.details.widths) <= {(4, 2), (8,)} and len(results.details)
+    assert set(map(tuple, results.details.widths)) <= {(4, 2), (8,)} and len(results.details)

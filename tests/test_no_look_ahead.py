@@ -1,7 +1,5 @@
 """Nothing dated after a forecast can move it, and neither can the order of the file or the number of workers."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -84,13 +82,17 @@ def test_the_seed_matters_only_to_random_models():
     assert (first.forecast == second.forecast).groupby(first.forecaster).mean().to_dict() == {"ridge": 1, "rf": 0}
 
 
-@dataclass(frozen=True)
-class Peeker(fbrun.Forecaster):
+class Checks(fbrun.Forecaster):
     def forecast(self, window):
-        return window.training_rows(window.predict_ids)[1]
+        X, y = fbrun.Block.rows(window.blocks)
+        assert sorted(zip(y, map(tuple, X), strict=True)) == sorted(
+            zip(window.y_train, map(tuple, window.X_train), strict=True)
+        )
+        assert window.anchor.cutoff.year == window.cutoff.year and window.anchor.cutoff <= window.cutoff
+        return window.predict.last_outcome
 
 
-def test_a_window_refuses_outcomes_that_were_not_public():
-    results = fbrun.run(history(), forecasters=[Peeker(), "ridge"], tests="mz", jobs=1, **HISTORY)
-    assert "not yet public" in results.failures[0]
-    assert set(results.forecasts.forecaster) == {"ridge"}
+@pytest.mark.parametrize("settings", [{}, {"window": "40m", "winsorize": 0.02}])
+def test_blocks_hold_the_training_rows_and_no_others(settings):
+    frame = history(holes=0.15)
+    assert not fbrun.run(frame, forecasters=Checks(), tests="mz", known_at="filed", jobs=1, **HISTORY, **settings).failures

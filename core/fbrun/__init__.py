@@ -1,5 +1,6 @@
 """Walk-forward forecasting without look-ahead, and tests of forecast efficiency."""
 
+import time
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +33,10 @@ if TYPE_CHECKING:
     from fbrun.settings import Dataset as Dataset
     from fbrun.settings import Grid as Grid
     from fbrun.walk.scaling import Standardized as Standardized
+    from fbrun.walk.window import Block as Block
     from fbrun.walk.window import Window as Window
+
+_IMPORTED_AT = time.time()  # code that changed after it is not cached
 
 # Imported on first use, so that `fbrun --help` loads no numerical library.
 _PUBLIC = {
@@ -54,7 +58,7 @@ _PUBLIC = {
     "results": "Results",
     "settings": "Dataset Grid",
     "walk.scaling": "Standardized",
-    "walk.window": "Window",
+    "walk.window": "Block Window",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 

@@ -7,11 +7,13 @@ from typing import Any
 import pandas as pd
 
 from fbrun import output
+from fbrun.caching.folder import locate
 from fbrun.errors import InputError, count
+from fbrun.forecasts import Forecasts
 from fbrun.grid import GridRun
 from fbrun.job import DataChoice, Job, prepare, progress_bars
 from fbrun.manifest import manifest
-from fbrun.results import Results, forecast_table
+from fbrun.results import Results
 from fbrun.scoring import Scorer
 from fbrun.selection import Choices
 
@@ -23,6 +25,7 @@ def run(
     tests: Choices = None,
     splits: Choices = None,
     out: str | Path | None = None,
+    cache: bool | str | Path = True,
     progress: bool = False,
     **settings: Any,
 ) -> Results:
@@ -30,9 +33,9 @@ def run(
 
     `data` is a DataFrame, a file, a registry dataset or a source. `forecasters`, `tests` and `splits` take
     names, plugin objects or scikit-learn estimators, in a list, or in a dict that names them. `settings` are
-    `options` (--set, as in {"ridge.alpha": 30}), `grid`, `registry`, `jobs`, and the fields of `Dataset`
-    (entity, time, outcome, window, ...) and of `Grid` (horizons, sweep, start, until, seed, ...).
-    Files are written only if `out` names a folder.
+    `options` (--set, as in {"ridge.alpha": 30}), `grid`, `registry`, `jobs`, `scheduler`, and the fields of
+    `Dataset` (entity, time, outcome, window, ...) and of `Grid` (horizons, sweep, start, until, seed, ...).
+    Results are written only if `out` names a folder. `cache` is another folder for the cache, or False for none.
 
     Raises InputError for a mistake in input, which includes a grid with no applicable cell.
     """
@@ -43,7 +46,7 @@ def run(
         output.check_folder(Path(out), job.data.path)
 
     with progress_bars(shown=progress) as bars:
-        engine = job.engine(panel, bars)
+        engine = job.engine(panel, bars, locate(cache))
         cells = GridRun(Scorer(engine, job.plan, job.lineup), plugins["test"], plugins["split"])
         needed, read = cells.forecasts_needed(), perf_counter()
         for horizon, names in bars.track(needed.items(), description="horizons"):
@@ -60,7 +63,7 @@ def run(
     seconds = {"reading": read - started, "forecasting": trained - read, "testing": perf_counter() - trained}
     results = Results(
         _with_variants(estimates, job),
-        _with_variants(forecast_table(engine, job.lineup, needed), job),
+        Forecasts.of(engine, job.lineup, needed, job.selection.variants),
         panel.ledger.attrition(),
         panel.ledger.notes,
         manifest(job, engine, seconds),

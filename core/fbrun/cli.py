@@ -10,7 +10,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from fbrun.errors import InputError
+from fbrun.errors import InputError, count
 
 _Option = Callable[[Callable[..., Any]], Callable[..., Any]]
 _INTERRUPTED = 130
@@ -36,6 +36,7 @@ def _pairs(*flags: str, metavar: str, help: str) -> _Option:
 
 
 _registry = click.option("--registry", metavar="FILE", help="Default: registry.toml, if this folder has one.")
+_cache = click.option("--cache", metavar="DIR", help="The cache's folder. Default: FBRUN_CACHE, or your user cache.")
 _FORECASTING = [
     click.option("--data", metavar="FILE|NAME", help="A file, a registry dataset or a source."),
     _names("--forecaster", "forecasters", help="Forecasters to run, or all. See `fbrun list`."),
@@ -66,7 +67,7 @@ _FORECASTING = [
     click.option("--decimal", metavar=".|,", help="The decimal mark, where it is ambiguous."),
     click.option("--date-format", metavar="LAYOUT", help="Such as %d/%m/%Y, where it is ambiguous."),
     click.option("--sheet", metavar="NAME", help="The workbook's sheet, where several fit."),
-    click.option("--window", metavar="SPAN", help="Such as 24m or 10y. Default: expanding."),
+    click.option("--window", metavar="SPAN", help="Such as 10y, or 12m,24m,48m by horizon. Default: expanding."),
     click.option("--window-by", metavar="origin|known_at", help="The date that the window counts. Default: origin."),
     click.option("--refit", metavar="SPAN", help="How often to retrain. Default: 1m."),
     click.option("--min-train", metavar="ROWS", help="The smallest window that forecasts. Default: 100."),
@@ -75,6 +76,7 @@ _FORECASTING = [
     click.option("--seed", metavar="NUMBER", help="Default: 0."),
     click.option("--device", metavar="cpu|cuda", help="For forecasters that can use either."),
     click.option("--jobs", type=int, help="Default: all cores, as far as memory allows."),
+    click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster instead."),
     click.option("--quiet", is_flag=True, help="Show no progress."),
     click.option("--debug", is_flag=True, help="Show tracebacks."),
 ]
@@ -96,6 +98,8 @@ def _forecasting_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--common-rows/--own-rows", help="Test forecasters on the rows they share. Default: common.")
 @click.option("--scale", metavar="COLUMN", help="Divide errors and revisions by a size or price.")
 @click.option("--out", default="fbrun-out", metavar="DIR", help="Default: fbrun-out.")
+@_cache
+@click.option("--no-cache", is_flag=True, help="Fit everything afresh, and keep nothing.")
 @click.version_option(package_name="fbrun")
 @click.pass_context
 def main(context: click.Context, /, out: str, **_: Any) -> None:
@@ -116,10 +120,18 @@ def main(context: click.Context, /, out: str, **_: Any) -> None:
         results = run(**settings)
     show(report_parts(results.report))
     if results.has_estimates and settings["progress"]:
+        _show_reuse(results.manifest["cache"])
         click.echo(f"\nWrote report.html and the four other files to {out}", err=True)
     for failure in results.failures:
         click.echo(f"Failed: {failure} (--debug shows where)", err=True)
     sys.exit(1 if results.failures else 0)
+
+
+def _show_reuse(cache: dict[str, Any]) -> None:
+    if reused := sum(cache["reused"].values()):
+        click.echo(f"\nReused {reused:,} of {reused + sum(cache['fitted'].values()):,} fits from the cache.", err=True)
+    for name, reason in list(cache["uncached"].items())[:3]:
+        click.echo(f"{name} was not cached: {reason}.", err=True)
 
 
 @main.command("audit")
@@ -153,6 +165,28 @@ def list_plugins(context: click.Context, /, **_: Any) -> None:
         show(load_catalog(settings.get("registry")))
 
 
+@main.command("cache")
+@_cache
+@click.option("--clear", is_flag=True, help="Delete all that it holds.")
+@click.pass_context
+def cache_command(context: click.Context, /, clear: bool, **_: Any) -> None:
+    """Show the cache of forecasts, or clear it."""
+    with _settings(context) as settings:
+        from fbrun.caching import folder
+
+        if not (place := folder.locate(settings.get("cache", True))):
+            raise InputError("The cache is turned off. Name its folder with --cache.")
+        held = folder.holdings(place)
+        if clear:
+            folder.clear(place)
+    for each in () if clear else held:
+        name, _, version = each.name.rpartition("-")
+        size, written = f"{each.size / 1e6:,.1f} MB", f"{each.written:%Y-%m-%d %H:%M}"
+        click.echo(f"{name:24} code {version[:8]} {count(each.windows, 'window'):>16} {size:>12}   {written}")
+    windows, size = count(sum(each.windows for each in held), "window"), f"{sum(each.size for each in held) / 1e6:,.1f} MB"
+    click.echo(f"Deleted {windows} ({size}) from {place}" if clear else f"{place} holds {windows} ({size}).")
+
+
 @contextmanager
 def _settings(context: click.Context) -> Iterator[dict[str, Any]]:
     """The flags that were typed, since only those may override the registry. Mistakes within exit with status 2."""
@@ -163,6 +197,8 @@ def _settings(context: click.Context) -> Iterator[dict[str, Any]]:
         if level.get_parameter_source(key) != ParameterSource.DEFAULT
     }
     typed["progress"] = not typed.pop("quiet", False)
+    if typed.pop("no_cache", False):
+        typed["cache"] = False
     if typed.pop("debug", False):
         logging.basicConfig()
         logging.getLogger("fbrun").setLevel(logging.DEBUG)
@@ -173,5 +209,5 @@ def _settings(context: click.Context) -> Iterator[dict[str, Any]]:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2)
     except KeyboardInterrupt:
-        click.echo("Interrupted. Earlier results are intact.", err=True)
+        click.echo("Interrupted. Earlier results are intact, and the cache keeps the finished windows.", err=True)
         sys.exit(_INTERRUPTED)

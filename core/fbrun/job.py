@@ -10,6 +10,7 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from fbrun.caching.cache import Cache
 from fbrun.catalog import Catalog
 from fbrun.data.panel import Panel
 from fbrun.errors import InputError, suggest
@@ -18,7 +19,9 @@ from fbrun.registry import load_catalog
 from fbrun.selection import Choices, Selection
 from fbrun.settings import Dataset, Grid, checked, layered
 from fbrun.variants import sweep_address
+from fbrun.walk.cluster import connect
 from fbrun.walk.engine import Engine
+from fbrun.walk.fitting import Workers
 
 DataChoice: TypeAlias = pd.DataFrame | str | os.PathLike[str] | None
 
@@ -29,10 +32,11 @@ class Job:
     plan: Grid
     selection: Selection
     lineup: list[str]
-    jobs: int | None
+    workers: Workers
 
-    def engine(self, panel: Panel, progress: Progress) -> Engine:
-        return Engine(panel, self.selection.plugins["forecaster"], self.plan.seed, self.jobs, progress)
+    def engine(self, panel: Panel, progress: Progress, cache: Path | None = None) -> Engine:
+        models = self.selection.plugins["forecaster"]
+        return Engine(panel, models, self.plan.seed, self.workers, Cache(cache, models), progress)
 
 
 def prepare(
@@ -45,10 +49,13 @@ def prepare(
     grid: str = "default",
     registry: str | Path | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     **settings: Any,
 ) -> Job:
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs cannot be {jobs}. Give 1 or more, or leave it out to use every core.")
+    if scheduler:
+        connect(scheduler).close()
     catalog = load_catalog(registry)
     plan, dataset = _settings(catalog, grid, settings)
     selection = Selection(catalog, options or {}, plan.device)
@@ -79,7 +86,9 @@ def prepare(
     needed = [name for test in selection.plugins["test"].values() for name in test.needs().forecasters]
     selection.add_forecasters([*lineup, *needed])
     _check(selection, loaded.panel, plan)
-    return Job(loaded, plan, selection, lineup, jobs)
+    if scheduler and (local := [name for name, model in selection.plugins["forecaster"].items() if model.device == "cuda"]):
+        loaded.panel.ledger.note(f"These run on this machine's GPUs, whatever --scheduler says: {', '.join(local)}.")
+    return Job(loaded, plan, selection, lineup, Workers(jobs, scheduler))
 
 
 def _settings(catalog: Catalog, grid: str, settings: Mapping[str, Any]) -> tuple[Grid, Dataset]:

@@ -12,6 +12,7 @@ from fbrun.data.forecast_table import ForecastTable
 from fbrun.data.history import History
 from fbrun.data.panel import Panel
 from fbrun.data.table import Table
+from fbrun.disk import file_digest
 from fbrun.errors import InputError, suggest
 from fbrun.ledger import Ledger
 from fbrun.selection import Selection
@@ -54,11 +55,6 @@ def load(data: pd.DataFrame | Path | str, settings: Dataset, selection: Selectio
         raise InputError(f"'{data}' is not a file, a dataset in the registry or a source. {hint}")
     panel = _panel(read_table(path, _complete(settings)), settings)
     return Data(panel, file_digest(path), path)
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _frame_digest(frame: pd.DataFrame) -> str:

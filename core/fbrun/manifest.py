@@ -11,8 +11,8 @@ from importlib import metadata
 from typing import Any
 
 from fbrun.contracts.forecaster import Forecaster
+from fbrun.disk import file_digest
 from fbrun.job import Job
-from fbrun.loading import file_digest
 from fbrun.options import options_of
 from fbrun.walk.engine import Engine
 from fbrun.walk.tuning import Tuned
@@ -46,7 +46,14 @@ def manifest(job: Job, engine: Engine, seconds: Mapping[str, float]) -> dict[str
             for name, variant in selection.variants.items()
         ],
         "device": {name: model.device for name, model in engine.models.items()},
-        "jobs": engine.jobs,
+        "jobs": engine.workers.jobs,
+        "scheduler": engine.workers.scheduler,
+        "cache": {
+            "folder": engine.cache.folder and str(engine.cache.folder.parent),
+            "fitted": engine.fitted,
+            "reused": engine.reused,
+            "uncached": engine.cache.uncached,
+        },
         "versions": {
             "python": platform.python_version(),
             **_libraries(engine.models.values()),

@@ -1,6 +1,5 @@
 """Writing the five output files, all or none."""
 
-import json
 import os
 import tempfile
 from collections.abc import Mapping
@@ -9,8 +8,9 @@ from typing import Any
 
 import pandas as pd
 
+from fbrun.disk import as_json, file_digest
 from fbrun.errors import InputError
-from fbrun.loading import file_digest
+from fbrun.forecasts import Forecasts
 
 # The manifest goes last and holds the others' hashes, so that even a power cut leaves no doubt.
 FILES = ("results.csv", "forecasts.parquet", "report.html", "tables.tex", "manifest.json")
@@ -29,7 +29,7 @@ def check_folder(folder: Path, source: Path | None = None) -> None:
 
 
 def write(
-    folder: Path, estimates: pd.DataFrame, forecasts: pd.DataFrame, html: str, tex: str, manifest: Mapping[str, Any]
+    folder: Path, estimates: pd.DataFrame, forecasts: Forecasts, html: str, tex: str, manifest: Mapping[str, Any]
 ) -> None:
     check_folder(folder)
     try:
@@ -38,13 +38,11 @@ def write(
             staging = Path(temporary)
             csv, parquet, page, tables, record = (staging / name for name in FILES)
             _as_text_cells(estimates).to_csv(csv, index=False, lineterminator="\n")
-            labelled = forecasts.copy(deep=False)
-            labelled.attrs = {"data": manifest["data"]["label"]}
-            labelled.to_parquet(parquet, index=False)
+            forecasts.to_parquet(parquet, manifest["data"]["label"])
             page.write_text(html, "utf-8")
             tables.write_text(tex, "utf-8")
             hashes = {path.name: file_digest(path) for path in (csv, parquet, page, tables)}
-            record.write_text(json.dumps({**manifest, "outputs": hashes}, indent=2, default=_jsonable) + "\n", "utf-8")
+            record.write_text(as_json({**manifest, "outputs": hashes}, indent=2) + "\n", "utf-8")
             _swap(staging, folder)
     except OSError as error:
         raise InputError(
@@ -78,7 +76,3 @@ def _as_text_cells(table: pd.DataFrame) -> pd.DataFrame:
         text = table[name]
         table[name] = text.mask(text.str.match(r"[-=+@\t\r]") & ~text.str.fullmatch(r"-[\d.]+"), "'" + text)
     return table
-
-
-def _jsonable(value: object) -> object:
-    return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -1,34 +1,35 @@
 """What a run returns."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from fbrun import output
 from fbrun.contracts.test import EfficiencyTest
-from fbrun.errors import NotApplicable
+from fbrun.forecasts import Forecasts
 from fbrun.report import html, latex, terminal
 from fbrun.report.layout import Report, lay_out
-from fbrun.walk.engine import Engine, ForecasterFailed
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Results:
     estimates: pd.DataFrame
     """results.csv: one row for each estimate."""
-    forecasts: pd.DataFrame
-    """forecasts.parquet."""
+    _forecasts: Forecasts
     attrition: pd.DataFrame
     """The rows lost at each step, with the reason."""
     notes: list[str]
     manifest: dict[str, Any]
     _tests: Mapping[str, EfficiencyTest] = field(default_factory=dict)
+
+    @cached_property
+    def forecasts(self) -> pd.DataFrame:
+        """forecasts.parquet."""
+        return self._forecasts.table()
 
     @property
     def headlines(self) -> pd.DataFrame:
@@ -57,27 +58,10 @@ class Results:
     def save(self, folder: str | Path) -> None:
         """Write the five output files, replacing an earlier set as a whole."""
         pages = html.page(self.report), latex.document(self.report)
-        output.write(Path(folder), self.estimates, self.forecasts, *pages, self.manifest)
+        output.write(Path(folder), self.estimates, self._forecasts, *pages, self.manifest)
 
     def __repr__(self) -> str:
         return terminal.plain(terminal.report_parts(self.report))
 
     def _repr_html_(self) -> str:
         return html.fragment(self.report)
-
-
-def forecast_table(engine: Engine, names: Sequence[str], horizons: Iterable[int]) -> pd.DataFrame:
-    columns = ["forecaster", "variant", "entity", "origin", "target", "horizon", "forecast", "actual"]
-    columns += ["author"] if engine.panel.dataset.author else []
-    parts = []
-    for horizon in horizons:
-        for name in names:
-            with suppress(NotApplicable, ForecasterFailed):
-                parts.append(engine.forecasts(name, horizon).assign(forecaster=name, variant="")[columns])
-    if not parts:
-        return pd.DataFrame(columns=columns)
-    table = pd.concat(parts, ignore_index=True)
-    for column, labels in (("entity", engine.panel.entities), ("author", engine.panel.authors)):
-        if column in table:
-            table[column] = pd.array(labels, dtype="str").take(np.asarray(table[column]), allow_fill=True)
-    return table

@@ -1,7 +1,7 @@
 """What a run can be told. A flag, a registry key and a Python keyword share each name."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -18,13 +18,18 @@ def months(duration: str) -> int:
     return int(match[1]) * _MONTHS_IN[match[2]]
 
 
-def _duration(least: int, *words: str) -> AfterValidator:
+def _duration(least: int, *words: str) -> Callable[[str], str]:
     def check(value: str) -> str:
         if value not in words and months(value) < least:
             raise ValueError(f"it must be at least {least}m")
         return value
 
-    return AfterValidator(check)
+    return check
+
+
+def _spans(value: Any) -> str:
+    spans = [str(span).strip() for span in (value if isinstance(value, list | tuple) else str(value).split(","))]
+    return ",".join(map(_duration(1, "expanding"), spans or [""]))
 
 
 def _listed(value: Any) -> Any:
@@ -57,11 +62,11 @@ class Dataset(BaseModel):
     filters: Names = ()
     duplicates: Literal["refuse", "first", "last"] = "refuse"
     frequency: Literal["annual", "semiannual", "quarterly", "monthly"] | None = None
-    lag: Annotated[Text, _duration(0)] = "3m"
+    lag: Annotated[Text, AfterValidator(_duration(0))] = "3m"
 
-    window: Annotated[Text, _duration(1, "expanding")] = "expanding"
+    window: Annotated[str, BeforeValidator(_spans)] = "expanding"
     window_by: Literal["origin", "known_at"] = "origin"
-    refit: Annotated[Text, _duration(1)] = "1m"
+    refit: Annotated[Text, AfterValidator(_duration(1))] = "1m"
     min_train: Annotated[int, Field(ge=2)] = 100
     bounds: bool = True
     winsorize: Annotated[float, Field(ge=0, lt=0.5)] = 0.0
@@ -70,6 +75,12 @@ class Dataset(BaseModel):
     decimal: Literal[".", ","] | None = None
     date_format: Annotated[str, Field(pattern="%")] | None = None
     sheet: Text | None = None
+
+    def window_months(self, horizon: int) -> int | None:
+        """None if it expands. Several spans are for horizons 1, 2, ..., and the last holds for any beyond."""
+        spans = self.window.split(",")
+        span = spans[min(max(horizon, 1), len(spans)) - 1]
+        return None if span == "expanding" else months(span)
 
     def named_columns(self) -> list[str]:
         """The columns that the file itself must hold."""

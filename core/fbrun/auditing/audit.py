@@ -94,7 +94,7 @@ def _columns(trial: movement.Trial, horizon: int) -> Iterator[tuple[str, Floats]
     panel = trial.job.data.panel
     rows = panel.rows(horizon)
     for name in dict.fromkeys([*(trial.engine.predictors or panel.dataset.predictors or ()), *panel.given]):
-        yield name, panel.table.numbers(name)[rows.row]
+        yield name, panel.table.numbers(name, keep=False)[rows.row]
     # A model that reads its answers from elsewhere does not move either, but it is too good.
     key = pd.MultiIndex.from_frame(rows.assign(entity=panel.entities[rows.entity])[["horizon", *KEY]])
     for name, forecasts in trial.baseline.items():

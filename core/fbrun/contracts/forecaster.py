@@ -49,6 +49,8 @@ class Forecaster(Plugin, ABC):
     """If false, it is given no predictors and needs no minimum of training rows."""
     releases_gil: bool = False
     """If true, windows run in threads, which start faster than processes."""
+    cacheable: bool = True
+    """Declare False if forecasts depend on more than the window, the options and the package's own files."""
     windows_at_once: int | None = None
     """How many windows `forecast_many` wants together, if not a calendar year's."""
 

@@ -50,7 +50,7 @@ class Sample:
         records = self.panel.rows(self.horizon)
         values = self.panel.numbers(name)[records.row]
         origins = records.origin.to_numpy()
-        cutoffs = np.unique(calendar.cutoffs(origins, 1))
+        cutoffs = calendar.refits(origins, 1)[0]
         if len(self.panel.entities) > 1:
             pools = list(cross_sections(records, cutoffs))
         else:

@@ -32,9 +32,11 @@ def months_before(dates: ArrayLike, months: int) -> Dates:
     return (pd.DatetimeIndex(np.asarray(dates)) - pd.DateOffset(months=months)).to_numpy(DATE)
 
 
-def cutoffs(origins: Dates, refit: int) -> Dates:
-    """For each origin, the earliest origin in its calendar block of `refit` months."""
-    return pd.Series(origins).groupby(month_of(origins) // refit).transform("min").to_numpy(DATE)
+def refits(origins: Dates, refit: int) -> tuple[Dates, Ints]:
+    """The earliest of the sorted origins in each calendar block of `refit` months, and its position."""
+    blocks = np.arange(month_of(origins[0]) // refit, month_of(origins[-1]) // refit + 1) if len(origins) else []
+    starts = np.unique(np.searchsorted(origins, month_start(np.multiply(blocks, refit))))
+    return origins[starts].astype(DATE), starts
 
 
 def day(date: np.datetime64 | pd.Timestamp) -> str:

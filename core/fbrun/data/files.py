@@ -2,6 +2,7 @@
 
 import csv
 import io
+import threading
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
@@ -50,10 +51,12 @@ def read_table(path: Path, dataset: Dataset) -> Table:
 
 def _read_parquet(path: Path) -> Table:
     file = parquet.ParquetFile(path)
-    names = file.schema_arrow.names
+    names, one_reader = file.schema_arrow.names, threading.Lock()
 
     def fetch(position: int) -> pd.Series:
-        frame: pd.DataFrame = file.read([names[position]]).to_pandas(date_as_object=False)
+        with one_reader:
+            column = file.read([names[position]])
+        frame: pd.DataFrame = column.to_pandas(date_as_object=False)
         return (frame if frame.shape[1] else frame.reset_index()).iloc[:, 0]
 
     columns = ["" if name.startswith("__index_level_") else name.strip() for name in names]

@@ -74,7 +74,7 @@ class ForecastTable(Panel):
         if len(inputs) < len(rows):
             first = rows.groupby(KEY).row.transform("first").to_numpy()
             for name in (self.outcome_column, *(self.dataset.predictors or ())):
-                values = self.table.numbers(name)
+                values = self.table.numbers(name, keep=False)
                 differs = ~np.isclose(values[rows.row], values[first], rtol=1e-9, atol=0, equal_nan=True)
                 if differs.any():
                     at = int(differs.argmax())

@@ -56,7 +56,7 @@ class History(Panel):
         if not self.table.is_numeric(name):
             return False
         try:
-            values = pd.Series(self.table.numbers(name)[self.records.row])
+            values = pd.Series(self.table.numbers(name, keep=False)[self.records.row])
         except InputError:
             if self._never_changes(self.table.text(name).iloc[self.records.row].reset_index(drop=True)):
                 return False  # a code with a few letters, such as a CUSIP

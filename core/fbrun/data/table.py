@@ -90,15 +90,20 @@ class Table:
             return bool(raw.notna().any())
         return not types.is_datetime64_any_dtype(raw) and share_of_numbers(raw.astype("str").str.strip()) > 0.5
 
-    def numbers(self, name: str) -> Floats:
+    def numbers(self, name: str, keep: bool = True) -> Floats:
+        """Predictors are too many to `keep`, unless they had to be parsed."""
         name = self.find(name)
-        if name not in self._numbers:
-            values = self._convert(name)
-            if (infinite := np.isinf(values)).any():
-                self.infinities[name] = int(infinite.sum())
-                values = np.where(infinite, np.nan, values)
+        if name in self._numbers:
+            return self._numbers[name]
+        raw = self._raw(name)
+        typed = types.is_numeric_dtype(raw)
+        values = raw.to_numpy(np.float64, na_value=np.nan) if typed else self._parsed(name, raw)
+        if (infinite := np.isinf(values)).any():
+            self.infinities[name] = int(infinite.sum())
+            values = np.where(infinite, np.nan, values)
+        if keep or not typed:
             self._numbers[name] = values
-        return self._numbers[name]
+        return values
 
     def dates(self, name: str) -> When:
         if name not in self._dates:
@@ -112,10 +117,7 @@ class Table:
     def _raw(self, name: str) -> pd.Series:
         return self.fetch(self.columns.index(self.find(name))).reset_index(drop=True)
 
-    def _convert(self, name: str) -> Floats:
-        raw = self._raw(name)
-        if types.is_numeric_dtype(raw):
-            return raw.to_numpy(np.float64, na_value=np.nan)
+    def _parsed(self, name: str, raw: pd.Series) -> Floats:
         if isinstance(raw.dtype, pd.StringDtype):
             text, values = raw.astype("str").str.strip(), np.full(len(raw), np.nan)
         else:  # a sheet's column mixes numeric cells, which need no parsing, with text

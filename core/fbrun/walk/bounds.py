@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pandas as pd
 
-from fbrun.arrays import Ints
+from fbrun.arrays import Bools, Floats, Ints
 from fbrun.data import calendar
 from fbrun.data.panel import Panel
 from fbrun.errors import count
+from fbrun.walk.store import Extent
 from fbrun.walk.window import Limits, Window, widened
 from fbrun.wording import number
 
@@ -44,34 +44,29 @@ def bounded(windows: list[Window], panel: Panel, table_rows: Ints, tally: Tally)
         return []
     dataset, store = panel.dataset, windows[0]._store
     values = store.features.values
-    # Rows that enter and leave together form a block, so each row is scanned once, not once a window.
-    blocks = pd.DataFrame(values[store.feature_row], copy=False).groupby([store.enters, store.leaves])
-    lows, highs, unfilled = blocks.min(), blocks.max(), blocks.count().lt(blocks.size(), axis=0).to_numpy()
-    enters, leaves = (lows.index.get_level_values(level).to_numpy() for level in (0, 1))
-    block_lows, block_highs = lows.to_numpy(), highs.to_numpy()
-
     limited, worst = [], []
     for window in windows:
-        inside = (enters <= window._number) & (window._number < leaves)
-        low, high = np.fmin.reduce(block_lows[inside]), np.fmax.reduce(block_highs[inside])
+        low, high, unfilled = Extent.spanning(window._cohorts)
         seen, spread = ~np.isnan(low), high - low
-        new = values[store.feature_row[window._predict]]
+        new = values.take(store.feature_row[window._predict_ids], axis=0)
+        arriving = Extent.of(new)
 
-        fallback = np.zeros(len(low))
-        if (gaps := seen & (unfilled[inside].any(axis=0) | np.isnan(new).any(axis=0))).any():
-            fallback[gaps] = np.nanmedian(values[np.ix_(store.feature_row[window.train_ids], gaps)], axis=0)
+        fallback = None
+        if (gaps := unfilled | arriving.unfilled).any():
+            fallback = np.zeros(len(low))
+            fallback[gaps & seen] = np.nanmedian(_training(window, gaps & seen), axis=1)
         if dataset.winsorize:
-            training = values[np.ix_(store.feature_row[window.train_ids], seen)]
-            low[seen], high[seen] = np.nanquantile(training, [dataset.winsorize, 1 - dataset.winsorize], axis=0)
+            shares = [dataset.winsorize, 1 - dataset.winsorize]
+            low[seen], high[seen] = np.nanquantile(_training(window, seen), shares, axis=1).reshape(2, -1)
         else:
             low, high = widened(low, high) if dataset.bounds else (low - np.inf, high + np.inf)
 
-        beyond = np.nan_to_num(np.maximum(new - high, low - new), neginf=0)
-        tally.bounded[store.horizon] += int((beyond > 0).sum())
-        ranges = np.divide(beyond, spread, out=np.zeros_like(beyond), where=spread > 0).ravel()
-        for cell in (outside := np.flatnonzero(ranges > 0))[np.argsort(-ranges[outside])[:_WORST]]:
-            row, column = divmod(int(cell), len(low))
-            worst.append((ranges[cell], window._predict.start + row, column, new[row, column]))
+        for column in np.flatnonzero((arriving.low < low) | (arriving.high > high)):
+            beyond = np.maximum(new[:, column] - high[column], low[column] - new[:, column])
+            outside = np.flatnonzero(beyond > 0)
+            tally.bounded[store.horizon] += len(outside)
+            for row in outside[np.argsort(-beyond[outside])[:_WORST]] if spread[column] else ():
+                worst.append((beyond[row] / spread[column], window._predict_ids[row], column, new[row, column]))
         # A predictor that training never saw is held at a constant.
         limits = Limits(fallback, np.where(seen, low, 0), np.where(seen, high, 0), bool(dataset.winsorize))
         limited.append(replace(window, _limits=limits))
@@ -81,3 +76,9 @@ def bounded(windows: list[Window], panel: Panel, table_rows: Ints, tally: Tally)
         place = f"at {calendar.day(store.origin[row])} ({panel.table.where([table_rows[row]])})"
         tally.worst.setdefault(cell_name, (distance, f"{cell_name} {place}"))
     return limited
+
+
+def _training(window: Window, columns: Bools) -> Floats:
+    """One row for each chosen predictor."""
+    store = window._store
+    return store.features.values[np.ix_(store.feature_row[window._train_ids()], columns)].T.copy()

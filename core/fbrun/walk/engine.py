@@ -1,7 +1,7 @@
 """The walk-forward engine: from a panel and forecasters to out-of-sample forecasts."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -11,17 +11,19 @@ import numpy as np
 import pandas as pd
 from rich.progress import Progress
 
-from fbrun.arrays import Ints
-from fbrun.contracts.forecaster import Forecaster
+from fbrun.arrays import Floats, Ints
+from fbrun.caching.cache import Cache
+from fbrun.contracts.forecaster import Forecast, Forecaster
 from fbrun.data import calendar
 from fbrun.data.panel import KEY, Panel
 from fbrun.errors import InputError, NotApplicable, count
 from fbrun.walk.bounds import Tally, bounded
 from fbrun.walk.filling import filled_features
-from fbrun.walk.fitting import execution, fit
-from fbrun.walk.schedule import schedule
+from fbrun.walk.fitting import Workers, execution, fit
+from fbrun.walk.schedule import anchored, schedule
+from fbrun.walk.store import Features
 from fbrun.walk.tuning import Tuned
-from fbrun.walk.window import Features, Window
+from fbrun.walk.window import Window
 
 NO_AUTHOR = -1
 _log = logging.getLogger("fbrun")
@@ -36,10 +38,13 @@ class Engine:
     panel: Panel
     models: Mapping[str, Forecaster]
     seed: int
-    jobs: int | None
+    workers: Workers
+    cache: Cache
     progress: Progress
     details: list[dict[str, Any]] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    fitted: Counter[str] = field(default_factory=Counter)  # windows, by forecaster
+    reused: Counter[str] = field(default_factory=Counter)
     tally: Tally = field(default_factory=Tally)
     _done: dict[tuple[str, int], pd.DataFrame | Exception] = field(default_factory=dict)
     _windows: dict[int, tuple[pd.DataFrame, list[Window]]] = field(default_factory=dict)  # the latest horizon's
@@ -77,7 +82,7 @@ class Engine:
         for name in pending:
             if name in self.panel.given:
                 rows = self.panel.rows(horizon)
-                self._finish(name, horizon, rows.assign(forecast=self.panel.given[name][rows.row]), len(rows))
+                self._finish(name, horizon, rows, self.panel.given[name][rows.row], len(rows))
             elif (name, horizon) not in self._done:
                 self._combine(name, horizon)
 
@@ -91,12 +96,13 @@ class Engine:
             return self._windows[horizon]
         inputs, rows = self._model_rows(horizon)
         if self._filled is None or self._filled[0] is not inputs:
-            self._filled = inputs, filled_features(self.panel, inputs)
+            self._filled, self._windows = None, {}  # first, so that one horizon's predictors are held at a time
+            self._filled = inputs, filled_features(self.panel, inputs, self.workers.jobs)
         features = self._filled[1]
         feature_row: Ints = pd.Index(inputs.row).get_indexer(pd.Index(rows.row))
         windows = self._trainable(schedule(self.panel, rows, features, feature_row, self.seed))
-        self.tally.filled[horizon] = int(features.missing.sum(axis=1)[feature_row].sum())
-        self._windows = {horizon: (rows, bounded(windows, self.panel, rows.row.to_numpy(), self.tally))}
+        self.tally.filled[horizon] = int(np.count_nonzero(features.missing.take(feature_row, axis=0)))
+        self._windows = {horizon: (rows, anchored(bounded(windows, self.panel, rows.row.to_numpy(), self.tally)))}
         return self._windows[horizon]
 
     def _trainable(self, windows: list[Window]) -> list[Window]:
@@ -118,24 +124,24 @@ class Engine:
         complete = np.flatnonzero(~np.isnan(values).any(axis=1))
         features, usable = Features(parts, values, np.isnan(values)), rows.iloc[complete].reset_index(drop=True)
         windows = schedule(self.panel, usable, features, complete, self.seed)
-        self._fit([name], horizon, usable, self._trainable(windows) if model.trains else windows, len(rows))
+        self._fit([name], horizon, usable, anchored(self._trainable(windows) if model.trains else windows), len(rows))
 
     def _fit(
         self, names: Sequence[str], horizon: int, rows: pd.DataFrame, windows: list[Window], possible: int = 0
     ) -> None:
-        values = np.full((len(names), len(rows)), np.nan)
+        values = {name: np.full(len(rows), np.nan) for name in names}
         details: list[dict[str, Any]] = []
         label = names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
         task = self.progress.add_task(f"{label}, horizon {horizon}", total=len(windows))
         started = perf_counter()
         try:
-            for window, forecasts in fit([self.models[name] for name in names], windows, self.jobs):
-                for position, (name, forecast) in enumerate(zip(names, forecasts, strict=True)):
-                    values[position, window.predict_ids] = forecast.values
+            for window, forecasts in self._cached_or_fitted(names, windows):
+                for name, forecast in forecasts.items():
+                    values[name][window._predict_ids[0] : window._predict_ids[-1] + 1] = forecast.values
                     if forecast.details:
                         where = {"forecaster": name, "horizon": horizon, "cutoff": calendar.day(window.cutoff)}
                         details.append({**where, "details": dict(forecast.details)})
-                self.progress.advance(task)
+                self.progress.advance(task, len(forecasts) / len(names))
         except InputError:
             raise
         except Exception as error:
@@ -144,10 +150,26 @@ class Engine:
         finally:
             self.seconds[label] += perf_counter() - started
             self.progress.remove_task(task)
-        self.details += details
-        attempted = sum(len(window.predict_ids) for window in windows)
-        for name, forecast_values in zip(names, values, strict=True):
-            self._finish(name, horizon, rows.assign(forecast=forecast_values), attempted, possible)
+        self.details += sorted(details, key=lambda each: (each["cutoff"], names.index(each["forecaster"])))
+        attempted = sum(window.n_predict for window in windows)
+        for name in names:
+            self._finish(name, horizon, rows, values.pop(name), attempted, possible)
+
+    def _cached_or_fitted(
+        self, names: Sequence[str], windows: Sequence[Window]
+    ) -> Iterator[tuple[Window, dict[str, Forecast]]]:
+        lacking: dict[tuple[str, ...], list[Window]] = defaultdict(list)
+        for window in windows:
+            found = self.cache.load(set(names), window)
+            self.reused.update(found.keys())
+            yield window, found
+            if len(found) < len(names):
+                lacking[tuple(name for name in names if name not in found)].append(window)
+        for wanted, unfitted in lacking.items():
+            for window, forecasts in fit([self.models[name] for name in wanted], unfitted, self.workers):
+                self.cache.save(made := dict(zip(wanted, forecasts, strict=True)), window)
+                self.fitted.update(name for name in wanted if self.models[name].trains)
+                yield window, made
 
     def _recover(
         self, names: Sequence[str], horizon: int, rows: pd.DataFrame, windows: list[Window], error: Exception
@@ -161,10 +183,16 @@ class Engine:
             _log.debug("%s failed", names[0], exc_info=error)
             self._done[names[0], horizon] = ForecasterFailed(f"{names[0]} failed: {type(error).__name__}: {error}")
 
-    def _finish(self, name: str, horizon: int, rows: pd.DataFrame, attempted: int, possible: int = 0) -> None:
+    def _finish(
+        self, name: str, horizon: int, rows: pd.DataFrame, values: Floats, attempted: int, possible: int = 0
+    ) -> None:
         ledger, stage = self.panel.ledger, f"{name}, horizon {horizon}"
         possible, least = max(possible, len(rows)), self.panel.dataset.min_train
-        made = rows[rows.forecast.notna()]
+        chosen = np.flatnonzero(~np.isnan(values))
+        # A slice shares its columns with the other forecasters', where a selection would copy them.
+        unbroken = len(chosen) and chosen[-1] - chosen[0] < len(chosen)
+        kept = slice(chosen[0], chosen[-1] + 1) if unbroken else chosen
+        made = rows.iloc[kept].assign(forecast=pd.Series(values[kept], rows.index[kept], copy=False))
         ledger.start(stage, "possible forecasts", possible)
         ledger.lose(stage, "a component made no forecast", possible - len(rows), len(rows))
         ledger.lose(stage, f"fewer than {least} training rows", len(rows) - attempted, attempted)

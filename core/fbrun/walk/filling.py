@@ -3,36 +3,65 @@
 import numpy as np
 import pandas as pd
 
+from fbrun.arrays import Bools, Floats, Ints
 from fbrun.data import calendar
 from fbrun.data.asof import cross_sections
 from fbrun.data.panel import Panel
 from fbrun.settings import months
-from fbrun.walk.window import Features
+from fbrun.threads import in_threads
+from fbrun.walk.store import Features
+
+_COLUMNS_AT_ONCE = 8  # a cache line of each row
 
 
-def filled_features(panel: Panel, inputs: pd.DataFrame) -> Features:
+def filled_features(panel: Panel, inputs: pd.DataFrame, jobs: int | None) -> Features:
     """Use the median over each entity's latest record: within the industry if possible, else overall."""
-    names = panel.predictors
+    names, rows = panel.predictors, inputs.row.to_numpy()
     values = np.empty((len(inputs), len(names)))
-    for position, name in enumerate(names):
-        values[:, position] = panel.table.numbers(name)[inputs.row]
+
+    def read(start: int) -> None:
+        columns = slice(start, start + _COLUMNS_AT_ONCE)
+        values[:, columns] = np.array([panel.table.numbers(name, keep=False)[rows] for name in names[columns]]).T
+
+    in_threads(read, range(0, len(names), _COLUMNS_AT_ONCE), jobs)
     missing = np.isnan(values)
-    industry = None
+    if missing.any():
+        _fill(values, missing, panel, inputs, jobs)
+    return Features(names, values, missing)
+
+
+def _fill(values: Floats, missing: Bools, panel: Panel, inputs: pd.DataFrame, jobs: int | None) -> None:
+    industry = np.full(len(inputs), -1)
     if panel.has("industry"):
         industry = pd.factorize(panel.table.text(panel.column("industry")))[0][inputs.row]
+    cutoffs, starts = calendar.refits(inputs.origin.to_numpy(), months(panel.dataset.refit))
 
-    row_cutoffs = calendar.cutoffs(inputs.origin.to_numpy(), months(panel.dataset.refit))
-    cutoffs, starts = np.unique(row_cutoffs, return_index=True)
-    stops = np.searchsorted(row_cutoffs, cutoffs, side="right")
-    for start, stop, pool in zip(starts, stops, cross_sections(inputs, cutoffs), strict=True):
-        columns = np.flatnonzero(missing[start:stop].any(axis=0))
-        if not len(columns):
-            continue
-        observed = pd.DataFrame(np.where(missing[pool], np.nan, values[pool])[:, columns])
-        medians = observed.groupby(np.zeros(len(pool))).median().to_numpy()
-        if industry is not None:
-            by_industry = observed.groupby(industry[pool]).median().drop(index=-1, errors="ignore")
-            own = by_industry.reindex(industry[start:stop]).to_numpy()
-            medians = np.where(np.isnan(own), medians, own)
-        values[start:stop, columns] = np.where(missing[start:stop, columns], medians, values[start:stop, columns])
-    return Features(names, values, missing)
+    def fill(task: tuple[int, int, Ints]) -> None:
+        start, stop, pool = task
+        gaps = missing[start:stop]
+        if not len(columns := np.flatnonzero(gaps.any(axis=0))) or not len(pool):
+            return
+        observed = np.where(missing[pool].T[columns], np.nan, values[pool].T[columns])
+        rows, which = np.nonzero(gaps[:, columns])
+        medians = _medians(observed, np.zeros(len(pool), np.int64), 1)[which, 0]
+        if industry[pool].max() >= 0:
+            own = industry[start + rows]
+            local = _medians(observed, industry[pool] + 1, max(own.max(), industry[pool].max()) + 2)[which, own + 1]
+            medians = np.where(np.isnan(local) | (own < 0), medians, local)
+        values[start + rows, columns[which]] = medians
+
+    in_threads(fill, zip(starts, [*starts[1:], len(inputs)], cross_sections(inputs, cutoffs), strict=True), jobs)
+
+
+def _medians(columns: Floats, groups: Ints, count: int) -> Floats:
+    """Each column's median in each group. Sorting is several times faster than nanmedian."""
+    ordered, sizes = np.ascontiguousarray(columns[:, np.argsort(groups, kind="stable")]), np.bincount(groups)
+    present = np.flatnonzero(sizes)
+    starts = (np.cumsum(sizes) - sizes)[present]
+    for start, size in zip(starts, sizes[present], strict=True):
+        ordered[:, start : start + size].sort()  # NaN goes last
+    known = np.add.reduceat(~np.isnan(ordered), starts, axis=1)
+    below, above = (np.take_along_axis(ordered, starts + np.maximum(known - odd, 0) // 2, axis=1) for odd in (1, 0))
+    medians = np.full((len(columns), count), np.nan)
+    medians[:, present] = (below + above) / 2
+    return medians

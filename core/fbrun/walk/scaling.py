@@ -24,10 +24,15 @@ class Standardized:
         self._centre, self.level, self.spread = self.X.mean(axis=0), float(y.mean()), float(y.std())
         self.X -= self._centre  # first, since dollar amounts would lose their digits in raw squares
         self.spreads = np.sqrt(np.einsum("ij,ij->j", self.X, self.X) / len(y))
-        self.spreads[self.spreads <= _CONSTANT * np.abs(self._centre)] = 0
-        self._factors = np.divide(1, self.spreads, out=np.zeros_like(self.spreads), where=self.spreads > 0)
+        self._factors = self.factors(self._centre, self.spreads)
+        self.spreads[self._factors == 0] = 0
         self.X *= self._factors
         self.y, self.new = (y - self.level) / (self.spread or 1), self.transform(window.X_predict)
+
+    @staticmethod
+    def factors(means: Floats, spreads: Floats) -> Floats:
+        """What centred columns are multiplied by."""
+        return np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > _CONSTANT * np.abs(means))
 
     def transform(self, X: Floats) -> Floats:
         return np.asarray((X - self._centre) * self._factors)

@@ -1,51 +1,64 @@
 """Laying out a horizon's windows on the calendar."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby, pairwise
+
 import numpy as np
 import pandas as pd
 
-from fbrun.arrays import Ints
+from fbrun.arrays import Dates, Ints
 from fbrun.data import calendar
 from fbrun.data.panel import Panel
-from fbrun.settings import months
-from fbrun.walk.window import Features, Limits, Store, Window
+from fbrun.settings import Dataset, months
+from fbrun.walk.store import Cohort, Features, Store
+from fbrun.walk.window import Limits, Window
 
 
 def schedule(panel: Panel, rows: pd.DataFrame, features: Features, feature_row: Ints, seed: int) -> list[Window]:
     """One window for each group of origins, with no limits on its predictors yet."""
     if rows.empty:
         return []
-    dataset, horizon = panel.dataset, int(rows.horizon.iloc[0])
-    origins, known_at = rows.origin.to_numpy(), rows.known_at.to_numpy()
-    cutoffs, starts = np.unique(calendar.cutoffs(origins, months(dataset.refit)), return_index=True)
-    never = len(cutoffs)
-    enters = np.where(rows.actual.isna() | np.isnat(known_at), never, np.searchsorted(cutoffs, known_at))
-    leaves = np.full(len(rows), never)
-    if dataset.window != "expanding":
-        oldest = calendar.months_before(cutoffs, months(dataset.window))
-        dates = origins if dataset.window_by == "origin" else known_at
-        leaves = np.maximum(enters, np.searchsorted(oldest, dates, side="right"))
-    store = Store(
-        horizon,
-        features,
-        feature_row,
-        panel.entities,
-        rows.entity.to_numpy(),
-        origins,
-        rows.target.to_numpy(),
-        known_at,
-        rows.last_outcome.to_numpy(),
-        rows.actual.to_numpy(),
-        enters,
-        leaves,
-    )
-    sizes = np.cumsum(np.bincount(enters, minlength=never + 1) - np.bincount(leaves, minlength=never + 1))
-    width = len(features.names)
-    unlimited = Limits(np.zeros(width), np.full(width, -np.inf), np.full(width, np.inf), clips_training=False)
-    stops = [*starts[1:], len(rows)]
+    horizon = int(rows.horizon.iloc[0])
+    columns = (rows[name].to_numpy() for name in ("entity", "origin", "target", "known_at", "last_outcome", "actual"))
+    store = Store(horizon, features, feature_row, panel.entities, *columns)
+    cutoffs, starts = calendar.refits(store.origin, months(panel.dataset.refit))
+    width, ids = len(features.names), np.split(np.arange(len(rows)), starts[1:])
+    unlimited = Limits(None, np.full(width, -np.inf), np.full(width, np.inf), clips_training=False)
     return [
-        Window(cutoff, _seed(seed, horizon, cutoff), int(sizes[i]), store, i, slice(starts[i], stops[i]), unlimited)
-        for i, cutoff in enumerate(pd.DatetimeIndex(cutoffs))
+        Window(cutoff, _seed(seed, horizon, cutoff), sum(len(each.ids) for each in past), store, past, new, unlimited)
+        for cutoff, past, new in zip(pd.DatetimeIndex(cutoffs), _cohorts(store, cutoffs, panel.dataset), ids, strict=True)
     ]
+
+
+def anchored(windows: Sequence[Window]) -> list[Window]:
+    years = [list(year) for _, year in groupby(windows, lambda window: window.cutoff.year)]
+    return [each if each is year[0] else replace(each, _anchor=year[0]) for year in years for each in year]
+
+
+def _cohorts(store: Store, cutoffs: Dates, dataset: Dataset) -> Iterator[tuple[Cohort, ...]]:
+    """Each window's training rows, grouped by the window that first had them and, if it rolls, by month.
+
+    Grouping by the window that they leave would be simpler, but that depends on later dates.
+    """
+    span = dataset.window_months(store.horizon)
+    dates = store.origin if dataset.window_by == "origin" else store.known_at
+    if span is None:
+        dates = np.zeros_like(dates)
+    oldest = np.zeros_like(cutoffs) if span is None else calendar.months_before(cutoffs, span)
+    ids = np.flatnonzero(~np.isnan(store.actual) & (store.known_at <= cutoffs[-1]))
+    enters, month = np.searchsorted(cutoffs, store.known_at[ids]), calendar.month_of(dates[ids])
+    order = np.lexsort((dates[ids], enters))
+    ids, enters, month = ids[order], enters[order], month[order]
+    starts = np.flatnonzero(np.diff(enters, prepend=-1).astype(bool) | np.diff(month, prepend=0).astype(bool))
+    cohorts = [Cohort(store, start, ids[start:stop]) for start, stop in pairwise([*starts.tolist(), len(ids)])]
+    enters, first, last = enters[starts], dates[ids[starts]], dates[[each.ids[-1] for each in cohorts]]
+    for number, limit in enumerate(oldest):
+        inside = (enters <= number) & (last >= limit)
+        for index in np.flatnonzero(inside & (first < limit)):
+            gone = int(np.searchsorted(dates[cohorts[index].ids], limit))
+            cohorts[index] = Cohort(store, cohorts[index].rank + gone, cohorts[index].ids[gone:])
+        yield tuple(cohorts[index] for index in np.flatnonzero(inside).tolist())
 
 
 def _seed(seed: int, horizon: int, cutoff: pd.Timestamp) -> int:

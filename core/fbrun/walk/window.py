@@ -1,43 +1,23 @@
 """One refit: the rows a model may learn from, and the rows it must forecast."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
+from xxhash import xxh3_128_digest
 
-from fbrun.arrays import Bools, Dates, Floats, Ints
-
-
-@dataclass(frozen=True)
-class Features:
-    names: tuple[str, ...]
-    values: Floats  # filled, except where no median was public yet
-    missing: Bools  # before filling
-
-
-@dataclass(frozen=True)
-class Store:
-    """One horizon's rows in order of origin, as arrays that worker processes can memory-map."""
-
-    horizon: int
-    features: Features
-    feature_row: Ints
-    entities: np.ndarray
-    entity: Ints
-    origin: Dates
-    target: Dates
-    known_at: Dates
-    last_outcome: Floats
-    actual: Floats
-    enters: Ints  # the first window that trains on each row
-    leaves: Ints  # the first window that no longer does
+from fbrun.arrays import Floats, Ints
+from fbrun.walk.store import Cohort, Extent, Store
 
 
 @dataclass(frozen=True)
 class Limits:
     """For each predictor, from one window's training rows."""
 
-    fallback: Floats
+    fallback: Floats | None  # for cells that no median could fill, if the window has any
     low: Floats
     high: Floats
     clips_training: bool
@@ -47,7 +27,29 @@ def widened(low: Floats, high: Floats) -> tuple[Floats, Floats]:
     return low - (high - low), high + (high - low)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
+class Block:
+    """Some training rows. Equal blocks hold equal values, so work done on one serves each window that has it."""
+
+    _key: tuple[int, int, int]
+    _ids: Ints = field(compare=False)
+    _window: "Window" = field(compare=False)
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    @staticmethod
+    def rows(blocks: Sequence["Block"], columns: Ints | None = None) -> tuple[Floats, Floats]:
+        """X and y, one block after another; of some predictors only, if `columns` are given."""
+        parts = []
+        for window, run in groupby(blocks, lambda block: block._window):
+            ids = np.concatenate([block._ids for block in run])
+            parts.append((window._features(ids, window._limits.clips_training, columns), window._store.actual[ids]))
+        X, y = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        return X, y
+
+
+@dataclass(frozen=True, eq=False)
 class Window:
     """Everything here was public at `cutoff`, but for the rows to predict, each known at its own origin.
 
@@ -58,11 +60,11 @@ class Window:
     seed: int
     n_train: int
     _store: Store
-    _number: int
-    _predict: slice
+    _cohorts: tuple[Cohort, ...]
+    _predict_ids: Ints
     _limits: Limits
+    _anchor: "Window | None" = None
     _keeps_missing: bool = False
-    _held_out: tuple[Ints, Ints] | None = None  # the rows to train on and to predict, if they are a trial's
 
     @property
     def horizon(self) -> int:
@@ -73,44 +75,44 @@ class Window:
         return self._store.features.names
 
     @property
+    def n_predict(self) -> int:
+        return len(self._predict_ids)
+
+    @property
     def X_train(self) -> Floats:
-        return self._features(self.train_ids, self._limits.clips_training)
+        return self._features(self._train_ids(), self._limits.clips_training)
 
     @property
     def y_train(self) -> Floats:
-        return self._store.actual[self.train_ids]
+        return self._store.actual[self._train_ids()]
 
     @property
     def X_predict(self) -> Floats:
-        return self._features(self.predict_ids, clip=True)
+        return self._features(self._predict_ids, clip=True)
 
     @property
     def train(self) -> pd.DataFrame:
         """The entity, origin, target and last_outcome (the latest public one) of each training row."""
-        return self._describe(self.train_ids)
+        return self._describe(self._train_ids())
 
     @property
     def predict(self) -> pd.DataFrame:
         """The same for each row to predict."""
-        return self._describe(self.predict_ids)
+        return self._describe(self._predict_ids)
 
     @property
-    def train_ids(self) -> Ints:
-        """Ascending row numbers, the same in every window of a horizon: they show what two windows share."""
-        if self._held_out:
-            return self._held_out[0]
-        past = slice(self._predict.start)
-        return np.flatnonzero((self._store.enters[past] <= self._number) & (self._number < self._store.leaves[past]))
+    def blocks(self) -> list[Block]:
+        """The training rows again, in sorted blocks, most of which neighbouring windows have too."""
+        own, shared = self.cutoff.toordinal(), not self._limits.clips_training
+        return [
+            Block((each.rank, len(each.ids), 0 if shared and each.is_filled else own), each.ids, self)
+            for each in self._cohorts
+        ]
 
     @property
-    def predict_ids(self) -> Ints:
-        return self._held_out[1] if self._held_out else np.arange(self._predict.start, self._predict.stop)
-
-    def training_rows(self, ids: Ints) -> tuple[Floats, Floats]:
-        """X and y of some rows only, which may be any that this window or an earlier one trains on."""
-        if (self._store.enters[ids] > self._number).any():
-            raise ValueError(f"Some of these outcomes were not yet public at {self.cutoff:%Y-%m-%d}.")
-        return self._features(ids, self._limits.clips_training), self._store.actual[ids]
+    def anchor(self) -> "Window":
+        """The first window of this calendar year: the source of anything that is refreshed only yearly."""
+        return replace(self._anchor, _keeps_missing=self._keeps_missing) if self._anchor else self
 
     def bounded(self, X: Floats) -> Floats:
         """Rows held to this window's bounds, as `X_predict` is. A model fitted on a holdout needs the holdout's."""
@@ -121,31 +123,53 @@ class Window:
 
         Forecasts of one outcome stay on one side, or a model could score well by remembering it.
         """
-        ids, store = self.train_ids, self._store
+        ids, store = self._train_ids(), self._store
         ids = ids[np.lexsort((store.entity[ids], store.known_at[ids]))]
         breaks = 1 + np.flatnonzero(np.diff(store.entity[ids]).astype(bool) | np.diff(store.known_at[ids]).astype(bool))
         breaks = breaks if len(breaks) else np.arange(1, len(ids))
         if not len(breaks):
             raise ValueError("a window of one row is too small to hold any out; raise --min-train")
-        cut = breaks[np.abs(breaks - (1 - share) * len(ids)).argmin()]
-        earlier, later = np.sort(ids[:cut]), np.sort(ids[cut:])
+        cut = int(breaks[np.abs(breaks - (1 - share) * len(ids)).argmin()])
+        earlier, later = np.zeros(len(store.actual), bool), np.sort(ids[cut:])
+        earlier[ids[:cut]] = True
+        cohorts = tuple(each.part(chosen) for each in self._cohorts if (chosen := earlier[each.ids]).any())
         limits = self._limits
         if not limits.clips_training:
             # A filing error among the held-out rows must be bounded as it would have been when it was new.
-            values = replace(self, _keeps_missing=False)._features(earlier, clip=False)
-            low, high = widened(values.min(axis=0), values.max(axis=0))
+            low, high, unfilled = Extent.spanning(cohorts)
+            filler = np.where(unfilled, np.nan if limits.fallback is None else limits.fallback, np.nan)
+            low, high = widened(np.fmin(low, filler), np.fmax(high, filler))
             bounded = np.isfinite(limits.low)
             limits = replace(limits, low=np.where(bounded, low, -np.inf), high=np.where(bounded, high, np.inf))
-        return replace(self, n_train=len(earlier), _held_out=(earlier, later), _limits=limits), store.actual[later]
+        trial = replace(self, n_train=cut, _cohorts=cohorts, _predict_ids=later, _limits=limits, _anchor=self.anchor)
+        return trial, store.actual[later]
 
-    def _features(self, ids: Ints, clip: bool) -> Floats:
-        features, rows = self._store.features, self._store.feature_row[ids]
-        values = features.values[rows]
-        np.copyto(values, self._limits.fallback, where=np.isnan(values))
+    @cached_property
+    def _digest(self) -> bytes:
+        """Of everything that a forecaster can reach through this window."""
+        limits = self._limits
+        parts = [
+            repr((self.horizon, self.cutoff, self.seed, self.predictors, limits.clips_training)).encode(),
+            *(values.tobytes() for values in (limits.fallback, limits.low, limits.high) if values is not None),
+            *(cohort.digest for cohort in self._cohorts),
+            self._store.digest(self._predict_ids, with_outcomes=False),
+            self._anchor._digest if self._anchor else b"",
+        ]
+        return xxh3_128_digest(b"".join(parts))
+
+    def _train_ids(self) -> Ints:
+        return np.sort(np.concatenate([self._predict_ids[:0], *(cohort.ids for cohort in self._cohorts)]))
+
+    def _features(self, ids: Ints, clip: bool, columns: Ints | None = None) -> Floats:
+        features, rows, limits = self._store.features, self._store.feature_row[ids], self._limits
+        cells, chosen = (rows, slice(None)) if columns is None else (np.ix_(rows, columns), columns)
+        values = np.asarray(features.values)[cells]
+        if limits.fallback is not None:
+            np.copyto(values, limits.fallback[chosen], where=np.isnan(values))
         if clip:
-            values = self.bounded(values)
+            np.minimum(np.maximum(values, limits.low[chosen], out=values), limits.high[chosen], out=values)
         if self._keeps_missing:
-            values[features.missing[rows]] = np.nan
+            values[features.missing[cells]] = np.nan
         return values
 
     def _describe(self, ids: Ints) -> pd.DataFrame:

@@ -45,7 +45,7 @@ class Forest(ForestOptions):
         samples = (random.integers(rows, size=self.draws(rows)) for _ in range(self.n_estimators))
         choices = max(1, int(self.max_features * len(window.predictors)))
         forecasts = (trees.grow(sample, self.max_depth, self.min_samples_leaf, choices, random) for sample in samples)
-        return sum(forecasts, np.zeros(len(window.predict_ids))) / self.n_estimators
+        return sum(forecasts, np.zeros(window.n_predict)) / self.n_estimators
 
 
 @dataclass(frozen=True)

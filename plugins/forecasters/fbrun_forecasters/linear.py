@@ -1,7 +1,7 @@
 """Ridge and least squares."""
 
 from abc import ABC
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,8 +9,10 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from fbrun import BatchForecaster, Floats, Forecaster, Regularization, Standardized, Window
+from fbrun_forecasters.moments import Moments, moments_of
 
 _PAPER_ALPHA = 30.0
+_WINDOWS_AT_ONCE = 60  # each batch scans all the rows of its first window again
 
 
 @dataclass(frozen=True)
@@ -40,22 +42,28 @@ class Ridge(RidgeOptions, BatchForecaster):
     """Ridge regression on standardized predictors, with an unpenalized intercept."""
 
     releases_gil = True
+    windows_at_once = _WINDOWS_AT_ONCE
 
     @classmethod
     def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Floats]]:
-        for window in windows:
-            moments = _Moments(window)
-            yield [moments.predict(ridge.alpha_for(window.n_train), ridge.standardize) for ridge in variants]
+        for window, moments in zip(windows, moments_of(windows), strict=True):
+            system = _System(moments)
+            slopes = [system.slopes(ridge.alpha_for(window.n_train), ridge.standardize) for ridge in variants]
+            # One dot product for each forecast: a matrix product would round it according to its neighbours.
+            new = window.X_predict - moments.means[:-1]
+            yield list(moments.means[-1] + np.vecdot(new, np.array(slopes)[:, None]))
 
 
 @dataclass(frozen=True)
-class OLS(Forecaster):
+class OLS(BatchForecaster):
     """Least squares. Collinear predictors share their coefficient."""
 
     releases_gil = True
+    windows_at_once = _WINDOWS_AT_ONCE
 
-    def forecast(self, window: Window) -> Floats:
-        return _Moments(window).predict(alpha=0, standardize=True)
+    @classmethod
+    def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Floats]]:
+        return Ridge.forecast_many([Ridge(alpha=0)] * len(variants), windows)
 
 
 @dataclass(frozen=True)
@@ -73,24 +81,29 @@ class SklearnRidge(RidgeOptions):
         return np.asarray((new * model.coef_).sum(axis=1) + model.intercept_)
 
 
-class _Moments:
-    """One window's cross-products. Their eigendecomposition serves every penalty."""
+class _System:
+    """One window's normal equations for standardized predictors. Their eigendecomposition serves every penalty."""
 
-    def __init__(self, window: Window) -> None:
-        self.data = data = Standardized(window)
-        self.gram, self.cross = data.X.T @ data.X, data.X.T @ data.y
-        self.values, self.vectors = np.linalg.eigh(self.gram)
+    def __init__(self, moments: Moments) -> None:
+        spreads = np.sqrt(np.diag(moments.products)[:-1] / moments.rows)
+        self.factors = Standardized.factors(moments.means[:-1], spreads)
+        self.gram = moments.products[:-1, :-1] * np.outer(self.factors, self.factors)
+        self.cross = moments.products[:-1, -1] * self.factors
+        self.solve = _solver(self.gram, self.cross)
 
-    def predict(self, alpha: float, standardize: bool) -> Floats:
+    def slopes(self, alpha: float, standardize: bool) -> Floats:
+        """On the raw predictors."""
         if standardize or not alpha:
-            return self.data.linear(_solve(self.values, self.vectors, self.cross, alpha))
+            return self.solve(alpha) * self.factors
         # The penalty is on raw coefficients. Rescale to a unit diagonal, so that no column is lost to rounding.
-        system = self.gram + np.diag(alpha / np.where(self.data.spreads, self.data.spreads, 1) ** 2)
+        system = self.gram + np.diag(alpha * np.where(self.factors, self.factors, 1) ** 2)
         size = np.sqrt(np.diag(system))
-        values, vectors = np.linalg.eigh(system / np.outer(size, size))
-        return self.data.linear(_solve(values, vectors, self.cross / size, 0) / size)
+        return np.asarray(_solver(system / np.outer(size, size), self.cross / size)(0) / size * self.factors)
 
 
-def _solve(values: Floats, vectors: Floats, cross: Floats, alpha: float) -> Floats:
+def _solver(gram: Floats, cross: Floats) -> Callable[[float], Floats]:
+    values, vectors = np.linalg.eigh(gram)
     real = values > values.max(initial=0) * len(values) * 1e-14  # the others are collinearity plus rounding
-    return np.asarray(vectors[:, real] @ (vectors[:, real].T @ cross / (values[real] + alpha)))
+    values, vectors = values[real], vectors[:, real]
+    along = vectors.T @ cross
+    return lambda alpha: vectors @ (along / (values + alpha))

@@ -126,7 +126,7 @@ class _Data:
             None if outcomes is None else tensor(scaled.new, (outcomes - scaled.level) / (scaled.spread or 1))
         )
         # In chunks of one shape, so that a row's rounding does not depend on how many rows follow it.
-        self.rows = len(window.predict_ids)
+        self.rows = window.n_predict
         self.new = tensor(np.pad(scaled.transform(trial.bounded(window.X_predict)), ((0, -self.rows % _CHUNK), (0, 0))))
 
 

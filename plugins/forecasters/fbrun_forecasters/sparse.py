@@ -21,6 +21,7 @@ class ElasticNet(BatchForecaster):
     regularization = Regularization(("alpha",), raising="more")
     auto = {"alpha": (1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1), "l1_ratio": (0.1, 0.5, 0.9)}
     releases_gil = True
+    windows_at_once = 1
 
     @classmethod
     def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Floats]]:

@@ -1,0 +1,30 @@
+"""What both sides of a comparison share: the job that they are handed, and how they answer."""
+
+import json
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Job:
+    contender: str
+    folder: str
+    data: str = ""
+    predictors: list[str] = field(default_factory=list)
+    windows: dict[str, int | None] = field(default_factory=dict)  # months by horizon; None expands
+    refit: int = 1
+    options: dict[str, Any] = field(default_factory=dict)
+    sample: int | None = None  # how many windows of each horizon a slow baseline really fits
+
+
+def serve(contenders: Mapping[str, Callable[[Job], tuple[float, pd.DataFrame]]]) -> None:
+    """Run the job named on the command line, and leave its seconds and its results in its folder."""
+    job = Job(**json.loads(sys.argv[1]))
+    seconds, results = contenders[job.contender](job)
+    results.to_parquet(Path(job.folder) / "results.parquet")
+    (Path(job.folder) / "seconds").write_text(str(seconds))

@@ -1,0 +1,80 @@
+"""fbrun's side. Each time includes reading the file, and writing to an empty cache."""
+
+import importlib
+import subprocess
+import sys
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from contender import Job, serve
+
+import fbrun
+from fbrun.job import prepare, progress_bars
+
+ROLES = {"entity": "firm", "time": "origin", "target": "target", "outcome": "actual", "known_at": "announced"}
+
+
+def settings(job: Job) -> dict[str, Any]:
+    spans = {int(horizon): f"{months}m" if months else "expanding" for horizon, months in job.windows.items()}
+    window = ",".join(spans.get(horizon, "expanding") for horizon in range(1, max(spans) + 1))
+    own = {"horizon_column": "horizon", "predictors": ",".join(job.predictors), "refit": f"{job.refit}m"}
+    return ROLES | own | {"window": window}
+
+
+def walk(job: Job) -> tuple[float, pd.DataFrame]:
+    name, options = job.contender, {key: value for key, value in job.options.items() if key != "alphas"}
+    chosen = {"forecasters": name, "options": {f"{name}.{key}": value for key, value in options.items()}}
+    chosen |= {"sweep": {"ridge.alpha": job.options["alphas"]}} if len(job.options.get("alphas", ())) > 1 else {}
+    _warm_up(name, chosen["options"])
+    started = perf_counter()
+    run = prepare(job.data, tests="mz", **chosen, **settings(job) | {"predictors": job.predictors})
+    engine = run.engine(run.data.panel, progress_bars(shown=False), Path(job.folder) / "cache")
+    for horizon in map(int, job.windows):
+        engine.compute(run.lineup, horizon)
+    seconds = perf_counter() - started
+    rows = pd.concat(engine.forecasts(run.lineup[-1], int(horizon)) for horizon in job.windows)
+    rows["firm"] = engine.panel.entities.astype(int)[rows.entity]
+    return seconds, rows[["firm", "origin", "horizon", "forecast", "actual"]]
+
+
+def _warm_up(name: str, options: dict[str, Any]) -> None:
+    """Libraries are loaded and workers started before the clock starts, as they are for the baselines."""
+    testing = importlib.import_module("fbrun.testing")
+    fbrun.run(testing.example(), forecasters=name, tests="mz", options=options, cache=False, **testing.SETTINGS)
+
+
+def command(job: Job) -> tuple[float, pd.DataFrame]:
+    """The whole command line, from starting Python to the five output files."""
+    flags = settings(job) | job.options | {"data": job.data, "out": job.folder, "cache": job.folder}
+    line = [text for key, value in flags.items() for text in (f"--{key.replace('_', '-')}", str(value))]
+    started = perf_counter()
+    subprocess.run([sys.executable, "-m", "fbrun", "--quiet", *line], check=True, stdout=subprocess.DEVNULL)
+    seconds = perf_counter() - started
+    rows = pd.read_csv(Path(job.folder) / "results.csv").query("forecaster == 'ridge' and spec == 'within'")
+    return seconds, rows[["estimate", "std_error"]]
+
+
+def regressions(job: Job) -> tuple[float, pd.DataFrame]:
+    from fbrun.regression.test import Estimation
+
+    sample, spec = dict(np.load(job.data)), job.options["spec"]
+    year = sample["year"]
+    rows = pd.DataFrame({"entity": sample["firm"], "author": -1, "time": year, "origin": year})
+    rows["actual"] = sample["errors"][0]
+    estimation = Estimation(specs=(spec,))
+
+    def one(number: int) -> tuple[float, float]:
+        error, revision = pd.Series(sample["errors"][number]), pd.Series(sample["revisions"][number])
+        *_, last = estimation.estimate(fbrun.Regression(rows, error, {"revision": revision}, persistent=False), 1)
+        return last.estimate, last.std_error
+
+    started = perf_counter()
+    results = [one(number) for number in range(len(sample["errors"]))]
+    return perf_counter() - started, pd.DataFrame(results, columns=["estimate", "std_error"])
+
+
+if __name__ == "__main__":
+    serve(dict.fromkeys(["ridge", "gbm", "rf", "mlp", "xgb_gbm"], walk) | {"command": command, "regressions": regressions})

@@ -1,0 +1,91 @@
+"""What is timed, and against what."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from firms import Firms
+
+PAPER_WINDOWS = {1: 12, 2: 24, 3: 48}
+
+
+@dataclass(frozen=True)
+class Baseline:
+    name: str
+    target: float | None = None
+    sample: int | None = None
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    contender: str
+    data: Firms | tuple[int, int]  # or how many regressions, of how many rows
+    baselines: tuple[Baseline, ...] = ()
+    options: dict[str, Any] = field(default_factory=dict)
+    expanding: bool = False
+    refit: int = 1
+
+
+def targets(quick: bool) -> list[Workload]:
+    firms, ten_years = (1000, 48) if quick else (3000, 120)
+    full, short = Firms(firms, 120 if quick else 432), Firms(firms, ten_years)
+    alphas = {"alphas": np.linspace(0.1, 40, 41).tolist()}
+    exact, lightgbm = Baseline("GradientBoostingRegressor", 100, 2 if quick else 6), Baseline("LightGBM", 2)
+    forests = Baseline("RandomForestRegressor", 15, 2 if quick else 10), Baseline("scikit-learn-intelex", 3, 10)
+    monthly, regressions = Firms(firms, 24 if quick else 48, period=1), (9 if quick else 81, 100_000)
+    tables = {"forecaster": "ridge,gbm,rf", "test": "cg", "horizon": "1,2"}
+    paper = [Workload("tables", "command", replace(short, horizons=(1, 2, 3)), (Baseline("script", 20, 2),), tables)]
+    return [
+        Workload("ridge, 41 penalties", "ridge", full, (Baseline("Ridge", 100, 10 if quick else 50),), alphas),
+        Workload("ridge, one penalty", "ridge", full, (Baseline("Ridge", 5),)),
+        Workload("gbm", "gbm", short, (exact, lightgbm)),
+        Workload("gbm, monthly outcomes", "gbm", monthly, (lightgbm, Baseline("mlforecast", 2))),
+        Workload("gbm, yearly refits", "gbm", short, (Baseline("LightGBM", 1),), refit=12),
+        Workload("rf", "rf", short, forests, {"n_estimators": 100 if quick else 500}),
+        _networks("mlp", firms // 10, 12 if quick else 48, {"epochs": 4 if quick else 20}, 5),
+        Workload("regressions, headline", "regressions", regressions, (Baseline("pyfixest", 10),), {"spec": "time"}),
+        Workload("regressions, within", "regressions", regressions, (Baseline("pyfixest", 2),), {"spec": "within"}),
+        *paper[: not quick],
+    ]
+
+
+def shapes(quick: bool) -> list[Workload]:
+    scale = 4 if quick else 1
+    panels = {
+        "5 predictors": Firms(3000 // scale, 96, 5, seed=1),
+        "300 predictors": Firms(1000 // scale, 48, 300, seed=2),
+        "expanding": Firms(500 // scale, 120, 40, seed=3),
+        "tied and missing": Firms(2000 // scale, 60, 40, missing=0.3, tied=True, seed=4),
+        "large windows": Firms(8000 // scale, 30, 30, period=1, seed=5),
+        "small windows": Firms(100 // scale, 240, 20, seed=6),
+    }
+    peers = {"ridge": Baseline("Ridge"), "gbm": Baseline("LightGBM"), "rf": Baseline("scikit-learn-intelex", sample=10)}
+    return [
+        Workload(f"{model}, {shape}", model, firms, (peer,), expanding=shape == "expanding")
+        for shape, firms in panels.items()
+        for model, peer in peers.items()
+    ]
+
+
+def scale(quick: bool) -> list[Workload]:
+    flags = {"forecaster": "ridge,gbm", "test": "cg,accuracy", "horizon": "1,2", "jobs": 2}
+    return [
+        Workload(f"ridge and gbm, {firms} firms", "command", Firms(firms, horizons=(1, 2, 3)), options=flags)
+        for firms in ((30, 300) if quick else (300, 3000))
+    ]
+
+
+def gpu(quick: bool) -> list[Workload]:
+    return [_networks("mlp, cuda", 300, 12 if quick else 51, {"epochs": 30, "device": "cuda"}, 30, (1, 2, 3, 4, 5))]
+
+
+def _networks(
+    name: str, firms: int, years: int, options: dict[str, Any], target: int, horizons: tuple[int, ...] = (1,)
+) -> Workload:
+    """The dissertation's: yearly refits on ten years of rows. A fixed number of epochs makes the work equal."""
+    options = options | {"ensemble": 3, "patience": None}
+    return Workload(name, "mlp", Firms(firms, 12 * years, 38, horizons), (Baseline("torch", target, 4),), options, refit=12)
+
+
+SUITES = {"targets": targets, "shapes": shapes, "scale": scale, "gpu": gpu}

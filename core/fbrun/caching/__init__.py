@@ -1,0 +1,1 @@
+"""Keeping forecasts between runs."""

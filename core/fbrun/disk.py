@@ -1,0 +1,14 @@
+"""Helpers for the files that fbrun writes and keeps track of."""
+
+import hashlib
+import json
+from pathlib import Path
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def as_json(value: object, indent: int | None = None) -> str:
+    return json.dumps(value, indent=indent, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each))
