@@ -1,4 +1,7 @@
-"""fbrun's side. Each time includes reading the file, and writing to an empty cache."""
+"""fbrun's side. Each time includes reading the file, and writing to an empty cache.
+
+Bounds are off, which saves no time, so that the forecasts can be compared with the baselines'.
+"""
 
 import importlib
 import subprocess
@@ -30,7 +33,7 @@ def walk(job: Job) -> tuple[float, pd.DataFrame]:
     chosen |= {"sweep": {"ridge.alpha": job.options["alphas"]}} if len(job.options.get("alphas", ())) > 1 else {}
     _warm_up(name, chosen["options"])
     started = perf_counter()
-    run = prepare(job.data, tests="mz", **chosen, **settings(job) | {"predictors": job.predictors})
+    run = prepare(job.data, tests="mz", bounds=False, **chosen, **settings(job) | {"predictors": job.predictors})
     engine = run.engine(run.data.panel, progress_bars(shown=False), Path(job.folder) / "cache")
     for horizon in map(int, job.windows):
         engine.compute(run.lineup, horizon)
@@ -51,7 +54,7 @@ def command(job: Job) -> tuple[float, pd.DataFrame]:
     flags = settings(job) | job.options | {"data": job.data, "out": job.folder, "cache": job.folder}
     line = [text for key, value in flags.items() for text in (f"--{key.replace('_', '-')}", str(value))]
     started = perf_counter()
-    subprocess.run([sys.executable, "-m", "fbrun", "--quiet", *line], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([sys.executable, "-m", "fbrun", "--quiet", "--no-bounds", *line], check=True, stdout=subprocess.DEVNULL)
     seconds = perf_counter() - started
     rows = pd.read_csv(Path(job.folder) / "results.csv").query("forecaster == 'ridge' and spec == 'within'")
     return seconds, rows[["estimate", "std_error"]]

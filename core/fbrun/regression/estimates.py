@@ -48,14 +48,13 @@ class _Solution:
         self.inference: Inference | NotApplicable = NotApplicable()
         if self.fit.identified.any():
             try:
-                self.fit, covariances = method.with_covariances(self.fit)
+                self.fit, covariances = method.with_covariances(design, self.fit)
                 self.inference = Inference(self.fit, covariances)
             except NotApplicable as reason:
                 self.inference = reason
 
     def estimate(self, hypothesis: Hypothesis) -> Estimate:
-        n = int(np.isin(self.fit.design.group, hypothesis.groups).sum())
-        offered = int(np.isin(self.design.group, hypothesis.groups).sum())
+        n, offered = (sum(len(each.layout.members(group)) for group in hypothesis.groups) for each in (self.fit, self.design))
         if not offered:
             raise NotApplicable("This group has no rows.")
         joint = hypothesis.term == JOINT

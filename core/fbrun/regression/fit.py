@@ -3,50 +3,43 @@
 The basis makes dollars beside ratios harmless, and makes a cluster's leverage a plain sum of squares.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Literal
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from fbrun.arrays import Bools, Floats, Ints
 from fbrun.errors import NotApplicable
-from fbrun.regression import fixest
+from fbrun.regression.labels import Labels, TwoWay, not_alone
+from fbrun.regression.layout import Effect, Layout
 
-Effect = Literal["entity", "time"]
-_COLLINEAR = 1e-7  # the share of a column's length that must be its own
+_COLLINEAR = 1e-7  # the share of a regressor's length that must be its own
 
 
 @dataclass(frozen=True)
 class Design:
-    y: Floats
-    X: Floats
-    entity: Ints
-    time: Ints  # period numbers, so that lags follow the calendar
-    origin: Ints
-    layer: Ints  # stacked regressions share their clusters but not their effects
-    group: Ints
+    values: Floats  # the outcome, then one row for each regressor
+    layout: Layout
 
-    def take(self, rows: Bools | Ints) -> "Design":
-        return Design(*(getattr(self, column.name)[rows] for column in fields(self)))
-
-    def effect(self, name: Effect) -> Ints:
-        return codes(getattr(self, name) * (self.layer.max() + 1) + self.layer)
+    def take(self, rows: Ints) -> "Design":
+        return Design(self.values.take(rows, axis=1), self.layout.take(rows))
 
 
 @dataclass(frozen=True)
 class Fit:
-    design: Design  # the rows used
+    layout: Layout  # of the rows used
     used: Ints  # their positions among the rows offered
-    effects: list[Ints]
-    basis: Floats  # orthonormal columns that span the regressors, net of effects
-    to_coefficients: Floats  # with a row of zeros for each collinear column
+    absorbed: tuple[Effect, ...]
+    basis: Floats  # orthonormal rows that span the regressors, net of effects
+    to_coefficients: Floats  # with a row of zeros for each collinear regressor
     position: Floats  # of the fitted values in the basis
     residuals: Floats
+    is_exact: bool
     adj_r2: float = np.nan
-    first_stage: Floats | None = None  # each column's F, if instrumented
+    first_stage: Floats | None = None  # each regressor's F, if instrumented
+
+    @property
+    def effects(self) -> list[Labels]:
+        return [self.layout.effect(name) for name in self.absorbed]
 
     @property
     def identified(self) -> Bools:
@@ -57,78 +50,65 @@ class Fit:
         return np.where(self.identified, self.to_coefficients @ self.position, np.nan)
 
 
-def least_squares(design: Design, absorb: Sequence[Effect]) -> Fit:
-    used = np.arange(len(design.y))
-    if absorb:
-        effects = [design.effect(name) for name in absorb]
-        alone = fixest.singletons(effects) if len(absorb) > 1 else np.bincount(effects[0])[effects[0]] == 1
-        used = np.flatnonzero(~alone)
-        if not len(used):
-            raise NotApplicable(f"Every row is a singleton, alone in its {' or '.join(absorb)} effect.")
-        design = design.take(used)
-    effects = [design.effect(name) for name in absorb]
-    columns, scales = unit_scale(np.column_stack([design.y, design.X]))
-    if len(effects) > 1:
-        columns = fixest.demean(columns, effects)
-    elif effects:
-        columns = columns - (sums(columns, effects[0]) / np.bincount(effects[0])[:, None])[effects[0]]
-    y = columns[:, 0] * scales[0]
-    basis, to_coefficients = orthonormal(columns[:, 1:])
-    position = basis.T @ y
-    residuals = y - basis @ position
-    freedom = len(y) - basis.shape[1] - _parameters(effects)
-    total = np.var(design.y, ddof=1) if freedom > 0 else 0
-    adj_r2 = float(1 - residuals @ residuals / freedom / total) if total else np.nan
-    return Fit(design, used, effects, basis, to_coefficients / scales[1:, None], position, residuals, adj_r2)
+def least_squares(design: Design, absorb: tuple[Effect, ...]) -> Fit:
+    used, layout, effects = design.layout.once(_absorbing, absorb)
+    values = design.values if layout is design.layout else design.values.take(used, axis=1)
+    sizes, net = lengths(values), effects.demeaned(values) if effects else values
+    basis, to_coefficients = orthonormal(net[1:], sizes[1:])
+    position = basis @ net[0]
+    residuals = net[0] - combined(position, basis)
+    parameters = effects.parameters if isinstance(effects, TwoWay) else len(effects or ())
+    freedom, unexplained = len(used) - len(basis) - parameters, residuals @ residuals
+    centred = values[0] - values[0].mean()
+    total = centred @ centred / (len(used) - 1) if freedom > 0 else 0
+    adj_r2 = float(1 - unexplained / freedom / total) if total else np.nan
+    return Fit(layout, used, absorb, basis, to_coefficients, position, residuals, is_exact(residuals, sizes[0]), adj_r2)
 
 
-def unit_scale(columns: Floats) -> tuple[Floats, Floats]:
-    scales = np.sqrt(np.mean(columns**2, axis=0))
-    scales[scales == 0] = 1
-    return columns / scales, scales
+def _absorbing(layout: Layout, absorb: tuple[Effect, ...]) -> tuple[Ints, Layout, Labels | TwoWay | None]:
+    """The rows that are no singletons, their layout, and what removes the effects from them."""
+    if not absorb:
+        return np.arange(len(layout)), layout, None
+    used = np.flatnonzero(not_alone([layout.effect(name) for name in absorb]))
+    if not len(used):
+        raise NotApplicable(f"Every row is a singleton, alone in its {' or '.join(absorb)} effect.")
+    layout = layout.take(used) if len(used) < len(layout) else layout
+    effects = [layout.effect(name) for name in absorb]
+    return used, layout, TwoWay(effects) if len(effects) > 1 else effects[0]
 
 
-def orthonormal(columns: Floats) -> tuple[Floats, Floats]:
-    """A basis for columns that began at unit scale, and the matrix M with columns @ M = basis.
+def lengths(values: Floats) -> Floats:
+    return np.sqrt(np.vecdot(values, values))
 
-    A column that the earlier ones explain is left out, so put the columns that matter last.
+
+def combined(weights: Floats, variables: Floats) -> Floats:
+    """weights @ variables, which BLAS is slow at for a single variable."""
+    return np.asarray(weights[0] * variables[0] if len(weights) == 1 else weights @ variables)
+
+
+def is_exact(residuals: Floats, outcome_length: float) -> bool:
+    return bool(lengths(residuals) <= 1e-9 * outcome_length)
+
+
+def orthonormal(variables: Floats, original_lengths: Floats) -> tuple[Floats, Floats]:
+    """A basis for the variables, and the matrix M with M.T @ variables = basis.
+
+    A variable that the earlier ones explain is left out, so put those that matter last.
     """
-    outer, triangle = np.linalg.qr(columns)
-    kept: list[int] = []
-    inner = np.empty((len(triangle), 0))
-    for index, column in enumerate(triangle.T):
-        own = column - inner @ (inner.T @ column)
-        own -= inner @ (inner.T @ own)
-        if (length := np.linalg.norm(own)) > _COLLINEAR * np.sqrt(len(columns)):
+    basis, triangle, kept = np.empty_like(variables), np.zeros((len(variables),) * 2), list[int]()
+    for index, (own, original) in enumerate(zip(variables, original_lengths, strict=True)):
+        rank, length, along = len(kept), lengths(own), np.zeros(len(variables))
+        while rank and length > _COLLINEAR * original:
+            step = basis[:rank] @ own
+            along[:rank] += step
+            own, before = own - combined(step, basis[:rank]), length
+            if (length := lengths(own)) > before / 2:  # else rounding may have left some behind: go again
+                break
+        if length > _COLLINEAR * original:
+            np.divide(own, length, out=basis[rank])
+            along[rank] = length
+            triangle[:, rank] = along / original
             kept.append(index)
-            inner = np.column_stack([inner, own / length])
-    transform = np.zeros((columns.shape[1], len(kept)))
-    transform[kept] = np.linalg.inv(inner.T @ triangle[:, kept])
-    return outer @ inner, transform
-
-
-def codes(labels: Ints) -> Ints:
-    """Renumber from 0 without gaps, keeping the order."""
-    shifted = labels - labels.min()
-    if shifted.max() > 8 * len(labels):
-        return np.unique(labels, return_inverse=True)[1]
-    return np.asarray(np.cumsum(np.bincount(shifted) > 0)[shifted] - 1)
-
-
-def indicator(labels: Ints) -> sparse.csc_array:
-    """One row for each label, with a 1 in the columns that carry it."""
-    return sparse.csc_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))
-
-
-def sums(values: Floats, labels: Ints) -> Floats:
-    return np.asarray(indicator(labels) @ values)
-
-
-def _parameters(effects: list[Ints]) -> int:
-    levels = sum(int(effect.max()) + 1 for effect in effects)
-    if len(effects) < 2:
-        return levels
-    # Two sets of effects lose one parameter for each island of entities and periods.
-    first, second = effects
-    links = sparse.coo_array((np.ones(len(first)), (first, second + first.max() + 1)), shape=(levels, levels))
-    return levels - int(connected_components(links, directed=False)[0])
+    rank, transform = len(kept), np.zeros((len(variables), len(kept)))
+    transform[kept] = np.linalg.inv(triangle[:rank, :rank]) / original_lengths[kept, None]
+    return basis[:rank], transform

@@ -6,40 +6,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from fbrun.arrays import Bools, Floats, Ints
-
-_TOLERANCE = 1e-11
-
-
-def singletons(effects: Sequence[Ints]) -> Bools:
-    """Rows alone in an effect, dropped repeatedly as reghdfe does."""
-    from pyfixest.estimation import detect_singletons
-
-    return np.asarray(detect_singletons(np.column_stack(effects)))
-
-
-def demean(columns: Floats, effects: Sequence[Ints]) -> Floats:
-    """Columns should be of scale 1, since the tolerance is absolute."""
-    from pyfixest.estimation import demean
-
-    codes = np.column_stack(effects).astype(np.uint64)
-    demeaned, converged = demean(columns, codes, np.ones(len(columns)), tol=_TOLERANCE, maxiter=100_000)
-    if not converged:
-        raise ArithmeticError("removing the entity and time effects did not converge")
-    return np.asarray(demeaned)
+from fbrun.arrays import Floats, Ints
 
 
 def covariance(
     y: Floats, X: Floats, effects: Sequence[Ints], clusters: Mapping[str, Ints], as_reghdfe: bool
 ) -> tuple[Floats, float]:
-    """The clustered covariance and its degrees of freedom, or White's if there are no clusters.
+    """The two-way clustered covariance and its degrees of freedom, or White's if there are no clusters.
 
     With two dimensions, reghdfe corrects every part by the smaller number of clusters, and Petersen each by its own.
     """
     from pyfixest import feols, ssc
 
     # Our own names: a user's could be read as formula syntax.
-    regressors = {f"x{i}": column for i, column in enumerate(X.T)}
+    regressors = {f"x{i}": column for i, column in enumerate(X)}
     absorbed = {f"effect{i}": codes for i, codes in enumerate(effects)}
     formula = f"y ~ {' + '.join(regressors)} " + (f"| {' + '.join(absorbed)}" if absorbed else "- 1")
     with warnings.catch_warnings():

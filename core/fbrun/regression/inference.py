@@ -9,8 +9,9 @@ from scipy import special
 from fbrun.arrays import Floats
 from fbrun.contracts.estimate import Estimate
 from fbrun.errors import NotApplicable
-from fbrun.regression.covariance import Covariance, Jackknife
+from fbrun.regression.covariance import Covariance
 from fbrun.regression.fit import Fit
+from fbrun.regression.jackknife import Jackknife
 
 LEVEL = 0.05
 _FEW_ENTITIES, _ONE_ENTITY = 20, 1.5
@@ -77,8 +78,9 @@ class Inference:
     def _effective_clusters(self, jackknife: Jackknife, directions: Floats) -> float:
         """1 / the sum of squared shares of the regressor's variance; the smallest, if there are several."""
         unit = directions / np.linalg.norm(directions, axis=1, keepdims=True)
-        weights = (self.fit.basis @ unit.T) ** 2
-        effective = min(1 / np.sum(np.bincount(jackknife.labels, column) ** 2) for column in weights.T)
+        leverage, products = jackknife.leverage, unit[:, :, None] * unit[:, None, :]
+        shares = products.reshape(len(unit), -1) @ leverage.reshape(len(leverage), -1).T
+        effective = 1 / np.vecdot(shares, shares).max()
         if effective < 1 + 1e-9 or (np.abs(jackknife.blind @ unit.T) > 1e-4).any():
             what, instead = ("entity", "time") if jackknife.dimension == "entity" else ("period", "entity")
             raise NotApplicable(

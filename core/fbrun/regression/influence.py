@@ -6,24 +6,43 @@ import numpy as np
 
 from fbrun.arrays import Floats, Ints
 from fbrun.errors import NotApplicable
-from fbrun.regression.fit import Design, Fit
+from fbrun.regression.fit import Design, Fit, combined
+from fbrun.regression.jackknife import without
+from fbrun.regression.layout import Effect, Layout
 from fbrun.regression.specs import Method
 
 _SHARE = 0.001
 
 
 def trimmed(method: Method, design: Design, fit: Fit, columns: Ints) -> Floats:
-    """All coefficients, refitted without each group's most influential rows for one term's `columns`."""
-    leverage = np.sum(fit.basis**2, axis=1)
-    for effect in fit.effects:
-        leverage += 1 / np.bincount(effect)[effect]
-    deleted_residuals = fit.residuals / np.maximum(1 - leverage, 1e-12) if len(fit.effects) < 2 else fit.residuals
-    kept = np.ones(len(design.y), bool)
+    """All coefficients, without each group's most influential rows for one term's `columns`."""
+    deleted_residuals = fit.residuals
+    if len(fit.absorbed) < 2:
+        room = fit.layout.once(_room, fit.absorbed) - np.einsum("ij,ij->j", fit.basis, fit.basis)
+        deleted_residuals = np.divide(fit.residuals, np.maximum(room, 1e-12, out=room), out=room)
+    dropped = []
     for group, column in enumerate(columns):
-        members = np.flatnonzero(fit.design.group == group)
-        change = np.abs(fit.basis @ fit.to_coefficients[column] * deleted_residuals)[members]
-        most = int(np.ceil(_SHARE * len(members)))
-        kept[fit.used[members[np.argsort(-change, kind="stable")[:most]]]] = False
+        members = fit.layout.members(group)
+        own = slice(None) if len(members) == len(fit.used) else members
+        change = np.abs(combined(fit.to_coefficients[column], fit.basis[:, own]) * deleted_residuals[own])
+        dropped.append(members[_largest(change, int(np.ceil(_SHARE * len(members))))])
+    rows = np.concatenate(dropped)
+    if len(fit.absorbed) < 2 and method.is_least_squares and (quick := without(fit, rows)) is not None:
+        return quick
     with suppress(NotApplicable):
-        return method.coefficients(method.fit(design.take(kept)))
-    return np.full(design.X.shape[1], np.nan)
+        kept = design.take(np.delete(np.arange(len(design.layout)), fit.used[rows]))
+        return method.coefficients(kept, method.fit(kept))
+    return np.full(len(design.values) - 1, np.nan)
+
+
+def _room(layout: Layout, absorbed: tuple[Effect, ...]) -> Floats:
+    """One less the leverage that the effects give each row."""
+    return np.ones(len(layout)) - sum(effect.spread(1 / effect.sizes) for effect in map(layout.effect, absorbed))
+
+
+def _largest(values: Floats, count: int) -> Ints:
+    """Of equals, the first."""
+    if not count:
+        return np.empty(0, np.int64)
+    candidates = np.flatnonzero(values >= np.partition(values, -count)[-count])
+    return candidates[np.argsort(-values[candidates], kind="stable")[:count]]

@@ -9,6 +9,7 @@ import pandas as pd
 from fbrun.arrays import Floats
 from fbrun.contracts.estimate import ALL
 from fbrun.regression.fit import Design
+from fbrun.regression.layout import Layout, layout_of
 
 JOINT = "joint"
 Contrasts = Mapping[str, Mapping[str, float]]
@@ -73,30 +74,39 @@ class Terms:
     incomplete: int  # rows dropped for a missing value
 
     @classmethod
-    def of(cls, regression: Regression, grouped: bool, unit: pd.Series) -> "Terms":
+    def of(cls, regression: Regression, grouped: bool) -> "Terms":
         rows = regression.rows
         groups = list(rows.group.cat.categories) if grouped else [ALL]
-        group = np.asarray(rows.group.cat.codes, np.int64) if grouped else np.zeros(len(rows), np.int64)
-        layer = rows.layer.to_numpy(np.int64) if "layer" in rows else np.zeros(len(rows), np.int64)
-        intercepts = [layer == each for each in range(layer.max() + 1)]
-        variables = [*intercepts, *regression.controls.values(), *regression.slopes.values()]
-        values = np.column_stack([np.asarray(column, np.float64) for column in (regression.outcome, *variables)])
-        complete = np.isfinite(values).all(axis=1)
-        values[~complete] = 0
-        X = (values[:, 1:, None] * (group[:, None] == np.arange(len(groups)))[:, None, :]).reshape(len(rows), -1)
-        entity, origin = (pd.factorize(column, sort=True)[0].astype(np.int64) for column in (unit, rows.origin))
-        design = Design(values[:, 0], X, entity, rows.time.to_numpy(np.int64), origin, layer, group)
-        wanted = group >= 0
-        return cls(regression, groups, design.take(wanted & complete), int((wanted & ~complete).sum()))
+        intercepts = [rows.layer == each for each in range(rows.layer.max() + 1)] if "layer" in rows else [1.0]
+        variables = [regression.outcome, *intercepts, *regression.controls.values(), *regression.slopes.values()]
+        values = np.empty((len(variables), len(rows)))
+        for own, variable in zip(values, variables, strict=True):
+            own[:] = np.asarray(variable, np.float64)
+        complete = np.isfinite(values).all(axis=0)
+        wanted = rows.group.notna().to_numpy() if grouped else np.ones(len(rows), bool)
+        layout = layout_of(rows, grouped, kept := wanted & complete)
+        values = values if len(layout) == len(rows) else values.compress(kept, axis=1)
+        if grouped:
+            membership = layout.group == np.arange(len(groups))[:, None]
+            values = np.vstack([values[0], *(variable * membership for variable in values[1:])])
+        return cls(regression, groups, Design(values, layout), int(np.count_nonzero(wanted)) - len(layout))
+
+    def alone(self, group: int) -> Design:
+        members = self.design.layout.members(group)
+        return Design(self.design.values.take(members, axis=1), self.design.layout.once(_alone, group))
+
+    def stacked(self) -> Design:
+        """Each group has its own effects."""
+        return Design(self.design.values, self.design.layout.once(_stacked, len(self.groups)))
 
     def columns(self, term: str) -> np.ndarray:
         """A term's column for each group."""
         slopes, count = list(self.regression.slopes), len(self.groups)
-        start = self.design.X.shape[1] - (len(slopes) - slopes.index(term)) * count if term in slopes else 0
+        start = len(self.design.values) - 1 - (len(slopes) - slopes.index(term)) * count if term in slopes else 0
         return np.arange(start, start + count)
 
     def hypotheses(self, with_intercept: bool, contrasts: Contrasts) -> Iterator[Hypothesis]:
-        regression, pick = self.regression, np.eye(self.design.X.shape[1])
+        regression, pick = self.regression, np.eye(len(self.design.values) - 1)
         terms = [*([regression.intercept] if regression.intercept and with_intercept else []), *regression.slopes]
         nulls = np.array([regression.nulls.get(term, 0) for term in terms], np.float64)
         columns = np.array([self.columns(term) for term in terms])
@@ -121,3 +131,11 @@ class Terms:
                 claim = f"{term} is the same in every group"
                 name = f"equal {term}"
                 yield Hypothesis(name, JOINT, pick[own], np.zeros(len(own)), claim, everyone, is_difference=True)
+
+
+def _alone(layout: Layout, group: int) -> Layout:
+    return layout.take(layout.members(group))
+
+
+def _stacked(layout: Layout, groups: int) -> Layout:
+    return replace(layout, layer=layout.layer * groups + layout.group)

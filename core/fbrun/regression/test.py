@@ -14,7 +14,7 @@ from fbrun.contracts.test import EfficiencyTest
 from fbrun.errors import InputError
 from fbrun.options import configured
 from fbrun.regression.estimates import estimates
-from fbrun.regression.specs import SPECS, Cluster, Method, Spec, shape_of
+from fbrun.regression.specs import SPECS, Cluster, Method, Spec
 from fbrun.regression.terms import Contrasts, Regression, Terms
 from fbrun.wording import NO_DIFFERENCE, NOT_REJECTED
 
@@ -29,8 +29,8 @@ class Estimation:
     def estimate(
         self, regression: Regression, horizon: int, grouped: bool = False, contrasts: Contrasts | None = None
     ) -> Iterator[Estimate]:
-        shape, unit = shape_of(regression.rows)
-        terms = Terms.of(regression, grouped, unit)
+        terms = Terms.of(regression, grouped)
+        shape = terms.design.layout.shape
         headline: Spec = "time" if shape == "panel" and not regression.intercept else "pooled"
         for spec in dict.fromkeys([headline, *(self.specs if regression.slopes else ())]):
             method = Method(spec, shape, self.cluster, self.lags, horizon, regression.persistent)
@@ -39,9 +39,9 @@ class Estimation:
                 # As published tables do: each group alone. Stacking those regressions gives their differences.
                 for index in range(len(terms.groups)):
                     own = [each for each in hypotheses if each.groups == [index] and not each.is_difference]
-                    yield from estimates(terms, method, design.take(design.group == index), own, headline=False)
+                    yield from estimates(terms, method, terms.alone(index), own, headline=False)
                 hypotheses = [each for each in hypotheses if each.is_difference]
-                design = replace(design, layer=design.layer * len(terms.groups) + design.group)
+                design = terms.stacked()
             yield from estimates(terms, method, design, hypotheses, spec == headline)
 
 

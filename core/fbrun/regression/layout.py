@@ -1,0 +1,109 @@
+"""Whom and when a regression's rows are about. A grid's forecasters share it, and all that follows from it alone."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import pandas as pd
+from xxhash import xxh3_128
+
+from fbrun.arrays import Bools, Ints
+from fbrun.regression.labels import Labels
+
+Effect = Literal["entity", "time"]
+Shape = Literal["panel", "one outcome", "series"]
+_Made = TypeVar("_Made")
+_REMEMBERED = 3
+_recent: dict[bytes, "Layout"] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    shape: Shape
+    entity: Ints
+    time: Ints  # period numbers, so that lags follow the calendar
+    origin: Ints
+    layer: Ints  # stacked regressions share their clusters but not their effects
+    group: Ints
+    _made: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def once(self, make: Callable[..., _Made], *arguments: Hashable) -> _Made:
+        """make(self, *arguments), which is kept for the next regression on these rows."""
+        if (key := (make, *arguments)) not in self._made:
+            self._made[key] = make(self, *arguments)
+        made: _Made = self._made[key]
+        return made
+
+    def take(self, rows: Ints) -> "Layout":
+        columns = self.entity, self.time, self.origin, self.layer, self.group
+        return Layout(self.shape, *(column.take(rows) for column in columns))
+
+    def clusters(self, name: Effect) -> Labels:
+        return self.once(_labels, name, 1)
+
+    def effect(self, name: Effect) -> Labels:
+        return self.once(_labels, name, self.layers)
+
+    def members(self, group: int) -> Ints:
+        return self.once(_members, group)
+
+    @cached_property
+    def layers(self) -> int:
+        return int(self.layer.max(initial=0)) + 1
+
+    @cached_property
+    def periods(self) -> Ints:
+        return np.flatnonzero(np.bincount(self.time - self.time.min())) + self.time.min()
+
+
+def _labels(layout: Layout, name: Effect, layers: int) -> Labels:
+    values = getattr(layout, name)
+    return Labels(values if layers == 1 else values * layers + layout.layer)
+
+
+def _members(layout: Layout, group: int) -> Ints:
+    return np.flatnonzero(layout.group == group)
+
+
+def layout_of(rows: pd.DataFrame, grouped: bool, kept: Bools) -> Layout:
+    """Of the `kept` rows. The last few are remembered by content."""
+    names = ["entity", "author", "time", "origin", "actual", *["layer"] * ("layer" in rows), *["group"] * grouped]
+    columns = {name: _numbers(rows[name]) for name in names}
+    digest = xxh3_128(kept.tobytes())
+    for name, values in columns.items():
+        digest.update(f"{name} {values.dtype}".encode())
+        digest.update(np.ascontiguousarray(values).view(np.uint8).data)
+    layout = _recent.pop(digest.digest(), None)
+    if layout is None:
+        shape, unit = _shape(rows)
+        entity, origin = (pd.factorize(columns[name], sort=True)[0] for name in (unit, "origin"))
+        time, layer, group = (columns.get(name, np.zeros(len(rows))).astype(np.int64) for name in ("time", "layer", "group"))
+        layout = Layout(shape, entity, time, origin, layer, group).take(np.flatnonzero(kept))
+    _recent[digest.digest()] = layout
+    for old in list(_recent)[:-_REMEMBERED]:
+        _recent.pop(old, None)
+    return layout
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    if isinstance(column.array, pd.Categorical):
+        return column.array.codes
+    values = column.to_numpy()
+    return pd.factorize(values, sort=True)[0] if values.dtype == object else values
+
+
+def _shape(rows: pd.DataFrame) -> tuple[Shape, str]:
+    """What kind of sample this is, and the column that holds each row's unit for effects and clusters."""
+    if rows.entity.nunique() == 1:
+        return ("one outcome", "author") if rows.author.nunique() > 1 else ("series", "entity")
+    # Rounding or a stray typo must not hide that survey respondents all forecast the same thing.
+    by_time = rows.groupby("time")
+    shared = by_time.entity.transform("nunique") > 1
+    agrees = np.isclose(rows.actual, by_time.actual.transform("median"), rtol=1e-4, atol=0)
+    varies = by_time.actual.median().nunique() > 1
+    return ("one outcome" if shared.any() and varies and agrees[shared].mean() > 0.99 else "panel"), "entity"
