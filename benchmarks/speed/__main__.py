@@ -17,7 +17,7 @@ from measure import Measured, measured
 from workloads import PAPER_WINDOWS, SUITES, Baseline, Workload
 
 _HERE = Path(__file__).parent
-_COLUMNS = "Work", "Baseline", "fbrun, s", "Baseline, s", "Ratio", "Target", "Peak GB", "Accuracy"
+_COLUMNS = "Work", "Baseline", "fbrun, s", "Baseline, s", "Ratio", "Fits alone", "Target", "Peak GB", "Accuracy"
 
 
 @click.command(help=__doc__)
@@ -26,7 +26,7 @@ _COLUMNS = "Work", "Baseline", "fbrun, s", "Baseline, s", "Ratio", "Target", "Pe
 @click.option("--only", default="", metavar="TEXT", help="Only workloads whose name starts with this.")
 @click.option("--peers", metavar="PYTHON", help="An interpreter that has the baselines. Default: install one.")
 def main(suites: tuple[str, ...], quick: bool, only: str, peers: str | None) -> None:
-    peers = peers or _install_peers()
+    peers, repeats = peers or _install_peers(), 1 if quick else 2
     print(f"{os.cpu_count()} cores, {platform.platform()}, Python {platform.python_version()}\n")
     _line(*_COLUMNS)
     _line(*["---"] * len(_COLUMNS))
@@ -34,13 +34,13 @@ def main(suites: tuple[str, ...], quick: bool, only: str, peers: str | None) -> 
     with tempfile.TemporaryDirectory() as folder:
         for workload in workloads:
             job = _job(workload, Path(folder))
-            ours = measured(sys.executable, "ours.py", job)
+            ours = measured(sys.executable, "ours.py", job, repeats)
             if not workload.baselines:
-                _line(workload.name, "", f"{ours.seconds:.3g}", "", "", "", f"{ours.peak / 1e9:.2f}", "")
+                _line(workload.name, "", f"{ours.seconds:.3g}", "", "", "", "", f"{ours.peak / 1e9:.2f}", "")
             for baseline in workload.baselines:
                 options = {} if workload.contender == "command" else job.options
                 theirs = replace(job, contender=baseline.name, sample=baseline.sample, options=options)
-                _compare(workload, baseline, ours, measured(peers, "peers.py", theirs))
+                _compare(workload, baseline, ours, measured(peers, "peers.py", theirs, repeats))
 
 
 def _install_peers() -> str:
@@ -68,8 +68,9 @@ def _compare(workload: Workload, baseline: Baseline, ours: Measured, theirs: Mea
     name = baseline.name + f" ({baseline.sample} windows)" * bool(baseline.sample)
     times = f"{ours.seconds:.3g}", f"{theirs.seconds:,.{0 if theirs.seconds > 100 else 1}f}"
     ratio, target = f"{theirs.seconds / ours.seconds:.3g}", str(baseline.target or "")
+    alone = f"{theirs.fitting / ours.fitting:.3g}" if ours.fitting and theirs.fitting else ""
     memory = f"{ours.peak / 1e9:.1f} v {theirs.peak / 1e9:.1f}"
-    _line(workload.name, name, *times, ratio, target, memory, _accuracy(ours.results, theirs.results))
+    _line(workload.name, name, *times, ratio, alone, target, memory, _accuracy(ours.results, theirs.results))
 
 
 def _accuracy(ours: pd.DataFrame, theirs: pd.DataFrame) -> str:

@@ -22,9 +22,16 @@ class Job:
     sample: int | None = None  # how many windows of each horizon a slow baseline really fits
 
 
-def serve(contenders: Mapping[str, Callable[[Job], tuple[float, pd.DataFrame]]]) -> None:
+@dataclass(frozen=True)
+class Timed:
+    results: pd.DataFrame
+    seconds: float
+    fitting: float | None = None  # of those, the seconds after the data was read and filled
+
+
+def serve(contenders: Mapping[str, Callable[[Job], Timed]]) -> None:
     """Run the job named on the command line, and leave its seconds and its results in its folder."""
     job = Job(**json.loads(sys.argv[1]))
-    seconds, results = contenders[job.contender](job)
-    results.to_parquet(Path(job.folder) / "results.parquet")
-    (Path(job.folder) / "seconds").write_text(str(seconds))
+    timed = contenders[job.contender](job)
+    timed.results.to_parquet(Path(job.folder) / "results.parquet")
+    (Path(job.folder) / "seconds").write_text(json.dumps([timed.seconds, timed.fitting]))

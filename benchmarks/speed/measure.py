@@ -6,22 +6,33 @@ import tempfile
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from time import perf_counter
 
 import pandas as pd
 import psutil
 from contender import Job
 
-_SAMPLING_SECONDS = 0.2
+_SAMPLING_SECONDS = 0.5
+_SHORT_SECONDS = 25
 
 
 @dataclass(frozen=True)
 class Measured:
     seconds: float
+    fitting: float | None
     peak: float  # bytes of proportional set size, summed over the process and its children
     results: pd.DataFrame
 
 
-def measured(python: str, script: str, job: Job) -> Measured:
+def measured(python: str, script: str, job: Job, repeats: int) -> Measured:
+    """The quickest of a few runs, if they are short: fresh memory can cost a virtual machine seconds."""
+    started, runs = perf_counter(), [_once(python, script, job)]
+    if perf_counter() - started < _SHORT_SECONDS:
+        runs += [_once(python, script, job) for _ in range(repeats - 1)]
+    return replace(min(runs, key=lambda run: run.seconds), peak=max(run.peak for run in runs))
+
+
+def _once(python: str, script: str, job: Job) -> Measured:
     with tempfile.TemporaryDirectory(dir=job.folder) as folder:
         line = [python, str(Path(__file__).with_name(script)), json.dumps(asdict(replace(job, folder=folder)))]
         process, peak = subprocess.Popen(line, cwd=folder), 0.0
@@ -31,7 +42,8 @@ def measured(python: str, script: str, job: Job) -> Measured:
                 process.wait(_SAMPLING_SECONDS)
         if process.returncode:
             raise SystemExit(f"{job.contender} failed: see above.")
-        return Measured(float(Path(folder, "seconds").read_text()), peak, pd.read_parquet(Path(folder, "results.parquet")))
+        seconds, fitting = json.loads(Path(folder, "seconds").read_text())
+        return Measured(seconds, fitting, peak, pd.read_parquet(Path(folder, "results.parquet")))
 
 
 def _memory(pid: int) -> float:

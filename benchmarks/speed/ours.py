@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from contender import Job, serve
+from contender import Job, Timed, serve
 
 import fbrun
 from fbrun.job import prepare, progress_bars
@@ -27,7 +27,7 @@ def settings(job: Job) -> dict[str, Any]:
     return ROLES | own | {"window": window}
 
 
-def walk(job: Job) -> tuple[float, pd.DataFrame]:
+def walk(job: Job) -> Timed:
     name, options = job.contender, {key: value for key, value in job.options.items() if key != "alphas"}
     chosen = {"forecasters": name, "options": {f"{name}.{key}": value for key, value in options.items()}}
     chosen |= {"sweep": {"ridge.alpha": job.options["alphas"]}} if len(job.options.get("alphas", ())) > 1 else {}
@@ -40,7 +40,7 @@ def walk(job: Job) -> tuple[float, pd.DataFrame]:
     seconds = perf_counter() - started
     rows = pd.concat(engine.forecasts(run.lineup[-1], int(horizon)) for horizon in job.windows)
     rows["firm"] = engine.panel.entities.astype(int)[rows.entity]
-    return seconds, rows[["firm", "origin", "horizon", "forecast", "actual"]]
+    return Timed(rows[["firm", "origin", "horizon", "forecast", "actual"]], seconds, sum(engine.seconds.values()))
 
 
 def _warm_up(name: str, options: dict[str, Any]) -> None:
@@ -49,7 +49,7 @@ def _warm_up(name: str, options: dict[str, Any]) -> None:
     fbrun.run(testing.example(), forecasters=name, tests="mz", options=options, cache=False, **testing.SETTINGS)
 
 
-def command(job: Job) -> tuple[float, pd.DataFrame]:
+def command(job: Job) -> Timed:
     """The whole command line, from starting Python to the five output files."""
     flags = settings(job) | job.options | {"data": job.data, "out": job.folder, "cache": job.folder}
     line = [text for key, value in flags.items() for text in (f"--{key.replace('_', '-')}", str(value))]
@@ -57,10 +57,10 @@ def command(job: Job) -> tuple[float, pd.DataFrame]:
     subprocess.run([sys.executable, "-m", "fbrun", "--quiet", "--no-bounds", *line], check=True, stdout=subprocess.DEVNULL)
     seconds = perf_counter() - started
     rows = pd.read_csv(Path(job.folder) / "results.csv").query("forecaster == 'ridge' and spec == 'within'")
-    return seconds, rows[["estimate", "std_error"]]
+    return Timed(rows[["estimate", "std_error"]], seconds)
 
 
-def regressions(job: Job) -> tuple[float, pd.DataFrame]:
+def regressions(job: Job) -> Timed:
     from fbrun.regression.test import Estimation
 
     sample, spec = dict(np.load(job.data)), job.options["spec"]
@@ -76,7 +76,7 @@ def regressions(job: Job) -> tuple[float, pd.DataFrame]:
 
     started = perf_counter()
     results = [one(number) for number in range(len(sample["errors"]))]
-    return perf_counter() - started, pd.DataFrame(results, columns=["estimate", "std_error"])
+    return Timed(pd.DataFrame(results, columns=["estimate", "std_error"]), perf_counter() - started)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import importlib
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
-from contender import Job, serve
+from contender import Job, Timed, serve
 from pyarrow import parquet
 
 Model = Callable[..., np.ndarray]
@@ -79,13 +80,13 @@ def read(job: Job, horizon: int) -> pd.DataFrame:
     return frame
 
 
-def walk(model: Model, job: Job) -> tuple[float, pd.DataFrame]:
+def walk(model: Model, job: Job) -> Timed:
     """With a `sample` of windows, their time is scaled up to all windows in proportion to training rows."""
     workers = 1 if job.options.get("device") == "cuda" else joblib.cpu_count()
     model, parallel = partial(model, **job.options), joblib.Parallel(workers, batch_size=1)
     toy = np.random.default_rng(0).normal(size=(300, 5))
     parallel(joblib.delayed(model)(toy, toy[:, 0], toy) for _ in range(2 * workers))  # starts workers, and imports
-    seconds, made = 0.0, []
+    reading, fitting, made = 0.0, 0.0, []
     for horizon, months in job.windows.items():
         started = perf_counter()
         frame = read(job, int(horizon))
@@ -104,12 +105,12 @@ def walk(model: Model, job: Job) -> tuple[float, pd.DataFrame]:
         prepared = perf_counter()
         timed = parallel(joblib.delayed(_timed)(model, X, y, past, new) for past, new in chosen)
         # A few windows cannot keep every core busy to the end, so a sample is credited with a perfect division.
-        fitting = perf_counter() - prepared if chosen is windows else sum(each for each, _ in timed) / workers
+        spent = perf_counter() - prepared if chosen is windows else sum(each for each, _ in timed) / workers
         scale = sum(len(past) for past, _ in windows) / sum(len(past) for past, _ in chosen)
-        seconds += prepared - started + fitting * scale
+        reading, fitting = reading + prepared - started, fitting + spent * scale
         rows = pd.concat(frame.iloc[new][["firm", "origin", "target", "horizon", "actual"]] for _, new in chosen)
         made.append(rows.assign(forecast=np.concatenate([forecasts for _, forecasts in timed])))
-    return seconds, pd.concat(made)
+    return Timed(pd.concat(made), reading + fitting, fitting)
 
 
 def _timed(model: Model, X: np.ndarray, y: np.ndarray, past: np.ndarray, new: slice) -> tuple[float, np.ndarray]:
@@ -118,7 +119,7 @@ def _timed(model: Model, X: np.ndarray, y: np.ndarray, past: np.ndarray, new: sl
     return perf_counter() - started, forecasts
 
 
-def mlforecast(job: Job) -> tuple[float, pd.DataFrame]:
+def mlforecast(job: Job) -> Timed:
     """It cannot wait for announcements, so it needs outcomes that are known at the next origin."""
     from lightgbm import LGBMRegressor
     from mlforecast import MLForecast
@@ -130,7 +131,7 @@ def mlforecast(job: Job) -> tuple[float, pd.DataFrame]:
     roles = {"id_col": "firm", "time_col": "target", "target_col": "actual", "static_features": []}
     steps = {"n_windows": series.target.nunique() - 1, "h": 1, "refit": job.refit, "input_size": job.windows["1"]}
     made = model.cross_validation(series, **steps, **roles)
-    return perf_counter() - started, made.rename(columns={"cutoff": "origin"}).assign(horizon=1)
+    return Timed(made.rename(columns={"cutoff": "origin"}).assign(horizon=1), perf_counter() - started)
 
 
 def feols(rows: pd.DataFrame, effects: str) -> tuple[float, float]:
@@ -140,7 +141,7 @@ def feols(rows: pd.DataFrame, effects: str) -> tuple[float, float]:
     return fit.coef().iloc[0], fit.se().iloc[0]
 
 
-def regressions(job: Job) -> tuple[float, pd.DataFrame]:
+def regressions(job: Job) -> Timed:
     sample, effects = dict(np.load(job.data)), {"time": "year", "within": "firm + year"}[job.options["spec"]]
     keys = pd.DataFrame({"firm": sample["firm"], "year": sample["year"]})
     pairs = zip(sample["errors"], sample["revisions"], strict=True)
@@ -148,20 +149,21 @@ def regressions(job: Job) -> tuple[float, pd.DataFrame]:
     feols(tables[0], effects)
     started = perf_counter()
     results = [feols(rows, effects) for rows in tables]
-    return perf_counter() - started, pd.DataFrame(results, columns=["estimate", "std_error"])
+    return Timed(pd.DataFrame(results, columns=["estimate", "std_error"]), perf_counter() - started)
 
 
-def paper(job: Job) -> tuple[float, pd.DataFrame]:
+def paper(job: Job) -> Timed:
     """Three models at three horizons, then each one's CG regressions. Ridge's forecasts stand in for all three."""
-    seconds, forecasts = walk(ridge, Job(**vars(job) | {"sample": None}))
-    seconds += walk(exact_boosting, job)[0] + walk(partial(forest, "sklearn"), job)[0]
-    started, first, results = perf_counter(), forecasts.drop_duplicates(["firm", "target", "horizon"]), []
+    linear = walk(ridge, replace(job, sample=None))
+    seconds = linear.seconds + sum(walk(model, job).fitting for model in (exact_boosting, partial(forest, "sklearn")))
+    started, first, results = perf_counter(), linear.results.drop_duplicates(["firm", "target", "horizon"]), []
     for horizon in (1, 2):
         now, before = (first[first.horizon == each] for each in (horizon, horizon + 1))
         rows = now.merge(before, on=["firm", "target"], suffixes=("", "_before"))
         rows = rows.assign(error=rows.actual - rows.forecast, revision=rows.forecast - rows.forecast_before)
-        results.append([feols(rows.assign(year=rows.target.dt.year), "firm + year") for _ in range(3)][0])  # noqa: RUF015
-    return seconds + perf_counter() - started, pd.DataFrame(results, columns=["estimate", "std_error"])
+        fits = [feols(rows.assign(year=rows.target.dt.year), "firm + year") for _ in range(3)]
+        results.append(fits[0])
+    return Timed(pd.DataFrame(results, columns=["estimate", "std_error"]), seconds + perf_counter() - started)
 
 
 MODELS = {

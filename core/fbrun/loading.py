@@ -1,6 +1,7 @@
 """Finding the data that a run names, and opening it as a panel."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,8 +54,9 @@ def load(data: pd.DataFrame | Path | str, settings: Dataset, selection: Selectio
         neighbours = [str(each) for each in path.parent.glob("*.*")]
         hint = suggest(str(data), [*catalog.datasets, *catalog.entries["source"], *neighbours])
         raise InputError(f"'{data}' is not a file, a dataset in the registry or a source. {hint}")
-    panel = _panel(read_table(path, _complete(settings)), settings)
-    return Data(panel, file_digest(path), path)
+    with ThreadPoolExecutor(1) as meanwhile:
+        table, digest = read_table(path, _complete(settings)), meanwhile.submit(file_digest, path)
+        return Data(_panel(table, settings), digest.result(), path)
 
 
 def _frame_digest(frame: pd.DataFrame) -> str:

@@ -56,19 +56,21 @@ class Cache:
                 found |= {name: kept[self._states[name]] for name in wanted if self._states[name] in kept}
         return found
 
-    def save(self, forecasts: Mapping[str, Forecast], window: Window) -> None:
+    def save(self, made: Mapping[Window, Mapping[str, Forecast]]) -> None:
         for shelf, residents in list(self._shelves.items()):
-            if new := {self._states[name]: forecasts[name] for name in residents if name in forecasts}:
-                try:
-                    self._code[shelf].check_unchanged()  # a worker that started late would have read the edit
-                    _write(shelf, window, _read(shelf, window) | new)
-                except Unidentifiable as reason:
-                    self.uncached |= dict.fromkeys(self._shelves.pop(shelf), str(reason))
-                except OSError as error:
-                    raise InputError(
-                        f"Cannot write to the cache in {shelf.parent}: {error.strerror}. The windows already there "
-                        "are kept. Free some space, choose another folder with --cache, or run with --no-cache."
-                    ) from error
+            if not (names := [name for name in residents if name in next(iter(made.values()))]):
+                continue
+            try:
+                self._code[shelf].check_unchanged()  # a worker that started late would have read the edit
+                for window, forecasts in made.items():
+                    _write(shelf, window, _read(shelf, window) | {self._states[name]: forecasts[name] for name in names})
+            except Unidentifiable as reason:
+                self.uncached |= dict.fromkeys(self._shelves.pop(shelf), str(reason))
+            except OSError as error:
+                raise InputError(
+                    f"Cannot write to the cache in {shelf.parent}: {error.strerror}. The windows already there "
+                    "are kept. Free some space, choose another folder with --cache, or run with --no-cache."
+                ) from error
 
 
 def _read(shelf: Path, window: Window) -> dict[str, Forecast]:
@@ -87,7 +89,7 @@ def _read(shelf: Path, window: Window) -> dict[str, Forecast]:
 
 def _write(shelf: Path, window: Window, forecasts: Mapping[str, Forecast]) -> None:
     header = as_json({state: dict(forecast.details) for state, forecast in forecasts.items()})
-    numbers = (np.asarray(forecast.values, _DOUBLE).tobytes() for forecast in forecasts.values())
+    numbers = (np.ascontiguousarray(forecast.values, _DOUBLE).data for forecast in forecasts.values())
     body = b"".join([header.encode(), b"\n", *numbers])
     shelf.mkdir(parents=True, exist_ok=True)
     partial = shelf / f"{uuid.uuid4().hex}.partial"

@@ -17,11 +17,12 @@ _COLLINEAR = 1e-7  # the share of a regressor's length that must be its own
 
 @dataclass(frozen=True)
 class Design:
-    values: Floats  # the outcome, then one row for each regressor
+    values: Floats  # one row for each regressor, and last the outcome
     layout: Layout
+    constants: int = 0  # how many of the first regressors are intercepts that any effect would absorb
 
     def take(self, rows: Ints) -> "Design":
-        return Design(self.values.take(rows, axis=1), self.layout.take(rows))
+        return Design(self.values.take(rows, axis=1), self.layout.take(rows), self.constants)
 
 
 @dataclass(frozen=True)
@@ -52,17 +53,19 @@ class Fit:
 
 def least_squares(design: Design, absorb: tuple[Effect, ...]) -> Fit:
     used, layout, effects = design.layout.once(_absorbing, absorb)
-    values = design.values if layout is design.layout else design.values.take(used, axis=1)
+    values = design.values[(skipped := design.constants * bool(absorb)) :]
+    values = values if layout is design.layout else values.take(used, axis=1)
     sizes, net = lengths(values), effects.demeaned(values) if effects else values
-    basis, to_coefficients = orthonormal(net[1:], sizes[1:])
-    position = basis @ net[0]
-    residuals = net[0] - combined(position, basis)
+    basis, to_coefficients = orthonormal(net[:-1], sizes[:-1])
+    to_coefficients = np.vstack([np.zeros((skipped, len(basis))), to_coefficients])
+    position = basis @ net[-1]
+    residuals = net[-1] - combined(position, basis)
     parameters = effects.parameters if isinstance(effects, TwoWay) else len(effects or ())
     freedom, unexplained = len(used) - len(basis) - parameters, residuals @ residuals
-    centred = values[0] - values[0].mean()
+    centred = values[-1] - values[-1].mean()
     total = centred @ centred / (len(used) - 1) if freedom > 0 else 0
     adj_r2 = float(1 - unexplained / freedom / total) if total else np.nan
-    return Fit(layout, used, absorb, basis, to_coefficients, position, residuals, is_exact(residuals, sizes[0]), adj_r2)
+    return Fit(layout, used, absorb, basis, to_coefficients, position, residuals, is_exact(residuals, sizes[-1]), adj_r2)
 
 
 def _absorbing(layout: Layout, absorb: tuple[Effect, ...]) -> tuple[Ints, Layout, Labels | TwoWay | None]:

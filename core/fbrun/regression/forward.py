@@ -18,14 +18,14 @@ from fbrun.regression.layout import Layout
 
 def forward_iv(design: Design, time_effects: bool) -> Fit:
     forward = design.layout.once(_Forward)
-    scales = lengths(design.values)
+    scales = lengths(values := design.values[design.constants :])
     scales[scales == 0] = 1
-    levels, unit = design.values / scales[:, None], np.ones(len(scales) - 1)
-    transformed, instruments = forward.deviations(levels), levels[1:].take(forward.used, axis=1)
+    levels, unit = values / scales[:, None], np.ones(len(scales) - 1)
+    transformed, instruments = forward.deviations(levels), levels[:-1].take(forward.used, axis=1)
     if time_effects:
         transformed, instruments = forward.without_time(transformed, instruments)
 
-    y, regressors = transformed[0] * scales[0], transformed[1:]
+    y, regressors = transformed[-1] * scales[-1], transformed[:-1]
     varies = orthonormal(regressors, unit)[1].any(axis=1)
     basis, transform = orthonormal(instruments * varies[:, None], unit)
     kept = transform.any(axis=1)
@@ -39,8 +39,9 @@ def forward_iv(design: Design, time_effects: bool) -> Fit:
     unexplained = (to_coefficients @ to_coefficients.T) @ regressors - fitted
     variance = lengths(forward.layout.clusters("entity").sums(fitted * unexplained)) ** 2
     strength = np.divide(lengths(fitted) ** 4, variance, out=np.zeros_like(variance), where=variance > 0)
-    to_coefficients /= scales[1:, None]
-    exact = is_exact(residuals, scales[0])
+    to_coefficients = np.vstack([np.zeros((design.constants, len(basis))), to_coefficients / scales[:-1, None]])
+    strength = np.append(np.zeros(design.constants), strength)
+    exact = is_exact(residuals, scales[-1])
     return Fit(forward.layout, forward.used, (), basis, to_coefficients, position, residuals, exact, first_stage=strength)
 
 

@@ -78,7 +78,7 @@ class Terms:
         rows = regression.rows
         groups = list(rows.group.cat.categories) if grouped else [ALL]
         intercepts = [rows.layer == each for each in range(rows.layer.max() + 1)] if "layer" in rows else [1.0]
-        variables = [regression.outcome, *intercepts, *regression.controls.values(), *regression.slopes.values()]
+        variables = [*intercepts, *regression.controls.values(), *regression.slopes.values(), regression.outcome]
         values = np.empty((len(variables), len(rows)))
         for own, variable in zip(values, variables, strict=True):
             own[:] = np.asarray(variable, np.float64)
@@ -88,8 +88,9 @@ class Terms:
         values = values if len(layout) == len(rows) else values.compress(kept, axis=1)
         if grouped:
             membership = layout.group == np.arange(len(groups))[:, None]
-            values = np.vstack([values[0], *(variable * membership for variable in values[1:])])
-        return cls(regression, groups, Design(values, layout), int(np.count_nonzero(wanted)) - len(layout))
+            values = np.vstack([*(variable * membership for variable in values[:-1]), values[-1]])
+        design = Design(values, layout, 0 if grouped else len(intercepts))
+        return cls(regression, groups, design, int(np.count_nonzero(wanted)) - len(layout))
 
     def alone(self, group: int) -> Design:
         members = self.design.layout.members(group)

@@ -16,6 +16,7 @@ from fbrun.options import configured
 from fbrun.regression.estimates import estimates
 from fbrun.regression.specs import SPECS, Cluster, Method, Spec
 from fbrun.regression.terms import Contrasts, Regression, Terms
+from fbrun.threads import one_blas_thread
 from fbrun.wording import NO_DIFFERENCE, NOT_REJECTED
 
 
@@ -28,13 +29,18 @@ class Estimation:
 
     def estimate(
         self, regression: Regression, horizon: int, grouped: bool = False, contrasts: Contrasts | None = None
-    ) -> Iterator[Estimate]:
+    ) -> list[Estimate]:
+        # Threads slow these short products down, and would make their rounding depend on the number of cores.
+        with one_blas_thread():
+            return list(self._estimates(regression, horizon, grouped, contrasts or {}))
+
+    def _estimates(self, regression: Regression, horizon: int, grouped: bool, contrasts: Contrasts) -> Iterator[Estimate]:
         terms = Terms.of(regression, grouped)
         shape = terms.design.layout.shape
         headline: Spec = "time" if shape == "panel" and not regression.intercept else "pooled"
         for spec in dict.fromkeys([headline, *(self.specs if regression.slopes else ())]):
             method = Method(spec, shape, self.cluster, self.lags, horizon, regression.persistent)
-            hypotheses, design = list(terms.hypotheses(spec == "pooled", contrasts or {})), terms.design
+            hypotheses, design = list(terms.hypotheses(spec == "pooled", contrasts)), terms.design
             if spec == "within" and grouped:
                 # As published tables do: each group alone. Stacking those regressions gives their differences.
                 for index in range(len(terms.groups)):

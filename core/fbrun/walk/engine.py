@@ -101,7 +101,8 @@ class Engine:
         features = self._filled[1]
         feature_row: Ints = pd.Index(inputs.row).get_indexer(pd.Index(rows.row))
         windows = self._trainable(schedule(self.panel, rows, features, feature_row, self.seed))
-        self.tally.filled[horizon] = int(np.count_nonzero(features.missing.take(feature_row, axis=0)))
+        unused = features.missing[np.bincount(feature_row, minlength=len(inputs)) == 0]
+        self.tally.filled[horizon] = int(np.count_nonzero(features.missing) - np.count_nonzero(unused))
         self._windows = {horizon: (rows, anchored(bounded(windows, self.panel, rows.row.to_numpy(), self.tally)))}
         return self._windows[horizon]
 
@@ -166,10 +167,11 @@ class Engine:
             if len(found) < len(names):
                 lacking[tuple(name for name in names if name not in found)].append(window)
         for wanted, unfitted in lacking.items():
-            for window, forecasts in fit([self.models[name] for name in wanted], unfitted, self.workers):
-                self.cache.save(made := dict(zip(wanted, forecasts, strict=True)), window)
-                self.fitted.update(name for name in wanted if self.models[name].trains)
-                yield window, made
+            for batch in fit([self.models[name] for name in wanted], unfitted, self.workers):
+                made = {window: dict(zip(wanted, forecasts, strict=True)) for window, forecasts in batch}
+                self.cache.save(made)
+                self.fitted.update({name: len(made) for name in wanted if self.models[name].trains})
+                yield from made.items()
 
     def _recover(
         self, names: Sequence[str], horizon: int, rows: pd.DataFrame, windows: list[Window], error: Exception

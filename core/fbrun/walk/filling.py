@@ -21,7 +21,7 @@ def filled_features(panel: Panel, inputs: pd.DataFrame, jobs: int | None) -> Fea
 
     def read(start: int) -> None:
         columns = slice(start, start + _COLUMNS_AT_ONCE)
-        values[:, columns] = np.array([panel.table.numbers(name, keep=False)[rows] for name in names[columns]]).T
+        values[:, columns] = np.array([panel.table.numbers(name, keep=False).take(rows) for name in names[columns]]).T
 
     in_threads(read, range(0, len(names), _COLUMNS_AT_ONCE), jobs)
     missing = np.isnan(values)

@@ -36,8 +36,8 @@ def execution(model: Forecaster) -> Hashable:
 
 def fit(
     variants: Sequence[Forecaster], windows: Sequence[Window], workers: Workers
-) -> Iterator[tuple[Window, list[Forecast]]]:
-    """Each window with the forecasts of each variant, as they finish. The latest, and so largest, start first."""
+) -> Iterator[list[tuple[Window, list[Forecast]]]]:
+    """Batches of windows with each variant's forecasts, as they finish. The latest, and so largest, start first."""
     model = variants[0]
     batches = _batches(model, windows)[::-1]
     work = _Work(variants, batches)
@@ -53,7 +53,7 @@ def fit(
             tasks = (joblib.delayed(_fit_batch)(variants, batch, number) for number, batch in enumerate(batches))
             finished = joblib.Parallel(count, return_as="generator_unordered")(tasks)
         for number, results in finished:
-            yield from zip(batches[number], results, strict=True)
+            yield list(zip(batches[number], results, strict=True))
 
 
 def _batches(model: Forecaster, windows: Sequence[Window]) -> list[Sequence[Window]]:

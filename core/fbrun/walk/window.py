@@ -163,7 +163,7 @@ class Window:
     def _features(self, ids: Ints, clip: bool, columns: Ints | None = None) -> Floats:
         features, rows, limits = self._store.features, self._store.feature_row[ids], self._limits
         cells, chosen = (rows, slice(None)) if columns is None else (np.ix_(rows, columns), columns)
-        values = np.asarray(features.values)[cells]
+        values: Floats = np.asarray(features.values).take(rows, axis=0) if columns is None else features.values[cells]
         if limits.fallback is not None:
             np.copyto(values, limits.fallback[chosen], where=np.isnan(values))
         if clip:

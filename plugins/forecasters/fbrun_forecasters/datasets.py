@@ -48,14 +48,16 @@ class _Pool:
         self.bins = Bins(windows[0].anchor.X_train)
         blocks = sorted({block for window in windows for block in window.blocks})
         stops = np.cumsum([len(block) for block in blocks])
-        self.rows = {block: np.arange(stop - len(block), stop) for block, stop in zip(blocks, stops, strict=True)}
-        chunks = groupby(blocks, lambda block: self.rows[block][0] // _ROWS_AT_ONCE)
-        parts = [(self.bins.coded(X), y) for X, y in (Block.rows(list(chunk)) for _, chunk in chunks)]
-        self.codes, self.y = map(np.hstack, zip(*parts, strict=True))
+        chunks = groupby(zip(blocks, stops, strict=True), lambda each: each[1] // _ROWS_AT_ONCE)
+        parts = (Block.rows([block for block, _ in chunk]) for _, chunk in chunks)
+        codes, y = map(np.hstack, zip(*((self.bins.coded(X), y) for X, y in parts), strict=True))
+        order = _by_outcome(y)
+        self.codes, self.y = codes.take(order, axis=1), y[order]
+        self.rows = dict(zip(blocks, np.split(np.argsort(order), stops[:-1]), strict=True))
         self.data = _dataset(self.codes, "shared")
 
     def subset(self, window: Window) -> Coded:
-        rows = np.concatenate([self.rows[block] for block in window.blocks])
+        rows = np.sort(np.concatenate([self.rows[block] for block in window.blocks]))
         # A predictor that has drifted, or that brings new values such as a month's inflation, crowds into few of
         # the year's bins. That would regularize the model unseen, so it is cut afresh for this window.
         crowded = self.bins.crowded(self.codes.take(rows, axis=1))
@@ -73,8 +75,14 @@ class _Pool:
 
 def _afresh(window: Window, columns: np.ndarray | None = None) -> Coded:
     (X, y), new = Block.rows(window.blocks, columns), window.X_predict
-    bins = Bins(X)
-    return Coded(_dataset(bins.coded(X), "own"), y, bins.coded(new if columns is None else new[:, columns]))
+    bins, order = Bins(X), _by_outcome(y)
+    data = _dataset(bins.coded(X).take(order, axis=1), "own")
+    return Coded(data, y[order], bins.coded(new if columns is None else new[:, columns]))
+
+
+def _by_outcome(y: Floats) -> np.ndarray:
+    """In order of date, neighbours share bins, and each addition to a histogram waits for the one before."""
+    return np.argsort(y, kind="stable")
 
 
 def _dataset(codes: Codes, prefix: str) -> lightgbm.Dataset:

@@ -50,7 +50,8 @@ class Ridge(RidgeOptions, BatchForecaster):
             system = _System(moments)
             slopes = [system.slopes(ridge.alpha_for(window.n_train), ridge.standardize) for ridge in variants]
             # One dot product for each forecast: a matrix product would round it according to its neighbours.
-            new = window.X_predict - moments.means[:-1]
+            new = window.X_predict
+            new -= moments.means[:-1]
             yield list(moments.means[-1] + np.vecdot(new, np.array(slopes)[:, None]))
 
 

@@ -1,137 +1,163 @@
-"""Exact regression trees on small samples of one window. Each predicts as it grows, and is not kept."""
+"""Exact regression trees on small samples of one window. Each predicts as it grows, and is not kept.
+
+Indices are unsigned wherever time goes, since numba tests a signed one for being negative.
+"""
 
 import numba
 import numpy as np
 
 from fbrun import Floats
 
-_RADIX_BITS = 8
 _TIE = 1 + 1e-12  # gains this close differ only by rounding
+_ONE, _WORD, _IN_WORD = np.uint64(1), np.uint64(6), np.uint64(63)
+_kernel = numba.njit(nogil=True, cache=True, error_model="numpy")
 
 
 class Trees:
     def __init__(self, X: Floats, y: Floats, new: Floats) -> None:
         self.columns, self.y, self.new = np.ascontiguousarray(X.T), y, np.ascontiguousarray(new.T)
-        # Ranks are found once, so that each tree can sort its sample as small integers.
-        self.ranks = np.empty(X.shape, np.int32)
-        for position, column in enumerate(self.columns):
-            self.ranks[:, position] = np.unique(column, return_inverse=True)[1]
+        # Ranks are found once, and no two are equal, so that each tree can sort its sample by counting bits.
+        ranks, each = np.empty(self.columns.shape, np.uint32), np.arange(len(y), dtype=np.uint32)
+        for column, own in zip(self.columns, ranks, strict=True):
+            own[column.argsort()] = each
+        self.ranks = ranks
+        self._orders = np.empty(0, np.uint16)
 
     def grow(self, sample: np.ndarray, depth: int, leaf: int, choices: int, random: np.random.Generator) -> Floats:
         """One tree's forecasts. A row drawn twice weighs double, but counts once toward a leaf's size."""
-        rows, counts = np.unique(sample, return_counts=True)
-        seed = int(random.integers(2**31))
-        weights = counts.astype(np.float64)
-        return np.asarray(_grow(self.columns, self.ranks, self.y, rows, weights, self.new, depth, leaf, choices, seed))
+        rows, counts = np.unique(sample.astype(np.uint32), return_counts=True)
+        if len(self._orders) < (room := 2 * len(self.ranks) * len(sample)):
+            self._orders = np.empty(room, np.uint16 if len(sample) < 2**16 else np.uint32)
+        orders = self._orders[: 2 * len(self.ranks) * len(rows)].reshape(2, -1, len(rows))
+        _sort(self.ranks, rows, orders[0])
+        settings = depth, leaf, choices, int(random.integers(2**31))
+        return np.asarray(_grow(self.columns, self.y[rows], rows, counts.astype(np.float64), orders, self.new, *settings))
 
 
-@numba.njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
-def _sorted_columns(ranks: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """For each column, rank << 32 | position in the sample, ascending."""
-    keys = np.empty((ranks.shape[1], len(rows)), np.int64)
-    for i, row in enumerate(rows):
-        for j in range(len(keys)):
-            keys[j, i] = np.int64(ranks[row, j]) << 32 | i
-    spare, starts, mask = np.empty(len(rows), np.int64), np.empty(1 << _RADIX_BITS, np.int64), (1 << _RADIX_BITS) - 1
-    for column in keys:
-        shift = 32
-        while (len(ranks) - 1) >> (shift - 32):
-            starts[:] = 0
-            for key in column:
-                starts[key >> shift & mask] += 1
-            total = 0
-            for digit in range(len(starts)):
-                starts[digit], total = total, total + starts[digit]
-            for key in column:
-                spare[starts[key >> shift & mask]] = key
-                starts[key >> shift & mask] += 1
-            for i in range(len(spare)):
-                column[i] = spare[i]
-            shift += _RADIX_BITS
-    return keys
+@numba.extending.intrinsic  # type: ignore[untyped-decorator]
+def _bits_set(_context: object, word: object) -> tuple[object, object]:
+    return numba.uint64(numba.uint64), lambda _target, builder, _signature, arguments: builder.ctpop(arguments[0])
 
 
-@numba.njit(nogil=True, cache=True, error_model="numpy")  # type: ignore[untyped-decorator]
-def _best_cut(keys: np.ndarray, centred: Floats, weights: Floats, total: float, leaf: int) -> tuple[float, int]:
-    """The greatest fall in squared error (over `total`) along one sorted column, and the rows left of that cut."""
-    best, cut, left_sum, left_weight = 0.0, 0, 0.0, 0.0
-    for i in range(len(keys) - leaf):
-        position = np.uint32(keys[i] & 0xFFFFFFFF)
-        left_sum += centred[position]
-        left_weight += weights[position]
-        balance = left_weight * (total - left_weight)
-        if left_sum * left_sum > best * balance and i + 1 >= leaf and keys[i] >> 32 != keys[i + 1] >> 32:
-            best, cut = left_sum * left_sum / balance, i + 1
-    return best, cut
+@_kernel  # type: ignore[untyped-decorator]
+def _sort(ranks: np.ndarray, rows: np.ndarray, orders: np.ndarray) -> None:
+    """For each column, the sample's positions by ascending value. Each goes after the marked ranks below its own."""
+    marked = np.empty(ranks.shape[1] // 64 + 1, np.uint64)
+    before, sampled = np.empty_like(marked), np.empty(len(rows), np.uint64)
+    for j in range(len(ranks)):
+        column, order = ranks[j], orders[j]
+        marked[:] = 0
+        for i in range(len(rows)):
+            sampled[i] = rank = np.uint64(column[rows[i]])
+            marked[rank >> _WORD] |= _ONE << (rank & _IN_WORD)
+        total = np.uint64(0)
+        for word in range(len(marked)):
+            before[word] = total
+            total += _bits_set(marked[word])
+        for i in range(len(rows)):
+            rank = sampled[i]
+            order[before[rank >> _WORD] + _bits_set(marked[rank >> _WORD] & ((_ONE << (rank & _IN_WORD)) - _ONE))] = i
 
 
-@numba.njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
-def _partition(items: np.ndarray, goes_left: np.ndarray, spare: np.ndarray) -> int:
-    """Move the items that go left to the front, stably and without branches."""
-    left = right = np.uint64(0)
-    for item in items:
-        side = np.uint64(goes_left[np.uint32(item & 0xFFFFFFFF)])
-        items[left] = spare[right] = item
-        left += side
-        right += np.uint64(1) - side
-    for i in range(right):
-        items[left + np.uint64(i)] = spare[i]
-    return int(left)
+@_kernel  # type: ignore[untyped-decorator]
+def _best_split(
+    columns: Floats,
+    rows: np.ndarray,
+    orders: np.ndarray,
+    start: np.uint64,
+    stop: np.uint64,
+    pairs: Floats,
+    total: float,
+    leaf: np.uint64,
+    choices: int,
+    candidates: np.ndarray,
+) -> tuple[int, int]:
+    """The column, or -1, and the cut with the greatest fall in squared error."""
+    best, cut, chosen = 0.0, np.uint64(0), -1
+    for tried in range(len(candidates)):
+        if tried >= choices and chosen >= 0:
+            break
+        # A random order, which also settles ties between columns.
+        other = tried + int(np.random.random() * (len(candidates) - tried))
+        candidates[tried], candidates[other] = candidates[other], candidates[tried]
+        j, left_sum, left_weight = np.uint64(candidates[tried]), 0.0, 0.0
+        for i in range(start, stop - leaf):
+            position = orders[j, i]
+            left_sum += pairs[position, 0]
+            left_weight += pairs[position, 1]
+            balance = left_weight * (total - left_weight)
+            # Few cuts beat the best of all columns so far, so the other conditions are seldom looked at.
+            if left_sum * left_sum > best * balance and i + _ONE >= start + leaf:  # noqa: SIM102
+                if columns[j, rows[position]] < columns[j, rows[orders[j, i + _ONE]]]:
+                    best, cut, chosen = _TIE * left_sum * left_sum / balance, i + _ONE, np.int64(j)
+    return chosen, np.int64(cut)
 
 
-@numba.njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
+@_kernel  # type: ignore[untyped-decorator]
+def _partition(
+    source: np.ndarray, target: np.ndarray, start: np.uint64, cut: np.uint64, stop: np.uint64, goes_left: np.ndarray
+) -> None:
+    """In each row, stably and without branches."""
+    for j in range(len(source)):
+        left, right = start, cut
+        for i in range(start, stop):
+            item = source[j, i]
+            side = np.uint64(goes_left[item])
+            target[j, left if side else right] = item
+            left += side
+            right += side ^ _ONE
+
+
+@_kernel  # type: ignore[untyped-decorator]
 def _grow(
     columns: Floats,
-    ranks: np.ndarray,
     y: Floats,
     rows: np.ndarray,
     weights: Floats,
+    orders: np.ndarray,
     new: Floats,
     max_depth: int,
     leaf: int,
     choices: int,
     seed: int,
 ) -> Floats:
+    """A node owns one stretch of `orders` and one of `waiting`. Each has two copies, used at alternate depths."""
     np.random.seed(seed)  # numba's generator is the thread's own
-    keys, outcomes, order = _sorted_columns(ranks, rows), y[rows], np.arange(len(columns))
-    forecasts, waiting = np.empty(new.shape[1]), np.arange(new.shape[1])
-    room = max(len(rows), len(waiting))
-    centred, goes_left, spare = np.empty(len(rows)), np.empty(room, np.uint8), np.empty(room, np.int64)
-    nodes = [(0, len(rows), 0, len(waiting), 0)]
+    candidates, count, u = np.arange(len(columns)), new.shape[1], np.uint64
+    forecasts, waiting = np.empty(count), np.empty((2, 1, count), np.uint32)
+    waiting[0, 0] = np.arange(count)
+    pairs, goes_left = np.empty((len(rows), 2)), np.empty(max(len(rows), count), np.uint8)
+    nodes = [(0, len(rows), 0, count, 0)]
     while nodes:
         start, stop, first, last, depth = nodes.pop()
+        here, there = depth % 2, 1 - depth % 2
+        members, arrivals = orders[here, 0, start:stop], waiting[here, 0, first:last]
         total = mean = 0.0
-        for key in keys[0, start:stop]:
-            total += weights[key & 0xFFFFFFFF]
-            mean += weights[key & 0xFFFFFFFF] * outcomes[key & 0xFFFFFFFF]
+        for position in members:
+            total += weights[position]
+            mean += weights[position] * y[position]
         mean /= total
-        best, cut, chosen = 0.0, 0, -1
+        chosen, cut = -1, 0
         if depth < max_depth and stop - start >= 2 * leaf:
-            for key in keys[0, start:stop]:
-                centred[key & 0xFFFFFFFF] = weights[key & 0xFFFFFFFF] * (outcomes[key & 0xFFFFFFFF] - mean)
-            for tried in range(len(order)):
-                if tried >= choices and chosen >= 0:
-                    break
-                # A random order, which also settles ties between columns.
-                other = np.random.randint(tried, len(order))
-                order[tried], order[other] = order[other], order[tried]
-                gain, size = _best_cut(keys[order[tried], start:stop], centred, weights, total, leaf)
-                if gain > best * _TIE:
-                    best, cut, chosen = gain, start + size, order[tried]
+            for position in members:
+                pairs[position, 0], pairs[position, 1] = weights[position] * (y[position] - mean), weights[position]
+            chosen, cut = _best_split(columns, rows, orders[here], u(start), u(stop), pairs, total, u(leaf), choices, candidates)
         if chosen < 0:
-            for row in waiting[first:last]:
+            for row in arrivals:
                 forecasts[row] = mean
             continue
 
-        below, above = rows[keys[chosen, cut - 1] & 0xFFFFFFFF], rows[keys[chosen, cut] & 0xFFFFFFFF]
-        threshold = (columns[chosen, below] + columns[chosen, above]) / 2
-        for row in waiting[first:last]:
-            goes_left[row] = new[chosen, row] <= threshold
-        middle = first + _partition(waiting[first:last], goes_left, spare)
+        order, middle = orders[here, chosen], first
+        threshold = (columns[chosen, rows[order[cut - 1]]] + columns[chosen, rows[order[cut]]]) / 2
+        for row in arrivals:
+            goes_left[row] = side = new[chosen, row] <= threshold
+            middle += side
+        _partition(waiting[here], waiting[there], u(first), u(middle), u(last), goes_left)
         for i in range(start, stop):
-            goes_left[keys[chosen, i] & 0xFFFFFFFF] = i < cut
-        for j in range(len(keys) if depth + 1 < max_depth else 1):  # leaves need only their members
-            _partition(keys[j, start:stop], goes_left, spare)
+            goes_left[order[i]] = i < cut
+        splits_again = depth + 1 < max_depth and max(cut - start, stop - cut) >= 2 * leaf
+        needed = len(columns) if splits_again else 1  # leaves need only their members
+        _partition(orders[here, :needed], orders[there, :needed], u(start), u(cut), u(stop), goes_left)
         nodes.append((start, cut, first, middle, depth + 1))
         nodes.append((cut, stop, middle, last, depth + 1))
     return forecasts
