@@ -11,32 +11,35 @@ from test_forecasters import forecasts, nonlinear
 torch = pytest.importorskip("torch")
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("dropout", [0, 0.25])
-def test_each_network_in_a_stack_trains_as_torch_would_alone(dropout):
-    from fbrun_forecasters.networks import Stack
+def test_each_network_in_a_stack_trains_as_torch_would_alone(dropout, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    from fbrun_forecasters.stack import Stack
 
-    stack = Stack((5, 7, 4, 1), 3, MLP(batch_size=16, dropout=dropout, weight_decay=0.01))
+    stack = Stack((5, 7, 4, 1), 3, MLP(batch_size=16, dropout=dropout, weight_decay=0.01, device=device))
     for slot in range(3):
         stack.reset(slot, np.random.default_rng(slot))
     torch.manual_seed(0)
-    stack.batches.normal_()
+    stack.batches.normal_()[..., -2] = 1
     for mask in stack.masks:
         mask.bernoulli_(1 - dropout).div_(1 - dropout)
-    layers = [torch.nn.Linear(5, 7), torch.nn.Linear(7, 4), torch.nn.Linear(4, 1)]
-    for layer, (matrix, bias) in zip(layers, stack.layers(stack.weights[1]), strict=True):
-        layer.load_state_dict({"weight": matrix.T, "bias": bias[0]})
+    layers = [torch.nn.Linear(*shape, device=device) for shape in ((5, 7), (7, 4), (4, 1))]
+    for layer, matrix in zip(layers, stack.layers(stack.weights[1]), strict=True):
+        layer.load_state_dict({"weight": matrix[:-1].T, "bias": matrix[-1]})
 
     stack.advance()
     optimizer = torch.optim.RMSprop(torch.nn.ModuleList(layers).parameters(), lr=0.001, weight_decay=0.01)
-    for step, batch in enumerate(stack.batches[:, 1]):
-        values = batch[:, :-1]
+    for step, batch in enumerate(stack.batches[1]):
+        values = batch[:, :-2]
         for index, layer in enumerate(layers[:-1]):
-            values = layer(values).relu() * (stack.masks[index][step, 1] if dropout else 1)
+            values = layer(values).relu() * (stack.masks[index][1, step] if dropout else 1)
         optimizer.zero_grad()
         torch.nn.functional.mse_loss(layers[-1](values), batch[:, -1:]).backward()
         optimizer.step()
-    for layer, (matrix, bias) in zip(layers, stack.layers(stack.weights[1]), strict=True):
-        torch.testing.assert_close((matrix, bias[0]), (layer.weight.T, layer.bias))
+    for layer, matrix in zip(layers, stack.layers(stack.weights[1]), strict=True):
+        torch.testing.assert_close(matrix, torch.vstack([layer.weight.T, layer.bias]))
 
 
 @pytest.mark.parametrize("firms, scale", [(500, 1), (5000, 1e10)])

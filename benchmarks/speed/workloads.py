@@ -77,7 +77,14 @@ def scale(quick: bool) -> list[Workload]:
 
 
 def gpu(quick: bool) -> list[Workload]:
-    return [_networks("mlp, cuda", 300, 12 if quick else 51, {"epochs": 30, "device": "cuda"}, 30, (1, 2, 3, 4, 5))]
+    networks = _networks("mlp, GPU", 300, 12 if quick else 51, {"epochs": 20, "device": "cuda"}, 30, (1, 2, 3, 4, 5))
+    firms = Firms(300 if quick else 3000, 120)
+    return [
+        networks,
+        replace(networks, name="mlp, all cores", baselines=(), options=networks.options | {"device": "cpu"}),
+        Workload("xgb_gbm, GPU", "xgb_gbm", firms, (Baseline("LightGBM"),)),
+        Workload("gbm, all cores", "gbm", firms),
+    ]
 
 
 def _networks(
@@ -85,7 +92,7 @@ def _networks(
 ) -> Workload:
     """The dissertation's: yearly refits on ten years of rows. A fixed number of epochs makes the work equal."""
     options = options | {"ensemble": 3, "patience": None}
-    return Workload(name, "mlp", Firms(firms, 12 * years, 38, horizons), (Baseline("torch", target, 4),), options, refit=12)
+    return Workload(name, "mlp", Firms(firms, 12 * years, 38, horizons), (Baseline("torch", target, 4 if len(horizons) == 1 else 2),), options, refit=12)
 
 
 SUITES = {"targets": targets, "shapes": shapes, "scale": scale, "gpu": gpu}

@@ -39,7 +39,7 @@ class MLP(BatchForecaster):
 
     @property
     def windows_at_once(self) -> int:  # type: ignore[override]
-        return 128 if self.device == "cuda" else 12
+        return 128 if self.device == "cuda" else 4
 
     def check(self, panel: Panel) -> None:
         import torch

@@ -1,4 +1,4 @@
-"""Many small networks trained at once, as stacked weights, with the same code on CPU and CUDA.
+"""Many small networks trained at once, each in a slot of one stack.
 
 The stack always has the same shape, and each network keeps its own data, seed and early stopping, so none depends
 on its neighbours. When one stops, the next takes its slot.
@@ -6,7 +6,6 @@ on its neighbours. When one stops, the next takes its slot.
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,24 +13,21 @@ import torch
 from torch import Tensor
 
 from fbrun import Floats, Forecast, Standardized, Window
+from fbrun_forecasters.stack import STEPS, Stack
 
 if TYPE_CHECKING:
     from fbrun_forecasters.mlp import MLP
 
-_SLOTS = {"cpu": 6, "cuda": 64}
-_STEPS = 8  # between visits to each network; an epoch is rounded up to a multiple of it
-_SMOOTHING, _EPSILON = 0.99, 1e-8  # RMSprop's, as in torch.optim
+_SLOTS = {"cpu": 3, "cuda": 64}
 _CHUNK = 256
-_ALIGNMENT = 64
-Layers = list[tuple[Tensor, Tensor]]
 
 
 def train(options: "MLP", windows: Sequence[Window]) -> list[Forecast]:
     sizes = (len(windows[0].predictors), *options.widths, 1)
-    stack = Stack(sizes, _SLOTS[options.device], options)
     finished: list[list[tuple[int, Floats, int]]] = [[] for _ in windows]
     waiting, running = _learners(options, windows), dict[int, _Learner]()
-    with _one_thread():
+    with _one_thread(), np.errstate(all="ignore"):  # a network that diverges is reported when it ends
+        stack = Stack(sizes, _SLOTS[options.device], options)
         while True:
             for slot in range(len(stack.weights)):
                 if slot not in running and (learner := next(waiting, None)):
@@ -50,68 +46,6 @@ def train(options: "MLP", windows: Sequence[Window]) -> list[Forecast]:
     return [Forecast(sum(values) / len(values), {"epochs": list(epochs)}) for _, values, epochs in ensembles]
 
 
-class Stack:
-    """One row of `weights` for each network, and the next few batches of each."""
-
-    def __init__(self, sizes: Sequence[int], slots: int, options: "MLP") -> None:
-        self.sizes, self.options = sizes, options
-        count = sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))
-
-        def zeros(*shape: int) -> Tensor:
-            return torch.zeros(shape, device=options.device)
-
-        # Padded, so that vector instructions treat every row alike.
-        self.weights, self.gradients, self.squares = (zeros(slots, count + -count % _ALIGNMENT) for _ in range(3))
-        self.batches = zeros(_STEPS, slots, options.batch_size, sizes[0] + 1)  # the last column is the outcome
-        self.masks = [zeros(_STEPS, slots, options.batch_size, width) for width in sizes[1:-1] if options.dropout]
-
-    def layers(self, flat: Tensor) -> Layers:
-        """Views of each layer's matrix and bias."""
-        layers, start = [], 0
-        for inputs, outputs in pairwise(self.sizes):
-            stop = start + (inputs + 1) * outputs
-            block, start = flat[..., start:stop].view(*flat.shape[:-1], inputs + 1, outputs), stop
-            layers.append((block[..., :-1, :], block[..., -1:, :]))
-        return layers
-
-    def reset(self, slot: int, random: np.random.Generator) -> None:
-        self.weights[slot] = self.squares[slot] = 0
-        for (matrix, bias), inputs in zip(self.layers(self.weights[slot]), self.sizes, strict=False):
-            for part in (matrix, bias):  # as torch.nn.Linear starts
-                part.copy_(torch.from_numpy(random.uniform(-1, 1, part.shape) / np.sqrt(inputs)))
-
-    def advance(self) -> None:
-        """One RMSprop step for each waiting batch. Gradients are written out, since autograd would double the time."""
-        layers, gradients, options = self.layers(self.weights), self.layers(self.gradients), self.options
-        for step, batch in enumerate(self.batches):
-            activations = _forward(layers, batch[..., :-1], [mask[step] for mask in self.masks])
-            delta = (activations.pop() - batch[..., -1:]).mul_(2 / options.batch_size)
-            for index in reversed(range(len(layers))):
-                gradients[index][0].copy_(activations[index].mT @ delta)
-                gradients[index][1].copy_(delta.sum(dim=1, keepdim=True))
-                if index:
-                    delta = (delta @ layers[index][0].mT).mul_(activations[index].sign())
-                    if options.dropout:
-                        delta /= 1 - options.dropout
-            gradient = self.gradients.add_(self.weights, alpha=options.weight_decay)
-            self.squares.mul_(_SMOOTHING).addcmul_(gradient, gradient, value=1 - _SMOOTHING)
-            self.weights.addcdiv_(gradient, self.squares.sqrt().add_(_EPSILON), value=-options.learning_rate)
-
-    def predict(self, weights: Tensor, X: Tensor) -> Tensor:
-        return _forward(self.layers(weights[None]), X[None], [])[-1][0, :, 0]
-
-
-def _forward(layers: Layers, X: Tensor, masks: Sequence[Tensor]) -> list[Tensor]:
-    """The input, each hidden layer, and the output."""
-    activations = [X]
-    for index, (matrix, bias) in enumerate(layers):
-        values = torch.baddbmm(bias, activations[-1], matrix)
-        if index < len(layers) - 1:
-            values.relu_()
-        activations.append(values.mul_(masks[index]) if index < len(masks) else values)
-    return activations
-
-
 class _Data:
     """One window on the device, shared by its ensemble."""
 
@@ -121,7 +55,7 @@ class _Data:
 
         trial, outcomes = window.holdout(options.validation) if options.patience else (window, None)
         self.scaled = scaled = Standardized(trial)
-        self.training = tensor(scaled.X, scaled.y)
+        self.training = tensor(scaled.X, np.ones(len(scaled.y)), scaled.y)
         self.held_out = (
             None if outcomes is None else tensor(scaled.new, (outcomes - scaled.level) / (scaled.spread or 1))
         )
@@ -142,14 +76,14 @@ class _Learner:
     def supply(self, stack: Stack, slot: int) -> None:
         options, training = self.options, self.data.training
         if not self.pending:
-            rows, size = len(training), _STEPS * options.batch_size
+            rows, size = len(training), STEPS * options.batch_size
             needed = rows + -rows % size
             order = np.concatenate([self.random.permutation(rows) for _ in range(-(-needed // rows))])[:needed]
             self.pending = list(torch.from_numpy(order).to(options.device).split(size))  # type: ignore[no-untyped-call]
-        stack.batches[:, slot] = training.index_select(0, self.pending.pop()).view(_STEPS, options.batch_size, -1)
+        torch.index_select(training, 0, self.pending.pop(), out=stack.batches[slot].flatten(end_dim=1))
         for mask in stack.masks:
-            draws = torch.rand(mask[:, slot].shape, generator=self.dropping, device=options.device)
-            mask[:, slot] = (draws >= options.dropout) / (1 - options.dropout)
+            draws = torch.rand(mask[slot].shape, generator=self.dropping, device=options.device)
+            mask[slot] = (draws >= options.dropout) / (1 - options.dropout)
 
     def review(self, stack: Stack, slot: int) -> bool:
         """At the end of an epoch, keep the weights if they are the best yet. True when training is over."""
