@@ -95,4 +95,6 @@ class Checks(fbrun.Forecaster):
 @pytest.mark.parametrize("settings", [{}, {"window": "40m", "winsorize": 0.02}])
 def test_blocks_hold_the_training_rows_and_no_others(settings):
     frame = history(holes=0.15)
-    assert not fbrun.run(frame, forecasters=Checks(), tests="mz", known_at="filed", jobs=1, **HISTORY, **settings).failures
+    assert not fbrun.run(
+        frame, forecasters=Checks(), tests="mz", known_at="filed", jobs=1, **HISTORY, **settings
+    ).failures

@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 import fbrun
+from fbrun.regression import layout
 from support import real_data
 
 
@@ -201,3 +202,47 @@ def test_trimmed_slope_drops_the_rows_that_move_it_most():
     assert 1000 < len(frame) <= 2000
     expected = slopes(frame.drop(frame.index[most]), ["x"], ["year"])[0]
     assert regress(frame, ["x"]).loc["time", "x"].trimmed_estimate == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*singleton", "ignore:The inplace keyword")
+@pytest.mark.parametrize("spec, effects", [("within", "firm + year"), ("time", "year")])
+@pytest.mark.parametrize("cluster, column", [("entity", "firm"), ("time", "year")])
+@pytest.mark.parametrize("shape", ["dense", "chain", "islands"])
+def test_one_way_clusters_equal_pyfixests(shape, cluster, column, spec, effects):
+    from pyfixest import MapDemeaner, feols
+
+    frame = messy_panel(1, firms=200)
+    frame["year"] += {"dense": 0, "chain": frame.firm, "islands": 30 * (frame.firm % 3)}[shape]
+    exactly = MapDemeaner(fixef_tol=1e-12, fixef_maxiter=10**6)
+    fit = feols(f"y ~ x + z | {effects}", frame, vcov={"CRV1": column}, demeaner=exactly)
+    ours = regress(frame, cluster=cluster).loc[spec]
+    np.testing.assert_allclose(ours[["estimate", "std_error", "p_value"]].T, [fit.coef(), fit.se(), fit.pvalue()], 1e-5)
+
+
+def test_the_jackknife_and_forward_allow_several_rows_in_a_period():
+    frame = pd.concat([messy_panel(0), messy_panel(1)], ignore_index=True).query("year < 2020")
+    slope, firms = slopes(frame, ["x", "z"], ["year"])[0], frame.firm.unique()
+    refits = np.array([slopes(frame[frame.firm != each], ["x", "z"], ["year"])[0] for each in firms])
+    by_year = np.array([slopes(frame[frame.year != each], ["x", "z"], ["year"])[0] for each in frame.year.unique()])
+    errors = [np.sqrt((len(each) - 1) * np.mean((each - slope) ** 2)) for each in (refits, by_year)]
+    table = regress(frame)
+    assert table.std_error["time", "x"] == pytest.approx(errors["period" in table.inference["time", "x"]])
+
+    levels = pd.concat([frame[["y", "x", "z"]], pd.get_dummies(frame.year, dtype=float).iloc[:, :-1]], axis=1)
+    later = [levels[(frame.firm == row.firm) & (frame.year > row.year)].mean() for row in frame.itertuples()]
+    moved = (levels - np.array(later)).dropna()
+    Z = levels.loc[moved.index].iloc[:, 1:]
+    expected = np.linalg.solve(Z.T @ moved.iloc[:, 1:], Z.T @ moved.y)[:2]
+    np.testing.assert_allclose(table.estimate["forward"], expected, rtol=1e-8)
+
+
+def test_a_regression_does_not_depend_on_those_before_it():
+    frame = messy_panel(0)
+    others = [frame.assign(x=frame.z**2), frame.assign(firm=frame.firm // 2), frame.assign(x=frame.x.mask(frame.z > 1))]
+    alone = []
+    for other in others:
+        layout._recent.clear()
+        alone.append(regress(other))
+    for other, expected in zip(others, alone, strict=True):
+        regress(frame)
+        pd.testing.assert_frame_equal(regress(other), expected, check_exact=True)

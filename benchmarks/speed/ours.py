@@ -54,7 +54,9 @@ def command(job: Job) -> Timed:
     flags = settings(job) | job.options | {"data": job.data, "out": job.folder, "cache": job.folder}
     line = [text for key, value in flags.items() for text in (f"--{key.replace('_', '-')}", str(value))]
     started = perf_counter()
-    subprocess.run([sys.executable, "-m", "fbrun", "--quiet", "--no-bounds", *line], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        [sys.executable, "-m", "fbrun", "--quiet", "--no-bounds", *line], check=True, stdout=subprocess.DEVNULL
+    )
     seconds = perf_counter() - started
     rows = pd.read_csv(Path(job.folder) / "results.csv").query("forecaster == 'ridge' and spec == 'within'")
     return Timed(rows[["estimate", "std_error"]], seconds)
@@ -80,4 +82,6 @@ def regressions(job: Job) -> Timed:
 
 
 if __name__ == "__main__":
-    serve(dict.fromkeys(["ridge", "gbm", "rf", "mlp", "xgb_gbm"], walk) | {"command": command, "regressions": regressions})
+    serve(
+        dict.fromkeys(["ridge", "gbm", "rf", "mlp", "xgb_gbm"], walk) | {"command": command, "regressions": regressions}
+    )

@@ -92,7 +92,14 @@ def _networks(
 ) -> Workload:
     """The dissertation's: yearly refits on ten years of rows. A fixed number of epochs makes the work equal."""
     options = options | {"ensemble": 3, "patience": None}
-    return Workload(name, "mlp", Firms(firms, 12 * years, 38, horizons), (Baseline("torch", target, 4 if len(horizons) == 1 else 2),), options, refit=12)
+    return Workload(
+        name,
+        "mlp",
+        Firms(firms, 12 * years, 38, horizons),
+        (Baseline("torch", target, 4 if len(horizons) == 1 else 2),),
+        options,
+        refit=12,
+    )
 
 
 SUITES = {"targets": targets, "shapes": shapes, "scale": scale, "gpu": gpu}

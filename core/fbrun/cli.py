@@ -183,7 +183,10 @@ def cache_command(context: click.Context, /, clear: bool, **_: Any) -> None:
         name, _, version = each.name.rpartition("-")
         size, written = f"{each.size / 1e6:,.1f} MB", f"{each.written:%Y-%m-%d %H:%M}"
         click.echo(f"{name:24} code {version[:8]} {count(each.windows, 'window'):>16} {size:>12}   {written}")
-    windows, size = count(sum(each.windows for each in held), "window"), f"{sum(each.size for each in held) / 1e6:,.1f} MB"
+    windows, size = (
+        count(sum(each.windows for each in held), "window"),
+        f"{sum(each.size for each in held) / 1e6:,.1f} MB",
+    )
     click.echo(f"Deleted {windows} ({size}) from {place}" if clear else f"{place} holds {windows} ({size}).")
 
 

@@ -11,4 +11,6 @@ def file_digest(path: Path) -> str:
 
 
 def as_json(value: object, indent: int | None = None) -> str:
-    return json.dumps(value, indent=indent, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each))
+    return json.dumps(
+        value, indent=indent, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each)
+    )

@@ -55,8 +55,12 @@ class Forecasts:
         labels = {name: pa.array(values, pa.large_string()) for name, values in self.labels.items()}
         for forecaster, variant, rows in self.parts:
             constants = {"forecaster": forecaster, "variant": variant}
-            columns = {name: pa.repeat(pa.scalar(text, pa.large_string()), len(rows)) for name, text in constants.items()}
+            columns = {
+                name: pa.repeat(pa.scalar(text, pa.large_string()), len(rows)) for name, text in constants.items()
+            }
             for name, values in labels.items():
                 codes = rows[name].to_numpy()
                 columns[name] = values.take(pa.array(codes, mask=codes < 0))
-            yield pa.table({name: columns[name] if name in columns else pa.array(rows[name]) for name in self._columns()})
+            yield pa.table(
+                {name: columns[name] if name in columns else pa.array(rows[name]) for name in self._columns()}
+            )

@@ -86,7 +86,9 @@ def prepare(
     needed = [name for test in selection.plugins["test"].values() for name in test.needs().forecasters]
     selection.add_forecasters([*lineup, *needed])
     _check(selection, loaded.panel, plan)
-    if scheduler and (local := [name for name, model in selection.plugins["forecaster"].items() if model.device == "cuda"]):
+    if scheduler and (
+        local := [name for name, model in selection.plugins["forecaster"].items() if model.device == "cuda"]
+    ):
         loaded.panel.ledger.note(f"These run on this machine's GPUs, whatever --scheduler says: {', '.join(local)}.")
     return Job(loaded, plan, selection, lineup, Workers(jobs, scheduler))
 

@@ -63,7 +63,9 @@ class Cache:
             try:
                 self._code[shelf].check_unchanged()  # a worker that started late would have read the edit
                 for window, forecasts in made.items():
-                    _write(shelf, window, _read(shelf, window) | {self._states[name]: forecasts[name] for name in names})
+                    _write(
+                        shelf, window, _read(shelf, window) | {self._states[name]: forecasts[name] for name in names}
+                    )
             except Unidentifiable as reason:
                 self.uncached |= dict.fromkeys(self._shelves.pop(shelf), str(reason))
             except OSError as error:
@@ -84,7 +86,9 @@ def _read(shelf: Path, window: Window) -> dict[str, Forecast]:
         return {}
     header, _, numbers = body.partition(b"\n")
     values = np.frombuffer(numbers, _DOUBLE).reshape(-1, window.n_predict)
-    return {state: Forecast(row, details) for (state, details), row in zip(json.loads(header).items(), values, strict=True)}
+    return {
+        state: Forecast(row, details) for (state, details), row in zip(json.loads(header).items(), values, strict=True)
+    }
 
 
 def _write(shelf: Path, window: Window, forecasts: Mapping[str, Forecast]) -> None:

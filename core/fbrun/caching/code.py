@@ -18,7 +18,9 @@ from xxhash import xxh3_128
 import fbrun
 
 # A pattern, since parsing fbrun's own source would add a fifth of a second to every run.
-_IMPORT = re.compile(rb"""\bfrom +(\w+)[\w.]* +import\b|(?:^|[:;]) *import +([\w., ]+)|import_module\(\s*["'](\w+)""", re.M)
+_IMPORT = re.compile(
+    rb"""\bfrom +(\w+)[\w.]* +import\b|(?:^|[:;]) *import +([\w., ]+)|import_module\(\s*["'](\w+)""", re.M
+)
 _MOST_BYTES = 200e6
 # The system gives a process's start only to the second.
 _STARTED = min(psutil.Process().create_time() + 1, fbrun._IMPORTED_AT)
@@ -125,7 +127,9 @@ def _library(name: str) -> tuple[str, list[str], list[Path]] | None:
     except metadata.PackageNotFoundError:  # required on another platform only
         return None
     fields, folder = library.metadata, getattr(library, "_path", None)
-    requirements = [re.split(r"[^\w.-]", each)[0] for each in fields.get_all("Requires-Dist", ()) if "extra" not in each]
+    requirements = [
+        re.split(r"[^\w.-]", each)[0] for each in fields.get_all("Requires-Dist", ()) if "extra" not in each
+    ]
     return fields["Version"], requirements, [Path(folder)] if isinstance(folder, os.PathLike) else []
 
 

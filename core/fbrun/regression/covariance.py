@@ -35,7 +35,10 @@ def clustered(fit: Fit, dimensions: list[Effect], as_reghdfe: bool) -> Covarianc
         parameters = rank + fit.layout.once(_unnested_levels, dimensions[0], fit.absorbed)
         return Covariance(name, scores @ scores.T * (n - 1) / (n - parameters) * count / (count - 1), count, count - 1)
     root_n, size = np.sqrt(n), np.linalg.norm(fit.residuals)
-    effects, named = [each.codes for each in fit.effects], {str(each): fit.layout.clusters(each).codes for each in dimensions}
+    effects, named = (
+        [each.codes for each in fit.effects],
+        {str(each): fit.layout.clusters(each).codes for each in dimensions},
+    )
     # The fitted values have no bearing on the covariance, so the residuals stand in for the outcome.
     matrix, df = fixest.covariance(fit.residuals / size * root_n, fit.basis * root_n, effects, named, as_reghdfe)
     covariance = Covariance(name, matrix * size**2, fewest, df)

@@ -54,7 +54,9 @@ class _Solution:
                 self.inference = reason
 
     def estimate(self, hypothesis: Hypothesis) -> Estimate:
-        n, offered = (sum(len(each.layout.members(group)) for group in hypothesis.groups) for each in (self.fit, self.design))
+        n, offered = (
+            sum(len(each.layout.members(group)) for group in hypothesis.groups) for each in (self.fit, self.design)
+        )
         if not offered:
             raise NotApplicable("This group has no rows.")
         joint = hypothesis.term == JOINT

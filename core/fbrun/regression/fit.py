@@ -65,7 +65,9 @@ def least_squares(design: Design, absorb: tuple[Effect, ...]) -> Fit:
     centred = values[-1] - values[-1].mean()
     total = centred @ centred / (len(used) - 1) if freedom > 0 else 0
     adj_r2 = float(1 - unexplained / freedom / total) if total else np.nan
-    return Fit(layout, used, absorb, basis, to_coefficients, position, residuals, is_exact(residuals, sizes[-1]), adj_r2)
+    return Fit(
+        layout, used, absorb, basis, to_coefficients, position, residuals, is_exact(residuals, sizes[-1]), adj_r2
+    )
 
 
 def _absorbing(layout: Layout, absorb: tuple[Effect, ...]) -> tuple[Ints, Layout, Labels | TwoWay | None]:

@@ -42,7 +42,9 @@ def forward_iv(design: Design, time_effects: bool) -> Fit:
     to_coefficients = np.vstack([np.zeros((design.constants, len(basis))), to_coefficients / scales[:-1, None]])
     strength = np.append(np.zeros(design.constants), strength)
     exact = is_exact(residuals, scales[-1])
-    return Fit(forward.layout, forward.used, (), basis, to_coefficients, position, residuals, exact, first_stage=strength)
+    return Fit(
+        forward.layout, forward.used, (), basis, to_coefficients, position, residuals, exact, first_stage=strength
+    )
 
 
 class _Forward:
@@ -79,7 +81,9 @@ class _Forward:
         running = np.cumsum(claims, axis=1) - claims
         claimed = applied(self._periods, running - running.take(self.first, axis=1))
         loadings = (self._by(self.used_time, len(self.time), instruments) - claimed) @ self._inverse
-        return transformed - self.deviations(self.time.spread(effects)), instruments - loadings.take(self.used_time, axis=1)
+        return transformed - self.deviations(self.time.spread(effects)), instruments - loadings.take(
+            self.used_time, axis=1
+        )
 
     @staticmethod
     def _by(labels: np.ndarray, count: int, values: Floats) -> Floats:
@@ -100,7 +104,9 @@ class _Forward:
         order = np.argsort(from_end.astype(np.min_scalar_type(from_end.max())), kind="stable")
         for rows in np.split(order, np.cumsum(np.bincount(from_end))[:-1]):
             time, entity = self.time.codes[rows], self.entity.codes[rows]
-            cross -= sparse.coo_array((self.weights[self.steps.codes[rows]], (time, entity)), (count, len(later))) @ later
+            cross -= (
+                sparse.coo_array((self.weights[self.steps.codes[rows]], (time, entity)), (count, len(later))) @ later
+            )
             np.add.at(later.reshape(-1), entity * count + time, 1.0)
         inverse, free = np.zeros_like(cross), slice(count - self.layers)
         inverse[free, free] = np.linalg.pinv(cross[free, free], rcond=1e-10)

@@ -73,7 +73,9 @@ class _Omission:
         (effect,) = map(layout.effect, absorbed)
         cells = Labels(clusters.codes * len(effect) + effect.codes)
         if len(cells) == len(layout):
-            return _Omission(clusters, None, sparse.csc_array(clusters.indicator * effect.spread(_mean_shift(effect.sizes - 1))))
+            return _Omission(
+                clusters, None, sparse.csc_array(clusters.indicator * effect.spread(_mean_shift(effect.sizes - 1)))
+            )
         weights = _mean_shift(effect.sizes[cells.of(effect)] - cells.sizes)
         return _Omission(clusters, cells, sparse.csc_array(Labels(cells.of(clusters)).indicator * weights))
 
@@ -81,7 +83,10 @@ class _Omission:
 def _moments(basis: Floats, residuals: Floats, omissions: list[_Omission]) -> list[tuple[Floats, Floats]]:
     """For each cluster: the basis's own products; and its products with itself and the residuals, shifts included."""
     rank, variables = len(basis), [*basis, residuals]
-    results = [(np.empty((len(each.clusters), rank, rank)), np.empty((len(each.clusters), rank, rank + 1))) for each in omissions]
+    results = [
+        (np.empty((len(each.clusters), rank, rank)), np.empty((len(each.clusters), rank, rank + 1)))
+        for each in omissions
+    ]
     in_cells = [each.cells and applied(each.cells.indicator, np.array(variables)) for each in omissions]
     for i, j in zip(*np.triu_indices(rank, m=rank + 1), strict=True):
         product = variables[i] * variables[j]
@@ -102,7 +107,9 @@ def _changes(moments: Floats) -> tuple[Floats, Floats]:
     remaining, scores = np.eye(moments.shape[1]) - moments[..., :-1], moments[..., -1]
     safe = np.trace(moments[..., :-1], axis1=1, axis2=2) < 1 - 1e3 * _SINGULAR
     if safe.all():  # solving is many times quicker than decomposing, and dividing quicker still
-        solved = scores / remaining[:, 0] if scores.shape[1] == 1 else np.linalg.solve(remaining, scores[..., None])[..., 0]
+        solved = (
+            scores / remaining[:, 0] if scores.shape[1] == 1 else np.linalg.solve(remaining, scores[..., None])[..., 0]
+        )
         return solved, np.empty((0, scores.shape[1]))
     changes = np.empty_like(scores)
     changes[safe] = _changes(moments[safe])[0]

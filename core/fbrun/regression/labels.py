@@ -33,7 +33,9 @@ class Labels:
         """One row for each label, with a 1 in the columns that carry it."""
         rows = len(self.codes)
         kind = np.int32 if rows < 2**31 else np.int64
-        return sparse.csc_array((np.ones(rows), self.codes.astype(kind), np.arange(rows + 1, dtype=kind)), (len(self), rows))
+        return sparse.csc_array(
+            (np.ones(rows), self.codes.astype(kind), np.arange(rows + 1, dtype=kind)), (len(self), rows)
+        )
 
     def sums(self, values: Floats) -> Floats:
         return applied(self.indicator, values)

@@ -82,7 +82,9 @@ def layout_of(rows: pd.DataFrame, grouped: bool, kept: Bools) -> Layout:
     if layout is None:
         shape, unit = _shape(rows)
         entity, origin = (pd.factorize(columns[name], sort=True)[0] for name in (unit, "origin"))
-        time, layer, group = (columns.get(name, np.zeros(len(rows))).astype(np.int64) for name in ("time", "layer", "group"))
+        time, layer, group = (
+            columns.get(name, np.zeros(len(rows))).astype(np.int64) for name in ("time", "layer", "group")
+        )
         layout = Layout(shape, entity, time, origin, layer, group).take(np.flatnonzero(kept))
     _recent[digest.digest()] = layout
     for old in list(_recent)[:-_REMEMBERED]:

@@ -34,7 +34,9 @@ class Estimation:
         with one_blas_thread():
             return list(self._estimates(regression, horizon, grouped, contrasts or {}))
 
-    def _estimates(self, regression: Regression, horizon: int, grouped: bool, contrasts: Contrasts) -> Iterator[Estimate]:
+    def _estimates(
+        self, regression: Regression, horizon: int, grouped: bool, contrasts: Contrasts
+    ) -> Iterator[Estimate]:
         terms = Terms.of(regression, grouped)
         shape = terms.design.layout.shape
         headline: Spec = "time" if shape == "panel" and not regression.intercept else "pooled"

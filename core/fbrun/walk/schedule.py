@@ -27,7 +27,9 @@ def schedule(panel: Panel, rows: pd.DataFrame, features: Features, feature_row: 
     unlimited = Limits(None, np.full(width, -np.inf), np.full(width, np.inf), clips_training=False)
     return [
         Window(cutoff, _seed(seed, horizon, cutoff), sum(len(each.ids) for each in past), store, past, new, unlimited)
-        for cutoff, past, new in zip(pd.DatetimeIndex(cutoffs), _cohorts(store, cutoffs, panel.dataset), ids, strict=True)
+        for cutoff, past, new in zip(
+            pd.DatetimeIndex(cutoffs), _cohorts(store, cutoffs, panel.dataset), ids, strict=True
+        )
     ]
 
 

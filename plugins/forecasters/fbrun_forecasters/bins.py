@@ -23,6 +23,11 @@ class Bins:
         self.edges = [_edges(column) for column in columns]
         self._shares = np.array([_counts(*each) for each in zip(columns, self.edges, strict=True)]) / len(X)
 
+    @property
+    def highest(self) -> list[int]:
+        """Each predictor's greatest possible code."""
+        return [int(np.isfinite(edges).sum()) for edges in self.edges]
+
     def coded(self, X: Floats) -> Codes:
         """Each value's bin. Sorting first is three times as fast as searching for each."""
         codes, every = np.empty(X.shape[::-1], np.uint8), np.arange(CODES, dtype=np.uint8)

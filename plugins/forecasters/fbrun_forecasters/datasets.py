@@ -54,7 +54,7 @@ class _Pool:
         order = _by_outcome(y)
         self.codes, self.y = codes.take(order, axis=1), y[order]
         self.rows = dict(zip(blocks, np.split(np.argsort(order), stops[:-1]), strict=True))
-        self.data = _dataset(self.codes, "shared")
+        self.data = _dataset(self.codes, self.bins, "shared")
 
     def subset(self, window: Window) -> Coded:
         rows = np.sort(np.concatenate([self.rows[block] for block in window.blocks]))
@@ -76,7 +76,7 @@ class _Pool:
 def _afresh(window: Window, columns: np.ndarray | None = None) -> Coded:
     (X, y), new = Block.rows(window.blocks, columns), window.X_predict
     bins, order = Bins(X), _by_outcome(y)
-    data = _dataset(bins.coded(X).take(order, axis=1), "own")
+    data = _dataset(bins.coded(X).take(order, axis=1), bins, "own")
     return Coded(data, y[order], bins.coded(new if columns is None else new[:, columns]))
 
 
@@ -85,10 +85,10 @@ def _by_outcome(y: Floats) -> np.ndarray:
     return np.argsort(y, kind="stable")
 
 
-def _dataset(codes: Codes, prefix: str) -> lightgbm.Dataset:
+def _dataset(codes: Codes, bins: Bins, prefix: str) -> lightgbm.Dataset:
     """Its bins are exactly the codes. Without the reference LightGBM would bin them again, from all the rows."""
     names = [f"{prefix}{number}" for number in range(len(codes))]
-    every_code = np.tile(np.arange(CODES, dtype=np.float32)[:, None], len(codes))
+    every_code = np.minimum.outer(np.arange(CODES), bins.highest).astype(np.float32)
     reference = lightgbm.Dataset(every_code, feature_name=names, params=_PARAMETERS)
     rows = np.ascontiguousarray(codes.T, np.float32)
     return lightgbm.Dataset(rows, reference=reference, feature_name=names, params=_PARAMETERS).construct()

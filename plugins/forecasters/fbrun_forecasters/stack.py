@@ -45,7 +45,10 @@ class Stack:
     def layers(self, flat: Tensor) -> list[Tensor]:
         shapes = [(inputs + 1, outputs) for inputs, outputs in pairwise(self.sizes)]
         stops = np.cumsum([0, *(rows * columns for rows, columns in shapes)]).tolist()
-        return [flat[..., start:stop].unflatten(-1, shape) for (start, stop), shape in zip(pairwise(stops), shapes, strict=True)]  # type: ignore[no-untyped-call]
+        return [
+            flat[..., start:stop].unflatten(-1, shape)
+            for (start, stop), shape in zip(pairwise(stops), shapes, strict=True)
+        ]  # type: ignore[no-untyped-call]
 
     def reset(self, slot: int, random: np.random.Generator) -> None:
         self.weights[slot] = self.squares[slot] = 0

@@ -31,7 +31,9 @@ class Trees:
         orders = self._orders[: 2 * len(self.ranks) * len(rows)].reshape(2, -1, len(rows))
         _sort(self.ranks, rows, orders[0])
         settings = depth, leaf, choices, int(random.integers(2**31))
-        return np.asarray(_grow(self.columns, self.y[rows], rows, counts.astype(np.float64), orders, self.new, *settings))
+        return np.asarray(
+            _grow(self.columns, self.y[rows], rows, counts.astype(np.float64), orders, self.new, *settings)
+        )
 
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]
@@ -141,7 +143,9 @@ def _grow(
         if depth < max_depth and stop - start >= 2 * leaf:
             for position in members:
                 pairs[position, 0], pairs[position, 1] = weights[position] * (y[position] - mean), weights[position]
-            chosen, cut = _best_split(columns, rows, orders[here], u(start), u(stop), pairs, total, u(leaf), choices, candidates)
+            chosen, cut = _best_split(
+                columns, rows, orders[here], u(start), u(stop), pairs, total, u(leaf), choices, candidates
+            )
         if chosen < 0:
             for row in arrivals:
                 forecasts[row] = mean

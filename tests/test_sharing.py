@@ -1,0 +1,95 @@
+"""Work shared between windows changes no forecast, on windows large enough to take the shared paths."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fbrun
+from fbrun_forecasters import Boosting, Ridge, SklearnBoosting, SklearnRidge, datasets
+
+ROLES = {"entity": "firm", "time": "month", "outcome": "y", "lag": "0m", "tests": "accuracy", "jobs": 1}
+DATE = pd.Timestamp("2002-05-31")
+
+
+def monthly(firms=400, months=34):
+    """Next month's outcome depends on heavy-tailed predictors, one in dollars, and on a rising common one."""
+    random = np.random.default_rng(0)
+    month, firm = np.indices((months, firms)).reshape(2, -1)
+    frame = pd.DataFrame(random.standard_t(4, (len(firm), 6)), columns=list("abcdef"))
+    truth = np.abs(frame.a) + np.tanh(frame.b) + 2 * np.sin(month / 2)
+    frame = frame.assign(
+        b=1e11 + 1e9 * frame.b, prices=100.0 + month, y=truth.shift(firms) + frame.f.iloc[::-1].values / 4
+    )
+    frame.loc[random.random(len(frame)) < 0.05, "c"] = np.nan
+    return frame.assign(firm=firm, month=pd.date_range("2000-01", periods=months, freq="ME")[month])
+
+
+def forecasts(frame, model, **settings):
+    results = fbrun.run(frame, forecasters=model, **ROLES | settings)
+    assert not results.failures
+    return results.forecasts.set_index(["origin", "entity"])
+
+
+@pytest.mark.parametrize("window", ["3m", "14m", "expanding"])
+def test_later_rows_of_the_same_year_move_no_shared_bin_or_moment(window, monkeypatch):
+    pooled, subset = [], datasets._Pool.subset
+    monkeypatch.setattr(datasets._Pool, "subset", lambda pool, each: pooled.append(each.cutoff) or subset(pool, each))
+    frame, models = monthly(), [Boosting(n_estimators=10), Ridge()]
+    future, columns = frame.month > DATE, ["a", "b", "c", "prices", "y"]
+    wild, empty = frame.copy(), frame.copy()
+    wild.loc[future, columns] *= -1e3
+    empty.loc[future, columns[:-1]] = np.nan
+    original, *others = (
+        forecasts(each, models, window=window).query("origin <= @DATE").forecast
+        for each in (frame, wild, empty, frame[~future])
+    )
+    assert pd.Timestamp("2002-02-28") in pooled
+    for other in others:
+        pd.testing.assert_series_equal(other, original, check_exact=True)
+
+
+class Alone(fbrun.Forecaster):
+    def __init__(self, model):
+        self.model = model
+
+    def forecast(self, window):
+        return self.model.forecast(window)
+
+
+@pytest.mark.parametrize("settings", [{"window": "14m"}, {"window": "8m", "winsorize": 0.01}])
+@pytest.mark.parametrize("model", [Boosting(n_estimators=10), Ridge()])
+def test_a_window_gives_the_same_alone_as_among_its_neighbours(model, settings):
+    frame = monthly()
+    assert forecasts(frame, model, **settings).forecast.equals(forecasts(frame, Alone(model), **settings).forecast)
+
+
+@pytest.mark.parametrize("settings", [{}, {"window": "14m"}, {"window": "8m", "winsorize": 0.01, "refit": "1q"}])
+def test_ridge_from_shared_moments_equals_scikit_learns(settings):
+    frame = monthly()
+    frame.loc[frame.month < "2000-09", "d"] = np.nan  # unfilled cells, whose value depends on the window
+    frame.loc[frame.firm % 2 == 0, "month"] -= pd.Timedelta(days=3)
+    settings = settings | {
+        "known_at": "filed",
+        "lag": "1m",
+        "frame": frame.assign(filed=frame.month + pd.to_timedelta(frame.firm % 20, "D")),
+    }
+    ours, reference = (forecasts(model=model, **settings).forecast for model in (Ridge(), SklearnRidge()))
+    np.testing.assert_allclose(ours, reference, rtol=1e-8, atol=1e-8)
+
+
+def test_a_drifting_predictor_is_cut_afresh(monkeypatch):
+    def mse(model):
+        made = forecasts(monthly(), model, window="12m").query("origin >= '2001'")
+        return np.mean((made.actual - made.forecast) ** 2)
+
+    fast, exact = mse(Boosting(n_estimators=30)), mse(SklearnBoosting(n_estimators=30))
+    monkeypatch.setattr("fbrun_forecasters.bins._CROWDED_SHARE", 1)
+    assert fast == pytest.approx(exact, rel=0.02) and mse(Boosting(n_estimators=30)) > 1.3 * exact
+
+
+@pytest.mark.parametrize("window", ["4m,9m", ["4m", "9m"]])
+def test_each_horizon_can_have_its_own_window(window):
+    together = forecasts(monthly(firms=60), Ridge(), window=window, horizons=[1, 2, 3])
+    for horizon, span in {1: "4m", 2: "9m", 3: "9m"}.items():
+        alone = forecasts(monthly(firms=60), Ridge(), window=span, horizons=horizon)
+        assert together.forecast[together.horizon == horizon].equals(alone.forecast)
