@@ -174,7 +174,11 @@ LINE = "--data firms.parquet --entity firm --time fyend --outcome eps --known-at
 def start(*flags, pause=0):
     environment = os.environ | {"PYTHONPATH": ".", "PAUSE": str(pause), "PYTHONDONTWRITEBYTECODE": "1"}
     line = [sys.executable, "-m", "fbrun", *LINE.split(), "--forecaster", "mine.Model", "--jobs", "1", *flags]
-    return subprocess.Popen(line, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on "ignore"
+    try:
+        return subprocess.Popen(line, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    finally:
+        signal.signal(signal.SIGINT, inherited)
 
 
 def finish(process, out="fbrun-out"):

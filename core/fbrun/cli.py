@@ -10,7 +10,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from fbrun.errors import InputError, count
+from fbrun.errors import InputError
 
 _Option = Callable[[Callable[..., Any]], Callable[..., Any]]
 _INTERRUPTED = 130
@@ -179,15 +179,9 @@ def cache_command(context: click.Context, /, clear: bool, **_: Any) -> None:
         held = folder.holdings(place)
         if clear:
             folder.clear(place)
-    for each in () if clear else held:
-        name, _, version = each.name.rpartition("-")
-        size, written = f"{each.size / 1e6:,.1f} MB", f"{each.written:%Y-%m-%d %H:%M}"
-        click.echo(f"{name:24} code {version[:8]} {count(each.windows, 'window'):>16} {size:>12}   {written}")
-    windows, size = (
-        count(sum(each.windows for each in held), "window"),
-        f"{sum(each.size for each in held) / 1e6:,.1f} MB",
-    )
-    click.echo(f"Deleted {windows} ({size}) from {place}" if clear else f"{place} holds {windows} ({size}).")
+            click.echo(f"Deleted {folder.amount(held)} from {place}")
+        else:
+            click.echo("\n".join([*map(str, held), f"{place} holds {folder.amount(held)}."]))
 
 
 @contextmanager

@@ -7,7 +7,9 @@ from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
+from xxhash import xxh3_128_digest
 
+from fbrun.arrays import Ints
 from fbrun.contracts.sample import Sample
 from fbrun.data import calendar
 from fbrun.data.asof import latest_public
@@ -32,6 +34,7 @@ class Scorer:
     engine: Engine
     grid: Grid
     lineup: Sequence[str]
+    _origins: dict[tuple[int, bool, bytes], Ints] = field(default_factory=dict)
     _scored: dict[tuple[str, int], pd.DataFrame] = field(default_factory=dict)
     _usable: dict[_Cell, pd.DataFrame] = field(default_factory=dict)
     _common: dict[tuple[int, tuple[str, ...]], pd.Index] = field(default_factory=dict)
@@ -94,7 +97,13 @@ class Scorer:
 
     def _chosen(self, name: str, horizon: int) -> pd.DataFrame:
         rows = self.engine.forecasts(name, horizon)
-        return rows if self.grid.origins == "all" else rows.drop_duplicates(_SERIES, keep=self.grid.origins)
+        if self.grid.origins == "all":
+            return rows
+        # A sweep's variants have the same rows, and finding the first origins is the slow part.
+        same = horizon, name in self.engine.panel.given, xxh3_128_digest(rows.row.to_numpy().tobytes())
+        if same not in self._origins:
+            self._origins[same] = np.flatnonzero(~rows.duplicated(_SERIES, keep=self.grid.origins))
+        return rows.take(self._origins[same])
 
     def _errors(self, name: str, horizon: int) -> pd.DataFrame:
         if (name, horizon) not in self._scored:

@@ -18,8 +18,8 @@ from xxhash import xxh3_128_digest, xxh3_128_hexdigest
 from fbrun.caching.code import Code, Unidentifiable
 from fbrun.caching.identity import identify
 from fbrun.contracts.forecaster import Forecast, Forecaster
-from fbrun.errors import InputError
 from fbrun.disk import as_json
+from fbrun.errors import InputError
 from fbrun.walk.tuning import Tuned
 from fbrun.walk.window import Window
 
@@ -49,7 +49,7 @@ class Cache:
         self._shelves[shelf].append(name)
 
     def load(self, names: set[str], window: Window) -> dict[str, Forecast]:
-        found = {}
+        found: dict[str, Forecast] = {}
         for shelf, residents in self._shelves.items():
             if wanted := names.intersection(residents):
                 kept = _read(shelf, window)

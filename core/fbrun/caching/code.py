@@ -17,10 +17,11 @@ from xxhash import xxh3_128
 
 import fbrun
 
-# A pattern, since parsing fbrun's own source would add a fifth of a second to every run.
+# A pattern, since parsing a package would slow every run.
 _IMPORT = re.compile(
     rb"""\bfrom +(\w+)[\w.]* +import\b|(?:^|[:;]) *import +([\w., ]+)|import_module\(\s*["'](\w+)""", re.M
 )
+_CORE_ARITHMETIC = ("numpy", "pandas")  # the core's other libraries come before a window's key, or after its fit
 _MOST_BYTES = 200e6
 # The system gives a process's start only to the second.
 _STARTED = min(psutil.Process().create_time() + 1, fbrun._IMPORTED_AT)
@@ -48,18 +49,18 @@ class Code:
 @cache
 def code_of(packages: frozenset[str]) -> Code:
     versions, files = {"python": platform.python_version()}, list[Path]()
-    waiting, seen = set(packages), set(sys.stdlib_module_names)
+    waiting, seen = {*packages, *_CORE_ARITHMETIC}, set(sys.stdlib_module_names)
     while waiting := waiting - seen:
         seen.add(name := waiting.pop())
-        if name in _libraries() and _is_installed(name) and not _is_plugin(name):
-            for library in _libraries()[name]:
-                _add_library(library, versions, files)
+        if (owners := _owners(name)) and all(map(_has_fixed_versions, owners)):
+            for owner in owners:
+                _add_library(owner.name, versions, files)
         elif sources := dict(_sources(name)):
             digest = xxh3_128()
             for label, path in sources.items():
                 content = path.read_bytes()
                 digest.update(f"{label} {len(content)}".encode() + content)
-                waiting |= _imports(content) if path.suffix == ".py" else set()
+                waiting |= _imports(content) if path.suffix == ".py" and name != "fbrun" else set()
             versions[name] = digest.hexdigest()
             files += sources.values()
         elif name in packages:
@@ -93,21 +94,26 @@ def _sources(name: str) -> Iterator[tuple[str, Path]]:
                 yield label.as_posix(), path
 
 
-def _is_installed(name: str) -> bool:
-    """Copied into the environment, as opposed to an editable install, whose version says nothing."""
-    homes = {Path(str(metadata.distribution(library).locate_file(name))) for library in _libraries()[name]}
-    return all(place in homes or place.with_name(name) in homes for place in _locations(name))
+def _owners(name: str) -> list[metadata.Distribution]:
+    """The libraries that installed a package's files. An editable install has none, and its version says nothing."""
+    return [
+        metadata.Distribution.at(folder)
+        for place in _locations(name)
+        for folder, record in _records(place.parent).items()
+        if f"\n{place.name}{'/' if place.is_dir() else ','}".encode() in record
+    ]
 
 
-def _is_plugin(name: str) -> bool:
-    """Plugins get reinstalled under one version number. So does all that comes from a folder or a repository."""
-    owners = map(metadata.distribution, _libraries()[name])
-    return any(owner.entry_points.select(group="fbrun") or _is_local_build(owner) for owner in owners)
+@cache
+def _records(site: Path) -> dict[Path, bytes]:
+    """metadata.packages_distributions would take a fifth of a second over these."""
+    return {path.parent: b"\n" + path.read_bytes() for path in site.glob("*.dist-info/RECORD")}
 
 
-def _is_local_build(library: metadata.Distribution) -> bool:
-    # conda's builds record a folder too, but never change under one version.
-    return bool(library.read_text("direct_url.json")) and "conda" not in (library.read_text("INSTALLER") or "")
+def _has_fixed_versions(library: metadata.Distribution) -> bool:
+    """Plugins get reinstalled under one version number. So does whatever pip took from a folder or a repository."""
+    is_local = library.read_text("direct_url.json") and "conda" not in (library.read_text("INSTALLER") or "")
+    return not (is_local or library.entry_points.select(group="fbrun"))
 
 
 def _add_library(name: str, versions: dict[str, str], files: list[Path]) -> None:
@@ -131,6 +137,3 @@ def _library(name: str) -> tuple[str, list[str], list[Path]] | None:
         re.split(r"[^\w.-]", each)[0] for each in fields.get_all("Requires-Dist", ()) if "extra" not in each
     ]
     return fields["Version"], requirements, [Path(folder)] if isinstance(folder, os.PathLike) else []
-
-
-_libraries = cache(metadata.packages_distributions)

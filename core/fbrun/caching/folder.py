@@ -9,7 +9,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from fbrun.errors import InputError
+from fbrun.errors import InputError, count
 
 _OURS = "fbrun-forecasts"  # so that clearing never touches a user's own files
 
@@ -22,6 +22,14 @@ class Holding:
     windows: int
     size: int
     written: datetime
+
+    def __str__(self) -> str:
+        kind, _, code = self.name.rpartition("-")
+        return f"{kind:24} code {code[:8]}   last written {self.written:%Y-%m-%d %H:%M}   {amount([self])}"
+
+
+def amount(held: list[Holding]) -> str:
+    return f"{count(sum(each.windows for each in held), 'window')} ({sum(each.size for each in held) / 1e6:,.1f} MB)"
 
 
 def locate(choice: bool | str | Path = True) -> Path | None:

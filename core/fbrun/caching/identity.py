@@ -11,8 +11,8 @@ from typing import Any
 from xxhash import xxh3_128_hexdigest
 
 from fbrun.caching.code import Code, Unidentifiable, code_of
-from fbrun.estimators import Estimator
 from fbrun.disk import file_digest
+from fbrun.estimators import Estimator
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,8 @@ def months_before(dates: ArrayLike, months: int) -> Dates:
 
 def refits(origins: Dates, refit: int) -> tuple[Dates, Ints]:
     """The earliest of the sorted origins in each calendar block of `refit` months, and its position."""
-    blocks = np.arange(month_of(origins[0]) // refit, month_of(origins[-1]) // refit + 1) if len(origins) else []
-    starts = np.unique(np.searchsorted(origins, month_start(np.multiply(blocks, refit))))
+    first, last = month_of(origins[[0, -1]]).tolist() if len(origins) else (0, -1)
+    starts = np.unique(np.searchsorted(origins, month_start(range(first - first % refit, last + 1, refit))))
     return origins[starts].astype(DATE), starts
 
 

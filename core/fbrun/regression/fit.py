@@ -83,7 +83,7 @@ def _absorbing(layout: Layout, absorb: tuple[Effect, ...]) -> tuple[Ints, Layout
 
 
 def lengths(values: Floats) -> Floats:
-    return np.sqrt(np.vecdot(values, values))
+    return np.asarray(np.sqrt(np.vecdot(values, values)))
 
 
 def combined(weights: Floats, variables: Floats) -> Floats:

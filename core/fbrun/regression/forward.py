@@ -27,7 +27,7 @@ def forward_iv(design: Design, time_effects: bool) -> Fit:
 
     y, regressors = transformed[-1] * scales[-1], transformed[:-1]
     varies = orthonormal(regressors, unit)[1].any(axis=1)
-    basis, transform = orthonormal(instruments * varies[:, None], unit)
+    basis, transform = orthonormal(instruments * np.c_[varies], unit)
     kept = transform.any(axis=1)
     to_coefficients = np.zeros_like(transform)
     to_coefficients[kept] = np.linalg.pinv(basis @ regressors[kept].T, rcond=0)

@@ -8,7 +8,7 @@ from scipy import sparse
 from fbrun.arrays import Floats, Ints
 from fbrun.regression.covariance import Covariance, bartlett
 from fbrun.regression.fit import Fit
-from fbrun.regression.labels import Labels, applied
+from fbrun.regression.labels import Labels
 from fbrun.regression.layout import Effect, Layout
 
 _SINGULAR = 1e-10
@@ -87,7 +87,7 @@ def _moments(basis: Floats, residuals: Floats, omissions: list[_Omission]) -> li
         (np.empty((len(each.clusters), rank, rank)), np.empty((len(each.clusters), rank, rank + 1)))
         for each in omissions
     ]
-    in_cells = [each.cells and applied(each.cells.indicator, np.array(variables)) for each in omissions]
+    in_cells = [each.cells.sums(np.array(variables)) if each.cells else None for each in omissions]
     for i, j in zip(*np.triu_indices(rank, m=rank + 1), strict=True):
         product = variables[i] * variables[j]
         for each, sums, (leverage, moments) in zip(omissions, in_cells, results, strict=True):
@@ -110,7 +110,7 @@ def _changes(moments: Floats) -> tuple[Floats, Floats]:
         solved = (
             scores / remaining[:, 0] if scores.shape[1] == 1 else np.linalg.solve(remaining, scores[..., None])[..., 0]
         )
-        return solved, np.empty((0, scores.shape[1]))
+        return np.asarray(solved, np.float64), np.empty((0, scores.shape[1]))
     changes = np.empty_like(scores)
     changes[safe] = _changes(moments[safe])[0]
     sizes, directions = np.linalg.eigh(remaining[~safe])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -32,7 +33,7 @@ class Labels:
     def indicator(self) -> sparse.csc_array:
         """One row for each label, with a 1 in the columns that carry it."""
         rows = len(self.codes)
-        kind = np.int32 if rows < 2**31 else np.int64
+        kind: Any = np.int32 if rows < 2**31 else np.int64
         return sparse.csc_array(
             (np.ones(rows), self.codes.astype(kind), np.arange(rows + 1, dtype=kind)), (len(self), rows)
         )

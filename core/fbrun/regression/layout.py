@@ -58,7 +58,7 @@ class Layout:
 
     @cached_property
     def periods(self) -> Ints:
-        return np.flatnonzero(np.bincount(self.time - self.time.min())) + self.time.min()
+        return np.unique(self.time)
 
 
 def _labels(layout: Layout, name: Effect, layers: int) -> Labels:

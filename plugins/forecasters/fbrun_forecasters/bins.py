@@ -24,9 +24,9 @@ class Bins:
         self._shares = np.array([_counts(*each) for each in zip(columns, self.edges, strict=True)]) / len(X)
 
     @property
-    def highest(self) -> list[int]:
-        """Each predictor's greatest possible code."""
-        return [int(np.isfinite(edges).sum()) for edges in self.edges]
+    def sizes(self) -> np.ndarray:
+        """How many bins each predictor has."""
+        return np.asarray(np.isfinite(self.edges).sum(axis=1) + 1)
 
     def coded(self, X: Floats) -> Codes:
         """Each value's bin. Sorting first is three times as fast as searching for each."""

@@ -50,7 +50,7 @@ class Boosting(BoostingOptions, BatchForecaster):
             "num_leaves": 2**self.max_depth,
             "min_data_in_leaf": self.min_samples_leaf,
             "deterministic": True,
-            "force_col_wise": True,
+            "force_col_wise": True,  # by rows, LightGBM 4.7 has corrupted memory on datasets built like ours
             "seed": seed,
         }
         booster = lightgbm.Booster(data.params | parameters, data.set_label(y))

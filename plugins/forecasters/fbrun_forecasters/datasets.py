@@ -88,7 +88,7 @@ def _by_outcome(y: Floats) -> np.ndarray:
 def _dataset(codes: Codes, bins: Bins, prefix: str) -> lightgbm.Dataset:
     """Its bins are exactly the codes. Without the reference LightGBM would bin them again, from all the rows."""
     names = [f"{prefix}{number}" for number in range(len(codes))]
-    every_code = np.minimum.outer(np.arange(CODES), bins.highest).astype(np.float32)
+    every_code = (np.arange(CODES)[:, None] % bins.sizes).astype(np.float32)
     reference = lightgbm.Dataset(every_code, feature_name=names, params=_PARAMETERS)
     rows = np.ascontiguousarray(codes.T, np.float32)
     return lightgbm.Dataset(rows, reference=reference, feature_name=names, params=_PARAMETERS).construct()

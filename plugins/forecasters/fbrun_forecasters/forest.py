@@ -10,6 +10,7 @@ from pydantic import Field, PositiveInt
 from fbrun import Floats, Forecaster, Regularization, Window
 
 Share = Annotated[float, Field(gt=0, le=1)]
+_TREES_AT_ONCE = 50
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ class Forest(ForestOptions):
 
         trees = Trees(window.X_train, window.y_train, window.X_predict)
         random, rows = np.random.default_rng(window.seed), window.n_train
-        samples = (random.integers(rows, size=self.draws(rows)) for _ in range(self.n_estimators))
+        counts = [min(_TREES_AT_ONCE, left) for left in range(self.n_estimators, 0, -_TREES_AT_ONCE)]
+        samples = (random.integers(rows, size=(count, self.draws(rows)), dtype=np.uint32) for count in counts)
         choices = max(1, int(self.max_features * len(window.predictors)))
         forecasts = (trees.grow(sample, self.max_depth, self.min_samples_leaf, choices, random) for sample in samples)
         return sum(forecasts, np.zeros(window.n_predict)) / self.n_estimators

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -44,11 +44,8 @@ class Stack:
 
     def layers(self, flat: Tensor) -> list[Tensor]:
         shapes = [(inputs + 1, outputs) for inputs, outputs in pairwise(self.sizes)]
-        stops = np.cumsum([0, *(rows * columns for rows, columns in shapes)]).tolist()
-        return [
-            flat[..., start:stop].unflatten(-1, shape)
-            for (start, stop), shape in zip(pairwise(stops), shapes, strict=True)
-        ]  # type: ignore[no-untyped-call]
+        bounds = pairwise(accumulate((rows * columns for rows, columns in shapes), initial=0))
+        return [torch.unflatten(flat[..., slice(*each)], -1, shape) for each, shape in zip(bounds, shapes, strict=True)]
 
     def reset(self, slot: int, random: np.random.Generator) -> None:
         self.weights[slot] = self.squares[slot] = 0

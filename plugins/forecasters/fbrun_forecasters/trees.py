@@ -3,6 +3,8 @@
 Indices are unsigned wherever time goes, since numba tests a signed one for being negative.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
 
@@ -21,19 +23,13 @@ class Trees:
         for column, own in zip(self.columns, ranks, strict=True):
             own[column.argsort()] = each
         self.ranks = ranks
-        self._orders = np.empty(0, np.uint16)
 
-    def grow(self, sample: np.ndarray, depth: int, leaf: int, choices: int, random: np.random.Generator) -> Floats:
-        """One tree's forecasts. A row drawn twice weighs double, but counts once toward a leaf's size."""
-        rows, counts = np.unique(sample.astype(np.uint32), return_counts=True)
-        if len(self._orders) < (room := 2 * len(self.ranks) * len(sample)):
-            self._orders = np.empty(room, np.uint16 if len(sample) < 2**16 else np.uint32)
-        orders = self._orders[: 2 * len(self.ranks) * len(rows)].reshape(2, -1, len(rows))
-        _sort(self.ranks, rows, orders[0])
+    def grow(self, samples: np.ndarray, depth: int, leaf: int, choices: int, random: np.random.Generator) -> Floats:
+        """The sum of the forecasts of one tree for each sample."""
+        samples = np.sort(np.atleast_2d(samples).astype(np.uint32))
+        room = np.empty(2 * len(self.ranks) * samples.shape[1], np.uint16 if samples.shape[1] < 2**16 else np.uint32)
         settings = depth, leaf, choices, int(random.integers(2**31))
-        return np.asarray(
-            _grow(self.columns, self.y[rows], rows, counts.astype(np.float64), orders, self.new, *settings)
-        )
+        return np.asarray(_forest(self.columns, self.ranks, self.y, samples, room, self.new, *settings))
 
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]
@@ -73,9 +69,9 @@ def _best_split(
     leaf: np.uint64,
     choices: int,
     candidates: np.ndarray,
-) -> tuple[int, int]:
+) -> tuple[np.int64, np.int64]:
     """The column, or -1, and the cut with the greatest fall in squared error."""
-    best, cut, chosen = 0.0, np.uint64(0), -1
+    best, cut, chosen = 0.0, np.uint64(0), np.int64(-1)
     for tried in range(len(candidates)):
         if tried >= choices and chosen >= 0:
             break
@@ -121,10 +117,8 @@ def _grow(
     max_depth: int,
     leaf: int,
     choices: int,
-    seed: int,
 ) -> Floats:
     """A node owns one stretch of `orders` and one of `waiting`. Each has two copies, used at alternate depths."""
-    np.random.seed(seed)  # numba's generator is the thread's own
     candidates, count, u = np.arange(len(columns)), new.shape[1], np.uint64
     forecasts, waiting = np.empty(count), np.empty((2, 1, count), np.uint32)
     waiting[0, 0] = np.arange(count)
@@ -134,7 +128,8 @@ def _grow(
         start, stop, first, last, depth = nodes.pop()
         here, there = depth % 2, 1 - depth % 2
         members, arrivals = orders[here, 0, start:stop], waiting[here, 0, first:last]
-        total = mean = 0.0
+        total: Any = 0.0
+        mean: Any = 0.0
         for position in members:
             total += weights[position]
             mean += weights[position] * y[position]
@@ -165,3 +160,31 @@ def _grow(
         nodes.append((start, cut, first, middle, depth + 1))
         nodes.append((cut, stop, middle, last, depth + 1))
     return forecasts
+
+
+@_kernel  # type: ignore[untyped-decorator]
+def _forest(
+    columns: Floats,
+    ranks: np.ndarray,
+    y: Floats,
+    samples: np.ndarray,
+    room: np.ndarray,
+    new: Floats,
+    depth: int,
+    leaf: int,
+    choices: int,
+    seed: int,
+) -> Floats:
+    np.random.seed(seed)  # numba's generator is the thread's own
+    total = np.zeros(new.shape[1])
+    for sample in samples:
+        # A row drawn twice weighs double, but counts once toward a leaf's size.
+        rows, weights, count = np.empty_like(sample), np.zeros(len(sample)), 0
+        for row in sample:
+            count += not count or row != rows[count - 1]
+            rows[count - 1] = row
+            weights[count - 1] += 1
+        rows, orders = rows[:count], room[: 2 * len(ranks) * count].reshape(2, len(ranks), count)
+        _sort(ranks, rows, orders[0])
+        total += _grow(columns, y[rows], rows, weights, orders, new, depth, leaf, choices)
+    return total
