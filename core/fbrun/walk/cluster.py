@@ -1,13 +1,16 @@
 """Running a horizon's tasks on a Dask cluster, which needs no disk in common with this machine."""
 
+import pickle
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import nullcontext, suppress
+from functools import cached_property
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fbrun.caching.code import Unidentifiable, code_of
@@ -16,6 +19,7 @@ from fbrun.errors import InputError
 
 _Result = TypeVar("_Result")
 _CONNECTING_SECONDS = 10
+_SMALL_BYTES = 1 << 20
 _one_at_a_time = threading.Lock()
 
 
@@ -50,7 +54,6 @@ def on_cluster(
         # As a task, not scattered, so that the scheduler keeps a copy and any worker may die.
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
-            client.submit(_check_code, frozenset(packages), expected, pure=False).result()
             shared = client.submit(_Parcel(work), pure=False)
             arguments = shared, frozenset(packages), expected, thread_safe
             futures = [client.submit(_run, *arguments, task, pure=False, priority=-task) for task in range(tasks)]
@@ -58,26 +61,42 @@ def on_cluster(
                 yield future.result()
         except (KilledWorker, CancelledError) as error:
             raise InputError(
-                f"The cluster at {address} could not finish: {error} Check that its scheduler is up and its "
+                f"The cluster at {address} could not finish ({type(error).__name__}). Check that its scheduler is up and its "
                 "workers have memory enough, then run the same command again."
             ) from error
 
 
 class _Parcel:
-    """Keeps Dask from searching the data for tasks."""
+    """Packed here, since Dask would send each of thousands of small arrays on its own, which takes minutes."""
 
     def __init__(self, content: object) -> None:
-        self.content = content
+        import cloudpickle
+
+        self.arrays: list[np.ndarray] = []
+        self.rest = cloudpickle.dumps(content, protocol=5, buffer_callback=self._set_aside)
+
+    def _set_aside(self, buffer: pickle.PickleBuffer) -> bool:
+        if not (is_small := buffer.raw().nbytes < _SMALL_BYTES):
+            self.arrays.append(np.asarray(buffer.raw()))
+        return is_small
+
+    @cached_property
+    def content(self) -> Any:
+        return pickle.loads(self.rest, buffers=self.arrays)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"rest": self.rest, "arrays": self.arrays}
 
     def __call__(self) -> "_Parcel":
         return self
 
 
-def _run(parcel: Any, packages: frozenset[str], expected: Mapping[str, str], thread_safe: bool, task: int) -> Any:
-    _check_code(packages, expected)  # again, since workers may join at any time
+def _run(parcel: _Parcel, packages: frozenset[str], expected: Mapping[str, str], thread_safe: bool, task: int) -> Any:
+    _check_code(packages, expected)
     with nullcontext() if thread_safe else _one_at_a_time:
+        work = parcel.content
         threadpool_limits(1)  # not restored: another task's thread may be running
-        return parcel.content(task)
+        return work(task)
 
 
 def _check_code(packages: frozenset[str], expected: Mapping[str, str]) -> None:
