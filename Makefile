@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 XGBOOST := $(if $(filter Darwin,$(shell uname)),xgboost,xgboost-cpu)
 
-.PHONY: run test lint wheel-check
+.PHONY: run test lint wheel-check benchmark
 
 run: .venv/installed
 	$(BIN)/fbrun
 
 test: .venv/dev-installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
+
+benchmark: .venv/dev-installed
+	$(BIN)/python benchmarks/speed --quick
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -23,7 +26,7 @@ wheel-check:
 	$$scratch/env/bin/pip wheel -q --no-deps -w $$scratch .; \
 	$$scratch/env/bin/pip install -q -c constraints.txt $$scratch/fbrun-*.whl; \
 	mkdir $$scratch/empty; cd $$scratch/empty; \
-	$$scratch/env/bin/fbrun --quiet; test -s fbrun-out/report.html
+	$$scratch/env/bin/fbrun --quiet --cache cache; test -s fbrun-out/report.html
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -61,8 +61,8 @@ def on_cluster(
                 yield future.result()
         except (KilledWorker, CancelledError) as error:
             raise InputError(
-                f"The cluster at {address} could not finish ({type(error).__name__}). Check that its scheduler is up and its "
-                "workers have memory enough, then run the same command again."
+                f"The cluster at {address} could not finish ({type(error).__name__}). Check that its scheduler is up "
+                "and its workers have memory enough, then run the same command again."
             ) from error
 
 
