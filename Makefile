@@ -35,6 +35,6 @@ wheel-check:
 
 # The CPU build of XGBoost must not replace one that a cuda extra installed.
 .venv/dev-installed: .venv/installed
-	$(BIN)/pip install -q -c constraints.txt -e '.[dev,torch,dask]'
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev,torch,dask,wrds]'
 	$(BIN)/python -c 'import xgboost' 2>/dev/null || $(BIN)/pip install -q -c constraints.txt $(XGBOOST)
 	touch $@

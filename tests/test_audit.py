@@ -13,7 +13,7 @@ from support import HISTORY, history, real_data
 
 @pytest.fixture(scope="module")
 def analysts():
-    table, dataset = Simulated(firms=60, origins="monthly").load(0)
+    table, dataset = Simulated(firms=60, origins="monthly").load(fbrun.Inputs())
     return table[table.origin.between("2000", "2008")], dataset.model_dump(exclude={"predictors"})
 
 

@@ -204,7 +204,7 @@ def test_tech_2013_gives_the_difference_in_differences_for_authors_and_a_change_
 
 
 def test_forecasters_share_rows_after_revisions_and_one_without_any_is_left_out():
-    table, _ = Simulated(firms=40).load(0)
+    table, _ = Simulated(firms=40).load(fbrun.Inputs())
     table = table.query("author == 'technical'").assign(
         patchy=lambda rows: rows.analysts.mask((rows.horizon == 2) & (rows.origin < "2000")),
         short=lambda rows: rows.analysts.where(rows.horizon == 1),

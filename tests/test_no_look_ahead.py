@@ -54,7 +54,7 @@ def test_a_historys_future_changes_nothing(settings):
 
 
 def test_a_forecast_tables_future_changes_nothing():
-    table, dataset = Simulated(firms=25, origins="monthly").load(0)
+    table, dataset = Simulated(firms=25, origins="monthly").load(fbrun.Inputs())
     table = table[table.origin.between("2001", "2008")]
     settings = dataset.model_dump(exclude={"horizon_column"}) | {"window": "3y", "refit": "1q", "until": DATE}
     names = [*EVERY_FORECASTER, "analysts"]

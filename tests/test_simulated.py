@@ -8,13 +8,13 @@ from support import one
 
 
 def test_it_is_seeded():
-    first, again, other = (Simulated(firms=20).load(seed)[0] for seed in (1, 1, 2))
+    first, again, other = (Simulated(firms=20).load(fbrun.Inputs(seed))[0] for seed in (1, 1, 2))
     assert first.equals(again) and not first.equals(other)
-    assert Simulated(firms=20, seed=1).load(5)[0].equals(first)
+    assert Simulated(firms=20, seed=1).load(fbrun.Inputs(5))[0].equals(first)
 
 
 def test_firms_enter_and_exit_and_earnings_have_heavy_tails():
-    table = Simulated().load(0)[0].query("horizon == 1 and technical == 0")
+    table = Simulated().load(fbrun.Inputs())[0].query("horizon == 1 and technical == 0")
     years = table.origin.dt.year
     assert (years.min(), years.max(), set(years.value_counts())) == (1986, 2019, {600})
     assert table.firm.nunique() > 1500 and 0.03 < table.actual.isna().mean() < 0.12
@@ -23,7 +23,7 @@ def test_firms_enter_and_exit_and_earnings_have_heavy_tails():
 
 
 def test_monthly_forecasts_improve_as_the_year_goes_by():
-    table = Simulated(firms=1500, origins="monthly", horizons=1).load(0)[0].query("technical == 0")
+    table = Simulated(firms=1500, origins="monthly", horizons=1).load(fbrun.Inputs())[0].query("technical == 0")
     month = table.sort_values("origin").groupby(["firm", "target"]).cumcount()
     mse = ((table.actual - table.analysts) ** 2).groupby(month).mean()
     assert list(mse.index) == list(range(12)) and mse[11] < mse[5] < mse[0]

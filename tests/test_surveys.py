@@ -1,10 +1,15 @@
 """Published slopes from the Survey of Professional Forecasters: a single series, and a panel with one outcome."""
 
+import subprocess
+import sys
+
+import numpy as np
 import pandas as pd
 import pytest
 
 import fbrun
-from support import one, real_data
+from fbrun_sources import SPF
+from support import ROOT, lost, one, real_data
 
 ROLES = {"time": "origin", "target": "target", "outcome": "actual", "given": "survey", "horizons": 3, "tests": "cg"}
 
@@ -59,3 +64,75 @@ def test_respondents_who_forecast_one_outcome_get_no_time_effects(role):
     assert slope.estimate == pytest.approx(0.3413, abs=5e-5)
     assert one(results, spec="time").status == "not_applicable"
     assert one(results, spec="within").estimate > 0.25
+
+
+def spf(horizons=3, tests="cg", forecasters="spf", **settings):
+    options = {f"spf.{key}": settings.pop(key) for key in list(settings) if key in SPF.__dataclass_fields__}
+    options.setdefault("spf.folder", real_data("spf"))
+    return fbrun.run("spf", options=options, horizons=horizons, tests=tests, forecasters=forecasters, **settings)
+
+
+@pytest.mark.parametrize(
+    "settings, slope, n",
+    [
+        ({"until": "2013Q2"}, 1.1990, 172),
+        ({"until": "2013Q2", "release": 4}, 1.2253, 173),
+        ({"until": "2016Q4", "variable": "UNEMP", "level": "individual"}, 0.3413, 5348),
+    ],
+)
+def test_the_source_gives_those_slopes_from_the_workbooks_as_downloaded(settings, slope, n):
+    headline = one(spf(**settings))
+    assert (headline.estimate, headline.n) == (pytest.approx(slope, abs=5e-5), n)
+
+
+def test_screened_respondents_come_near_bordalo_gennaioli_ma_and_shleifers_slope():
+    results = spf(until="2016Q4", variable="UNEMP", level="individual", outlier_iqr=5, min_rows=10)
+    assert one(results).estimate == pytest.approx(0.337, abs=0.01) and lost(results, "interquartile") > 0
+
+
+def test_a_model_forecasts_the_surveys_targets_without_look_ahead():
+    options = {
+        "spf.folder": real_data("spf"),
+        "spf.variable": "RGDP",
+        "spf.level": "median",
+        "spf.also": "INDPROD,UNEMP",
+    }
+    results = fbrun.run("spf", options=options, forecasters=["spf", "ridge"], tests="accuracy", horizons=0)
+    assert len(results.manifest["dataset"]["predictors"]) == 12
+    assert one(results, forecaster="spf", term="mse").estimate < one(results, forecaster="ridge", term="mse").estimate
+    assert set(fbrun.audit("spf", options=options, forecasters="ridge").movements.moved) == {0}
+
+
+def test_growth_is_chained_and_never_crosses_a_change_of_base():
+    """Prices rise 1% a quarter and are rebased in 2001Q2. The survey expects 2% a quarter, on a base of its own."""
+    quarters = pd.period_range("1999Q1", "2002Q4", freq="Q")
+    prices = pd.DataFrame({"DATE": quarters.strftime("%Y:Q%q")})
+    for vintage in quarters[6:]:
+        base = 100 if vintage < pd.Period("2001Q2") else 37
+        prices[vintage.strftime("P%yQ%q")] = pd.Series(base * 1.01 ** np.arange(16)).where(quarters < vintage)
+    prices.to_excel("PQvQd.xlsx", index=False, na_rep="#N/A")
+    survey = pd.DataFrame({"YEAR": 2001, "QUARTER": [1], **{f"PGDP{n}": 55 * 1.02**n for n in range(1, 7)}})
+    survey.to_excel("meanLevel (1).xlsx", sheet_name="PGDP", index=False)
+    rows = fbrun.check("spf").table
+    np.testing.assert_allclose(rows.spf, [100 * (1.02**n * 1.01 ** (4 - n) - 1) for n in (1, 2, 3, 4, 4)])
+    np.testing.assert_allclose(rows.actual, 100 * (1.01**4 - 1))
+    np.testing.assert_allclose(rows.PGDP_1, 400 * np.log(1.01))
+    assert [f"{day:%Y-%m-%d}" for day in rows.iloc[1][["origin", "target", "published"]]] == [
+        "2001-02-15",
+        "2001-06-30",
+        "2001-08-15",
+    ]
+    with pytest.raises(fbrun.InputError, match=r"no Individual_PGDP\.xlsx"):
+        fbrun.check("spf", options={"spf.level": "individual"})
+
+
+@pytest.mark.parametrize(
+    "script, folder, expected",
+    [("coibion_gorodnichenko.py", ".", "1.1942 (0.4966), N 173"), ("bank_of_england.py", "boe", "bvar unconditional")],
+)
+def test_the_example_scripts(script, folder, expected):
+    real_data("spf")
+    run = subprocess.run(
+        [sys.executable, ROOT / "examples" / script, real_data(folder)], capture_output=True, text=True
+    )
+    assert run.returncode == 0 and expected in run.stdout, run.stderr

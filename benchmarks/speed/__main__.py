@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 import numpy as np
 import pandas as pd
+
 from contender import Job
 from firms import Firms, regression_sample
 from measure import Measured, measured
@@ -54,6 +55,8 @@ def _install_peers() -> str:
 
 def _job(workload: Workload, folder: Path) -> Job:
     data, job = workload.data, Job(workload.contender, str(folder), refit=workload.refit, options=workload.options)
+    if data is None:
+        return job
     if not isinstance(data, Firms):
         np.savez(path := folder / "sample.npz", **regression_sample(*data))
         return replace(job, data=str(path))

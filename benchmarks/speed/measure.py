@@ -10,6 +10,7 @@ from time import perf_counter
 
 import pandas as pd
 import psutil
+
 from contender import Job
 
 _SAMPLING_SECONDS = 0.5

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from contender import Job, Timed, serve
 
 import fbrun
+from contender import Job, Timed, serve
 from fbrun.job import prepare, progress_bars
 
 ROLES = {"entity": "firm", "time": "origin", "target": "target", "outcome": "actual", "known_at": "announced"}
@@ -62,6 +62,15 @@ def command(job: Job) -> Timed:
     return Timed(rows[["estimate", "std_error"]], seconds)
 
 
+def wrds(job: Job) -> Timed:
+    """From CSV exports to the described panel."""
+    line, options = [sys.executable, "-m", "fbrun"], job.options
+    subprocess.run([*line, "wrds", "simulate", "raw", *options["simulate"].split()], check=True, capture_output=True)
+    started = perf_counter()
+    subprocess.run([*line, "check", "--data", "wrds", "--set", "wrds.folder=raw"], check=True, capture_output=True)
+    return Timed(pd.DataFrame(), perf_counter() - started)
+
+
 def regressions(job: Job) -> Timed:
     from fbrun.regression.test import Estimation
 
@@ -83,5 +92,6 @@ def regressions(job: Job) -> Timed:
 
 if __name__ == "__main__":
     serve(
-        dict.fromkeys(["ridge", "gbm", "rf", "mlp", "xgb_gbm"], walk) | {"command": command, "regressions": regressions}
+        dict.fromkeys(["ridge", "gbm", "rf", "mlp", "xgb_gbm"], walk)
+        | {"command": command, "regressions": regressions, "wrds": wrds}
     )

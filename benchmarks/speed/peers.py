@@ -11,8 +11,9 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
-from contender import Job, Timed, serve
 from pyarrow import parquet
+
+from contender import Job, Timed, serve
 
 Model = Callable[..., np.ndarray]
 BOOSTING = {"n_estimators": 100, "learning_rate": 0.1, "max_depth": 3}

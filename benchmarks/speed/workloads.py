@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+
 from firms import Firms
 
 PAPER_WINDOWS = {1: 12, 2: 24, 3: 48}
@@ -20,7 +21,7 @@ class Baseline:
 class Workload:
     name: str
     contender: str
-    data: Firms | tuple[int, int]  # or how many regressions, of how many rows
+    data: Firms | tuple[int, int] | None  # or how many regressions, of how many rows
     baselines: tuple[Baseline, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
     expanding: bool = False
@@ -70,7 +71,8 @@ def shapes(quick: bool) -> list[Workload]:
 
 def scale(quick: bool) -> list[Workload]:
     flags = {"forecaster": "ridge,gbm", "test": "cg,accuracy", "horizon": "1,2", "jobs": 2}
-    return [
+    raw = {"simulate": f"--firms {500 if quick else 5300} --from 1980 --until 2023"}
+    return [Workload("WRDS panel", "wrds", None, options=raw)] + [
         Workload(f"ridge and gbm, {firms} firms", "command", Firms(firms, horizons=(1, 2, 3)), options=flags)
         for firms in ((30, 300) if quick else (300, 3000))
     ]

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fbrun.contracts.forecaster import Regularization as Regularization
     from fbrun.contracts.forecaster import Requires as Requires
     from fbrun.contracts.sample import Sample as Sample
+    from fbrun.contracts.source import Inputs as Inputs
     from fbrun.contracts.source import Source as Source
     from fbrun.contracts.split import Groups as Groups
     from fbrun.contracts.split import SampleSplit as SampleSplit
@@ -23,9 +24,14 @@ if TYPE_CHECKING:
     from fbrun.contracts.test import Needs as Needs
     from fbrun.data.panel import Panel as Panel
     from fbrun.data.parsing import read_date as read_date
+    from fbrun.data.table import Table as Table
     from fbrun.errors import InputError as InputError
     from fbrun.errors import NotApplicable as NotApplicable
     from fbrun.hooks import hookimpl as hookimpl
+    from fbrun.inspecting.description import Description as Description
+    from fbrun.inspecting.description import check as check
+    from fbrun.inspecting.proposal import init as init
+    from fbrun.ledger import Ledger as Ledger
     from fbrun.regression.terms import Regression as Regression
     from fbrun.regression.test import RegressionTest as RegressionTest
     from fbrun.regression.test import regress as regress
@@ -46,13 +52,17 @@ _PUBLIC = {
     "contracts.estimate": "Estimate",
     "contracts.forecaster": "BatchForecaster Forecast Forecaster Regularization Requires",
     "contracts.sample": "Sample",
-    "contracts.source": "Source",
+    "contracts.source": "Inputs Source",
     "contracts.split": "Groups SampleSplit",
     "contracts.test": "EfficiencyTest Needs",
     "data.panel": "Panel",
     "data.parsing": "read_date",
+    "data.table": "Table",
     "errors": "InputError NotApplicable",
     "hooks": "hookimpl",
+    "inspecting.description": "Description check",
+    "inspecting.proposal": "init",
+    "ledger": "Ledger",
     "regression.terms": "Regression",
     "regression.test": "RegressionTest regress",
     "results": "Results",

@@ -11,7 +11,8 @@ from fbrun.caching.folder import locate
 from fbrun.errors import InputError, count
 from fbrun.forecasts import Forecasts
 from fbrun.grid import GridRun
-from fbrun.job import DataChoice, Job, prepare, progress_bars
+from fbrun.job import Job, prepare, progress_bars
+from fbrun.loading import DataChoice
 from fbrun.manifest import manifest
 from fbrun.results import Results
 from fbrun.scoring import Scorer

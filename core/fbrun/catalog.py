@@ -62,6 +62,7 @@ class Catalog:
     grids: dict[str, Grid] = field(default_factory=dict)
     fallback: Grid = field(default_factory=Grid)  # the plugins' default grid, whatever the registry says
     datasets: dict[str, NamedDataset] = field(default_factory=dict)
+    aliases: dict[str, list[str]] = field(default_factory=dict)  # columns' usual names, by role
     problems: list[str] = field(default_factory=list)
     packages: dict[str, str] = field(default_factory=dict)  # each plugin distribution's version
     registry: Path | None = None
@@ -99,6 +100,9 @@ class Catalog:
                 if kind in KINDS and not (isinstance(item, type) and issubclass(item, KINDS[kind])):
                     raise TypeError(f"the {kind} '{name}' must be a subclass of fbrun.{KINDS[kind].__name__}")
         self.grids |= offers.pop("grid")
+        for aliases in manager.hook.register_aliases():
+            for role, names in aliases.items():
+                self.aliases.setdefault(role, []).extend(names)
         for kind, offer in offers.items():
             self.entries[kind] |= {name: Entry(plugin, package) for name, plugin in offer.items()}
 

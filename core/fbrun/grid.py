@@ -68,10 +68,10 @@ class GridRun:
             yield from test.run(sample)
             return
         divided = grouped(sample, groups, split)
-        outside = int(divided.rows.group.isna().sum())
-        if outside == len(sample.rows):
+        outside, rows = int(divided.rows.group.isna().sum()), len(divided.rows)
+        if outside == rows:
             raise NotApplicable(f"The split '{split}' puts no row in a group.")
-        sample.panel.ledger.lose(sample.stage, f"in no group of the split {split}", outside, len(sample.rows) - outside)
+        sample.panel.ledger.lose(sample.stage, f"in no group of the split {split}", outside, rows - outside)
         yield from test.run_groups(divided)
 
 
@@ -82,7 +82,7 @@ def grouped(sample: Sample, groups: Groups, split: str) -> Sample:
             f"The split '{split}' makes {count(len(labels.categories), 'group')}, and the limit is {MOST_GROUPS}. "
             "Choose a coarser column, or quantiles."
         )
-    rows = sample.rows.assign(group=labels)
+    rows = (sample.rows if groups.rows is None else groups.rows).assign(group=labels)
     if groups.characteristic is not None:
         rows["characteristic"] = groups.characteristic.to_numpy()
     return replace(sample, rows=rows, groups=groups)

@@ -1,6 +1,6 @@
 """The pluggy hooks. They only register things by name; all else is ordinary method calls."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import pluggy
@@ -36,3 +36,8 @@ def register_sources() -> "Mapping[str, type[Source]] | None":
 @_hookspec
 def register_grids() -> "Mapping[str, Grid] | None":
     """Grids, by the names that --grid takes. The one called `default` fills in what a run leaves unsaid."""
+
+
+@_hookspec
+def register_aliases() -> Mapping[str, Sequence[str]] | None:
+    """For each column role, the names that vendors give it, the likeliest first. `fbrun init` proposes from them."""

@@ -1,12 +1,10 @@
 """A request, resolved: its data opened, its plugins configured, and all that can be refused early refused."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-import pandas as pd
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
@@ -14,7 +12,7 @@ from fbrun.caching.cache import Cache
 from fbrun.catalog import Catalog
 from fbrun.data.panel import Panel
 from fbrun.errors import InputError, suggest
-from fbrun.loading import Data, load
+from fbrun.loading import Data, DataChoice, load
 from fbrun.registry import load_catalog
 from fbrun.selection import Choices, Selection
 from fbrun.settings import Dataset, Grid, checked, layered
@@ -22,8 +20,6 @@ from fbrun.variants import sweep_address
 from fbrun.walk.cluster import connect
 from fbrun.walk.engine import Engine
 from fbrun.walk.fitting import Workers
-
-DataChoice: TypeAlias = pd.DataFrame | str | os.PathLike[str] | None
 
 
 @dataclass(frozen=True)
@@ -57,7 +53,7 @@ def prepare(
     if scheduler:
         connect(scheduler).close()
     catalog = load_catalog(registry)
-    plan, dataset = _settings(catalog, grid, settings)
+    plan, dataset = resolved(catalog, grid, settings)
     selection = Selection(catalog, options or {}, plan.device)
     # A grid of the user's own counts as their choice. The plugins' default gives way to the data and the sweep.
     own = Grid() if catalog.grids[grid] is catalog.fallback else catalog.grids[grid]
@@ -73,11 +69,8 @@ def prepare(
             selection.choose("test", name)
     selection.choose("split", plan.splits if splits is None else splits)
 
-    named = Path(data) if isinstance(data, os.PathLike) else plan.data if data is None else data
-    if named is None:
-        raise InputError("No data was chosen. Name a file, a dataset or a source with --data.")
-    loaded = load(named, dataset, selection, plan.seed)
-    selection.given = loaded.panel.dataset.given
+    loaded = load(plan.data if data is None else data, dataset, selection, plan.seed)
+    selection.given = tuple(loaded.panel.given)
     if clash := next((name for name in selection.given if name in catalog.entries["forecaster"]), None):
         raise InputError(f"The --given column '{clash}' has a forecaster's name. Rename it, or --derive a copy.")
     lineup = selection.choose_forecasters(
@@ -93,7 +86,7 @@ def prepare(
     return Job(loaded, plan, selection, lineup, Workers(jobs, scheduler))
 
 
-def _settings(catalog: Catalog, grid: str, settings: Mapping[str, Any]) -> tuple[Grid, Dataset]:
+def resolved(catalog: Catalog, grid: str, settings: Mapping[str, Any]) -> tuple[Grid, Dataset]:
     if grid not in catalog.grids:
         raise InputError(f"There is no grid called '{grid}'. {suggest(grid, catalog.grids)}")
     of_grid = {key: value for key, value in settings.items() if key in Grid.model_fields}

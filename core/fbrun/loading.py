@@ -1,13 +1,16 @@
 """Finding the data that a run names, and opening it as a panel."""
 
 import hashlib
+import os
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
-from fbrun.contracts.source import Source
+from fbrun.contracts.source import Inputs, Source
 from fbrun.data.files import read_table
 from fbrun.data.forecast_table import ForecastTable
 from fbrun.data.history import History
@@ -19,7 +22,8 @@ from fbrun.ledger import Ledger
 from fbrun.selection import Selection
 from fbrun.settings import Dataset, layered
 
-_NEED_A_TARGET = ("given", "author", "horizon_column")
+DataChoice: TypeAlias = pd.DataFrame | str | os.PathLike[str] | None
+_NEED_A_TARGET = ("given", "also_given", "author", "horizon_column")
 
 
 @dataclass(frozen=True)
@@ -28,13 +32,17 @@ class Data:
     sha256: str
     path: Path | None = None
     simulated: bool = False
+    files: Mapping[str, str] = field(default_factory=dict)  # those that a source read, with their hashes
+    source_steps: int = 0  # how many of the ledger's first steps are the source's own
 
     @property
     def label(self) -> str:
         return f"{self.panel.table.name} (SIMULATED DATA)" if self.simulated else self.panel.table.name
 
 
-def load(data: pd.DataFrame | Path | str, settings: Dataset, selection: Selection, seed: int) -> Data:
+def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int) -> Data:
+    if data is None:
+        raise InputError("No data was chosen. Name a file, a dataset or a source with --data.")
     catalog = selection.catalog
     if isinstance(data, str) and data in catalog.datasets:
         named = catalog.datasets[data]
@@ -44,10 +52,11 @@ def load(data: pd.DataFrame | Path | str, settings: Dataset, selection: Selectio
     if isinstance(data, str) and data in catalog.entries["source"]:
         selection.choose("source", data)
         source: Source = selection.plugins["source"][data]
-        frame, roles = source.load(seed)
-        panel = _panel(Table.of(frame, data), _complete(layered(roles, settings)))
-        return Data(panel, _frame_digest(frame), simulated=source.simulated)
-    if not isinstance(data, str | Path):
+        frame, roles = source.load(inputs := Inputs(seed, settings))
+        steps = len(inputs.ledger.attrition())
+        panel = _panel(Table.of(frame, data), _complete(layered(roles, settings)), inputs.ledger)
+        return Data(panel, _frame_digest(frame), simulated=source.simulated, files=inputs.files, source_steps=steps)
+    if not isinstance(data, str | os.PathLike):
         raise InputError(f"data must be a pandas DataFrame, a path or a name, not a {type(data).__name__}.")
     path = Path(data).expanduser()
     if not path.is_file():
@@ -55,7 +64,10 @@ def load(data: pd.DataFrame | Path | str, settings: Dataset, selection: Selectio
         hint = suggest(str(data), [*catalog.datasets, *catalog.entries["source"], *neighbours])
         raise InputError(f"'{data}' is not a file, a dataset in the registry or a source. {hint}")
     with ThreadPoolExecutor(1) as meanwhile:
-        table, digest = read_table(path, _complete(settings)), meanwhile.submit(file_digest, path)
+        table, digest = (
+            read_table(path, _complete(settings).named_columns(), settings),
+            meanwhile.submit(file_digest, path),
+        )
         return Data(_panel(table, settings), digest.result(), path)
 
 
@@ -78,5 +90,5 @@ def _complete(settings: Dataset) -> Dataset:
     return settings
 
 
-def _panel(table: Table, settings: Dataset) -> Panel:
-    return (ForecastTable if settings.target else History)(table, settings, Ledger())
+def _panel(table: Table, settings: Dataset, ledger: Ledger | None = None) -> Panel:
+    return (ForecastTable if settings.target else History)(table, settings, ledger or Ledger())

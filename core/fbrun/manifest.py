@@ -32,6 +32,8 @@ def manifest(job: Job, engine: Engine, seconds: Mapping[str, float]) -> dict[str
             "path": data.path and str(data.path),
             "sha256": data.sha256,
             "simulated": data.simulated,
+            "files": dict(data.files),
+            "source_steps": data.source_steps,
         },
         "registry": registry and {"path": str(registry), "sha256": file_digest(registry)},
         "dataset": panel.dataset.model_dump() | {"frequency": panel.frequency, "predictors": engine.predictors},

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass
-from typing import Any, TypeVar, get_type_hints
+from pathlib import Path
+from typing import Any, TypeVar, get_args, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -24,6 +25,11 @@ def defaults(kind: type) -> dict[str, Any]:
 
 def options_of(plugin: object) -> dict[str, Any]:
     return {name: getattr(plugin, name) for name in defaults(type(plugin))}
+
+
+def path_options(kind: type) -> list[str]:
+    hints = get_type_hints(kind)
+    return [name for name in defaults(kind) if Path in (hints[name], *get_args(hints[name]))]
 
 
 def converted(kind: type, name: str, options: Mapping[str, Any]) -> dict[str, Any]:

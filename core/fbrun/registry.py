@@ -7,6 +7,7 @@ from typing import Any
 from fbrun.catalog import KINDS, Catalog, Entry, NamedDataset, check_name
 from fbrun.errors import InputError, suggest
 from fbrun.estimators import is_import_path
+from fbrun.options import path_options
 from fbrun.settings import Dataset, Grid, checked
 from fbrun.variants import check_options
 
@@ -43,13 +44,15 @@ def load_catalog(registry: str | Path | None = None) -> Catalog:
                 elif section == "grids":
                     catalog.grids[name] = _grid(catalog, table, path.parent)
                 else:
-                    _add_variant(catalog, section[:-1], name, table, installed[section[:-1]])
+                    _add_variant(catalog, section[:-1], name, table, installed[section[:-1]], path.parent)
             except InputError as error:
                 raise InputError(f"{path}, [{section}.{name}]: {error}") from None
     return catalog
 
 
-def _add_variant(catalog: Catalog, kind: str, name: str, table: dict[str, Any], installed: dict[str, Entry]) -> None:
+def _add_variant(
+    catalog: Catalog, kind: str, name: str, table: dict[str, Any], installed: dict[str, Entry], folder: Path
+) -> None:
     base = str(table.pop("use", name))
     if name in installed and name != base:
         raise InputError(f"'{name}' is already a {kind}. Give the variant another name.")
@@ -64,7 +67,8 @@ def _add_variant(catalog: Catalog, kind: str, name: str, table: dict[str, Any], 
         return
     plugin: Any = installed[base].plugin
     check_options(plugin, name, table)
-    catalog.entries[kind][name] = Entry(plugin, FILE_NAME, table)
+    paths = {key: folder / Path(table[key]).expanduser() for key in path_options(plugin) if key in table}
+    catalog.entries[kind][name] = Entry(plugin, FILE_NAME, table | paths)
 
 
 def _dataset(table: dict[str, Any], folder: Path) -> NamedDataset:

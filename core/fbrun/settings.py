@@ -54,6 +54,7 @@ class Dataset(BaseModel):
     author: str | None = None
     horizon_column: str | None = None
     given: Names = ()
+    also_given: Names = ()  # tested only when named
     predictors: Names | None = None
     columns: dict[str, str] = {}
 
@@ -68,6 +69,7 @@ class Dataset(BaseModel):
     window_by: Literal["origin", "known_at"] = "origin"
     refit: Annotated[Text, AfterValidator(_duration(1))] = "1m"
     min_train: Annotated[int, Field(ge=2)] = 100
+    fill: Literal["median", "mean"] = "median"
     bounds: bool = True
     winsorize: Annotated[float, Field(ge=0, lt=0.5)] = 0.0
 
@@ -85,7 +87,14 @@ class Dataset(BaseModel):
     def named_columns(self) -> list[str]:
         """The columns that the file itself must hold."""
         roles = [self.entity, self.time, self.outcome, self.target, self.known_at, self.author]
-        named = [*roles, self.horizon_column, *self.given, *(self.predictors or ()), *self.columns.values()]
+        named = [
+            *roles,
+            self.horizon_column,
+            *self.given,
+            *self.also_given,
+            *(self.predictors or ()),
+            *self.columns.values(),
+        ]
         derived = {name.casefold() for name in self.derive}
         return [name for name in named if name and name.casefold() not in derived]
 

@@ -12,7 +12,8 @@ from fbrun.auditing import leaks, movement
 from fbrun.data.panel import KEY
 from fbrun.data.parsing import read_date
 from fbrun.errors import InputError
-from fbrun.job import DataChoice, prepare, progress_bars
+from fbrun.job import prepare, progress_bars
+from fbrun.loading import DataChoice
 from fbrun.report import terminal
 from fbrun.report.tables import TextTable
 from fbrun.selection import Choices

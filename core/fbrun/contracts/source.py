@@ -1,18 +1,44 @@
-"""The Source contract: data that comes from code rather than from one file."""
+"""The Source contract: data that comes from code, or from several files."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import pandas as pd
 
 from fbrun.contracts.plugin import Plugin
+from fbrun.data.files import read_table
+from fbrun.data.table import Table
+from fbrun.disk import file_digest
+from fbrun.ledger import Ledger
 from fbrun.settings import Dataset
 
 
+@dataclass(frozen=True)
+class Inputs:
+    """What a source is handed: the run's seed, its account of lost rows, and a way to read files."""
+
+    seed: int = 0
+    settings: Dataset = field(default_factory=Dataset)
+    ledger: Ledger = field(default_factory=Ledger)
+    files: dict[str, str] = field(default_factory=dict)  # each one's hash, for the manifest
+
+    def read(self, path: Path, columns: Sequence[str], only: Sequence[str] = (), sheet: str | None = None) -> Table:
+        """A file that holds `columns`, read as any of the user's is. With `only`, other columns may be left unread."""
+        self.record(path)
+        return read_table(path, columns, self.settings.model_copy(update={"sheet": sheet}), only)
+
+    def record(self, path: Path) -> None:
+        self.files[str(path)] = file_digest(path)
+
+
 class Source(Plugin, ABC):
-    simulated: ClassVar[bool] = False
-    """If true, every output says that the data is simulated."""
+    @property
+    def simulated(self) -> bool:
+        """If true, every output says that the data is simulated."""
+        return False
 
     @abstractmethod
-    def load(self, seed: int) -> tuple[pd.DataFrame, Dataset]:
+    def load(self, inputs: Inputs) -> tuple[pd.DataFrame, Dataset]:
         """The table, and the roles of its columns. The user's settings override the latter."""

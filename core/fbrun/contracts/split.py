@@ -21,6 +21,8 @@ class Groups:
     """A named continuous variable, to interact with each regressor."""
     contrasts: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """Named differences to test, as weights on groups. By default, two groups' difference or all groups' equality."""
+    rows: pd.DataFrame | None = None
+    """The rows that are labelled, if others from `sample.rows_of` stand in for the sample's own."""
 
 
 class SampleSplit(Plugin, ABC):

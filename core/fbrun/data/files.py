@@ -1,29 +1,32 @@
 """Opening CSV, Parquet, Stata, SAS and Excel files as a Table."""
 
-import csv
-import io
 import threading
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from pyarrow import csv as arrow_csv
 from pyarrow import parquet
 
+from fbrun.data.headers import HEADER_LINES, headers
 from fbrun.data.table import Table
+from fbrun.data.text import read_text
 from fbrun.errors import InputError, suggest
 from fbrun.settings import Dataset
 
-_SEPARATORS = ",;\t|"
-_HEADER_LINES = 100
 _STATA_PERIODS = {"%tm": (12, "m"), "%tq": (4, "q")}
 
 
-def read_table(path: Path, dataset: Dataset) -> Table:
+def read_table(path: Path, named: Sequence[str], dataset: Dataset, only: Sequence[str] = ()) -> Table:
+    """The table whose header holds the `named` columns. With `only`, other columns may be left unread."""
+    table = _opened(path, named, dataset, only)
+    table.decimal, table.date_format = dataset.decimal, dataset.date_format
+    for name in named:
+        table.find(name)
+    return table
+
+
+def _opened(path: Path, named: Sequence[str], dataset: Dataset, only: Sequence[str]) -> Table:
     if not path.stat().st_size:
         raise InputError(f"{path.name} is empty. Export the data again.")
     suffix = path.suffix.lower()
@@ -33,8 +36,8 @@ def read_table(path: Path, dataset: Dataset) -> Table:
         if suffix in (".dta", ".sas7bdat", ".xpt"):
             return _read_statistical(path, dataset.encoding)
         if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-            return _read_workbook(path, dataset)
-        return _read_text(path, dataset)
+            return _read_workbook(path, named, dataset.sheet)
+        return read_text(path, named, dataset.encoding, only)
     except InputError:
         raise
     except (UnicodeError, LookupError) as error:
@@ -77,82 +80,23 @@ def _read_statistical(path: Path, encoding: str | None) -> Table:
     return Table.of(frame, path.name)
 
 
-def _read_workbook(path: Path, dataset: Dataset) -> Table:
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine")
-    if dataset.sheet is not None:
-        if dataset.sheet not in sheets:
-            raise InputError(f"{path.name} has no sheet '{dataset.sheet}'. {suggest(dataset.sheet, sheets)}")
-        sheets = {dataset.sheet: sheets[dataset.sheet]}
+def _read_workbook(path: Path, named: Sequence[str], sheet: str | None) -> Table:
+    with pd.ExcelFile(path, engine="calamine") as workbook:
+        names = list(map(str, workbook.sheet_names))
+        if sheet is not None and sheet not in names:
+            raise InputError(f"{path.name} has no sheet '{sheet}'. {suggest(sheet, names)}")
+        sheets = pd.read_excel(
+            workbook, names if sheet is None else [sheet], header=None, dtype=object, na_filter=False
+        )
     tops = [
         ((name, line), [str(cell).strip() for cell in row])
-        for name, sheet in sheets.items()
-        for line, row in enumerate(sheet.head(_HEADER_LINES).to_numpy(), start=1)
+        for name, cells in sheets.items()
+        for line, row in enumerate(cells.head(HEADER_LINES).to_numpy(), start=1)
     ]
-    headers = _headers(path, tops, dataset.named_columns())
-    if len(holders := dict.fromkeys(name for (name, _), _ in headers)) > 1:
+    found = headers(path, tops, named)
+    if len(holders := dict.fromkeys(name for (name, _), _ in found)) > 1:
         raise InputError(f"{path.name} has these columns in sheets {', '.join(holders)}. Pick one with --sheet.")
-    (name, line), columns = headers[0]
-    return _below_header(sheets[name].iloc[line:], path, columns, "row")
-
-
-def _read_text(path: Path, dataset: Dataset) -> Table:
-    with io.TextIOWrapper(pa.input_stream(path), dataset.encoding or "utf-8-sig") as stream:
-        text = stream.read().removeprefix("\ufeff")
-    top = list(islice(io.StringIO(text[: 1 << 22]), _HEADER_LINES))
-    candidates = [
-        ((separator, line), [cell.strip() for cell in next(csv.reader([content], delimiter=separator), [])])
-        for line, content in enumerate(top, start=1)
-        for separator in _SEPARATORS
-    ]
-    (separator, line), columns = _headers(path, candidates, dataset.named_columns())[0]
-
-    skipped: list[int] = []
-    ragged: list[Any] = []
-
-    def note_ragged(row: Any) -> str:
-        if row.text.strip(" \t\x1a" + separator):
-            ragged.append(row)
-        skipped.append(row.number)
-        return "skip"
-
-    positions = [str(position) for position in range(len(columns))]
-    # Arrow, because pandas pads a short row without a word, and a cut-off file would pass.
-    frame = arrow_csv.read_csv(
-        io.BytesIO(text[sum(map(len, top[:line])) :].encode() + b"\n"),
-        arrow_csv.ReadOptions(column_names=positions, use_threads=False),
-        arrow_csv.ParseOptions(
-            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=note_ragged
-        ),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string())),
-    ).to_pandas()
-    if ragged:
-        row = ragged[0]
-        raise InputError(
-            f"{path.name}, line {line + row.number}, has {row.actual_columns} fields where the header has "
-            f"{len(columns)}: '{row.text[:80]}'. Complete or delete that line, and quote any text that "
-            "holds the separator."
-        )
-    frame.index = np.setdiff1d(np.arange(len(frame) + len(skipped)) + 1, skipped) + line - 1
-    return _below_header(frame, path, columns, "line")
-
-
-def _headers(
-    path: Path, rows: Iterable[tuple[tuple[str, int], list[str]]], named: Sequence[str]
-) -> list[tuple[tuple[str, int], list[str]]]:
-    """The rows that hold all the named columns, in order."""
-    rows, wanted = list(rows), {name.casefold() for name in named}
-    found = [len(wanted & {cell.casefold() for cell in cells}) for _, cells in rows]
-    if headers := [row for row, number in zip(rows, found, strict=True) if number == len(wanted)]:
-        return headers
-    _, closest = max(zip(found, (cells for _, cells in rows), strict=True), key=_fit, default=(0, []))
-    absent = next(name for name in named if name.casefold() not in {cell.casefold() for cell in closest})
-    raise InputError(f"{path.name} has no column '{absent}'. {suggest(absent, filter(None, closest))}")
-
-
-def _fit(candidate: tuple[int, list[str]]) -> tuple[int, int]:
-    return candidate[0], len(candidate[1])
-
-
-def _below_header(body: pd.DataFrame, path: Path, columns: list[str], unit: str) -> Table:
+    (name, line), columns = found[0]
+    body = sheets[name].iloc[line:]
     body = body[(body != "").any(axis=1)]
-    return Table(path.name, columns, lambda position: body.iloc[:, position], body.index.to_numpy() + 1, unit)
+    return Table(path.name, columns, lambda position: body.iloc[:, position], body.index.to_numpy() + 1)

@@ -49,7 +49,7 @@ class Panel(ABC):
         ledger.start(table.name, "rows read", len(table))
         self._discard_and_derive()
         table = self.table
-        self.given = {name: table.numbers(name) for name in dataset.given}
+        self.given = {name: table.numbers(name) for name in (*dataset.given, *dataset.also_given)}
         entities, self.entities = self._codes(dataset.entity, SINGLE_SERIES)
         authors, self.authors = self._codes(dataset.author, "")
         records = pd.DataFrame({"row": np.arange(len(table)), "entity": entities, "author": authors})

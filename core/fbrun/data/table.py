@@ -57,6 +57,18 @@ class Table:
         self.fetch = lambda position: pd.Series(values) if position == added else fetch(position)
         self.columns.append(name)
 
+    def blank(self, name: str, codes: str) -> None:
+        """Read a column's cells that match this pattern, such as a vendor's letter codes, as missing."""
+        fetch, blanked = self.fetch, self.columns.index(self.find(name))
+
+        def without_codes(position: int) -> pd.Series:
+            raw = fetch(position)
+            if position != blanked or types.is_numeric_dtype(raw) or types.is_datetime64_any_dtype(raw):
+                return raw
+            return raw.mask(raw.astype("str").str.strip().str.fullmatch(codes, case=False))
+
+        self.fetch = without_codes
+
     def has(self, name: str) -> bool:
         return any(column.casefold() == name.casefold() for column in self.columns)
 

@@ -39,6 +39,7 @@ class Report:
     sections: list[Section]
     notes: list[str]
     attrition: TextTable
+    building: TextTable | None  # its first part, if a source built the data from several tables
 
 
 def lay_out(
@@ -53,6 +54,13 @@ def lay_out(
     names = estimates.forecaster + (" " + options + "=" + estimates.variant).where(estimates.variant != "", "")
     cells = estimates.assign(forecaster=names).groupby(["test", "split"], sort=False)
     sections = [_section(str(test), str(split), tests[str(test)], rows) for (test, split), rows in cells]
+    data = manifest["data"]
+    building = attrition_table(attrition.head(data["source_steps"])) if data["source_steps"] else None
+    lost = attrition_table(attrition)
+    return Report(data["label"], data["simulated"], _setup(manifest), swept, sections, notes, lost, building)
+
+
+def attrition_table(attrition: pd.DataFrame) -> TextTable:
     lost = pd.DataFrame(
         {
             "Stage": attrition.stage.mask(attrition.stage.duplicated(), ""),
@@ -61,10 +69,7 @@ def lay_out(
             "Left": attrition.left.map(whole),
         }
     )
-    table = TextTable("Rows lost at each step", lost, frozenset({"Lost", "Left"}))
-    return Report(
-        manifest["data"]["label"], manifest["data"]["simulated"], _setup(manifest), swept, sections, notes, table
-    )
+    return TextTable("Rows lost at each step", lost, frozenset({"Lost", "Left"}))
 
 
 def _setup(manifest: Mapping[str, Any]) -> dict[str, str]:

@@ -17,6 +17,7 @@ Parts = Iterable[RenderableType]
 def report_parts(report: Report) -> Iterator[RenderableType]:
     yield Text(f"Data: {_printable(report.data)}", "bold yellow" if report.simulated else "bold")
     yield from lines(report.notes, "dim")
+    yield from table_parts(report.building) if report.building else ()
     for sweep in report.sweeps:
         yield from table_parts(sweep.table)
     for section in report.sections:
@@ -49,7 +50,7 @@ def show(parts: Parts) -> None:
 def plain(parts: Parts) -> str:
     console = Console(width=_UNLIMITED, color_system=None, force_jupyter=False)
     with console.capture() as captured:
-        console.print(*parts)
+        console.print(*parts, sep="\n")
     return captured.get()
 
 

@@ -10,6 +10,7 @@ from fbrun.arrays import Bools, Floats, Ints
 from fbrun.data import calendar
 from fbrun.data.panel import Panel
 from fbrun.errors import count
+from fbrun.settings import Dataset
 from fbrun.walk.store import Extent
 from fbrun.walk.window import Limits, Window, widened
 from fbrun.wording import number
@@ -25,11 +26,12 @@ class Tally:
     bounded: Counter[int] = field(default_factory=Counter)
     worst: dict[str, tuple[float, str]] = field(default_factory=dict)  # training ranges beyond the bound, and where
 
-    def notes(self, winsorized: bool) -> Iterator[str]:
+    def notes(self, dataset: Dataset) -> Iterator[str]:
         if self.filled.total():
-            yield f"Missing predictor values were filled with the medians public at the time: {_cells(self.filled)}."
+            how = f"with the {dataset.fill}s public at the time"
+            yield f"Missing predictor values were filled {how}: {_cells(self.filled)}."
         if self.bounded.total():
-            how = "were winsorized" if winsorized else "far outside the training range were bounded"
+            how = "were winsorized" if dataset.winsorize else "far outside the training range were bounded"
             named = "; ".join(text for _, text in sorted(self.worst.values(), reverse=True)[:_WORST])
             yield f"Predictor values {how}: {_cells(self.bounded)}." + f" The worst: {named}." * bool(named)
 

@@ -56,7 +56,7 @@ class Engine:
         return self._filled[1].names if self._filled else ()
 
     def notes(self) -> Iterator[str]:
-        yield from self.tally.notes(winsorized=bool(self.panel.dataset.winsorize))
+        yield from self.tally.notes(self.panel.dataset)
         for name, model in self.models.items():
             details = [each["details"] for each in self.details if each["forecaster"] == name]
             if isinstance(model, Tuned) and details:
@@ -64,6 +64,8 @@ class Engine:
 
     def forecasts(self, name: str, horizon: int) -> pd.DataFrame:
         """The panel's rows that have a `forecast`. Raises whatever kept the forecaster from making any."""
+        if name in self.panel.given:
+            self.compute([name], horizon)
         if (name, horizon) not in self._done:
             raise LookupError(f"{name} was not run at horizon {horizon}. A test must declare that in its Needs.")
         result = self._done[name, horizon]

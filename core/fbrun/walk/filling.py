@@ -15,7 +15,7 @@ _COLUMNS_AT_ONCE = 8  # a cache line of each row
 
 
 def filled_features(panel: Panel, inputs: pd.DataFrame, jobs: int | None) -> Features:
-    """Use the median over each entity's latest record: within the industry if possible, else overall."""
+    """Use the median (or mean) over each entity's latest record: within the industry if possible, else overall."""
     names, rows = panel.predictors, inputs.row.to_numpy()
     values = np.empty((len(inputs), len(names)))
 
@@ -35,6 +35,7 @@ def _fill(values: Floats, missing: Bools, panel: Panel, inputs: pd.DataFrame, jo
     if panel.has("industry"):
         industry = pd.factorize(panel.table.text(panel.column("industry")))[0][inputs.row]
     cutoffs, starts = calendar.refits(inputs.origin.to_numpy(), months(panel.dataset.refit))
+    centre = _medians if panel.dataset.fill == "median" else _means
 
     def fill(task: tuple[int, int, Ints]) -> None:
         start, stop, pool = task
@@ -43,14 +44,18 @@ def _fill(values: Floats, missing: Bools, panel: Panel, inputs: pd.DataFrame, jo
             return
         observed = np.where(missing[pool].T[columns], np.nan, values[pool].T[columns])
         rows, which = np.nonzero(gaps[:, columns])
-        medians = _medians(observed, np.zeros(len(pool), np.int64), 1)[which, 0]
+        centres = centre(observed, np.zeros(len(pool), np.int64), 1)[which, 0]
         if industry[pool].max() >= 0:
             own = industry[start + rows]
-            local = _medians(observed, industry[pool] + 1, max(own.max(), industry[pool].max()) + 2)[which, own + 1]
-            medians = np.where(np.isnan(local) | (own < 0), medians, local)
-        values[start + rows, columns[which]] = medians
+            local = centre(observed, industry[pool] + 1, max(own.max(), industry[pool].max()) + 2)[which, own + 1]
+            centres = np.where(np.isnan(local) | (own < 0), centres, local)
+        values[start + rows, columns[which]] = centres
 
     in_threads(fill, zip(starts, [*starts[1:], len(inputs)], cross_sections(inputs, cutoffs), strict=True), jobs)
+
+
+def _means(columns: Floats, groups: Ints, count: int) -> Floats:
+    return pd.DataFrame(columns.T).groupby(groups).mean().reindex(range(count)).to_numpy().T
 
 
 def _medians(columns: Floats, groups: Ints, count: int) -> Floats:

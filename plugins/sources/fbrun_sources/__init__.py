@@ -1,14 +1,17 @@
 """The built-in data sources, and the default grid."""
 
 from fbrun import Grid, Source, hookimpl
+from fbrun_sources.realtime import Vintages
 from fbrun_sources.simulated import Simulated
+from fbrun_sources.spf import SPF
+from fbrun_sources.wrds.source import WRDS
 
-__all__ = ["Simulated"]
+__all__ = ["SPF", "WRDS", "Simulated", "Vintages"]
 
 
 @hookimpl
 def register_sources() -> dict[str, type[Source]]:
-    return {"simulated": Simulated}
+    return {"simulated": Simulated, "spf": SPF, "wrds": WRDS}
 
 
 @hookimpl
@@ -20,3 +23,17 @@ def register_grids() -> dict[str, Grid]:
         splits=("full",),
     )
     return {"default": default}
+
+
+@hookimpl
+def register_aliases() -> dict[str, tuple[str, ...]]:
+    return {
+        "entity": ("permno", "gvkey", "ticker", "cik", "cusip", "isin"),
+        "origin": ("statpers",),
+        "target": ("fpedats",),
+        "time": ("datadate", "pends", "fyear"),
+        "known_at": ("anndats_act", "rdq", "anndats"),
+        "outcome": ("actual", "ib", "ibq", "ni", "niq", "epspx", "epsfx", "epspxq"),
+        "given": ("meanest", "medest"),
+        "author": ("analys",),
+    }

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
-from fbrun import Dataset, Source
+from fbrun import Dataset, Inputs, Source
 from fbrun_sources.economy import INNOVATION, MEAN_EARNINGS, PERSISTENCE, simulate_economy
 
 _FIRST_YEAR, _LAST_YEAR, _ADOPTION_YEAR = 1986, 2019, 2013
@@ -35,7 +35,9 @@ class Simulated(Source):
     seed: NonNegativeInt | None = None
     """Set it to hold the data fixed while --seed varies."""
 
-    simulated = True
+    @property
+    def simulated(self) -> bool:
+        return True
 
     def __post_init__(self) -> None:
         rows = self.firms * (_LAST_YEAR - _FIRST_YEAR + 1) * self._months * self.horizons * 2
@@ -46,8 +48,8 @@ class Simulated(Source):
     def _months(self) -> int:
         return 12 if self.origins == "monthly" else 1
 
-    def load(self, seed: int) -> tuple[pd.DataFrame, Dataset]:
-        random = np.random.default_rng(seed if self.seed is None else self.seed)
+    def load(self, inputs: Inputs) -> tuple[pd.DataFrame, Dataset]:
+        random = np.random.default_rng(inputs.seed if self.seed is None else self.seed)
         # A fiscal year is reported early in the next, which is when forecasts are made from it.
         years = simulate_economy(self.firms, _FIRST_YEAR - 1, _LAST_YEAR, random).set_index(
             ["firm", "year"], drop=False

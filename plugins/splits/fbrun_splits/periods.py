@@ -48,26 +48,39 @@ class Technical2013(SampleSplit):
     """Technical and non-technical authors, before and from 2013, with the difference-in-differences.
 
     Table 8 of "Behavioral Machine Learning? Regularization and Forecast Bias". The `technical` column says
-    which authors are. A model has no author, so its forecasts are split by date alone.
+    which authors are; or the data gives NAME_technical and NAME_non_technical beside the forecaster NAME.
+    A model has no author, so its forecasts are split by date alone.
     """
 
     year: Annotated[int, Field(ge=1000, le=2999)] = 2013
 
     def split(self, sample: Sample) -> Groups:
         before, after = f"before {self.year}", f"from {self.year}"
-        late = (sample.rows.origin.dt.year >= self.year).to_numpy(np.int64)
-        if sample.rows.author.isna().all() and not _marks_authors(sample):
+        rows = _rows_by_kind(sample)
+        late = ((sample.rows if rows is None else rows).origin.dt.year >= self.year).to_numpy(np.int64)
+        if rows is None and sample.rows.author.isna().all() and not _marks_authors(sample):
             labels = pd.Categorical.from_codes(late, pd.Index([before, after]))
             return Groups(pd.Series(labels), contrasts={"change": {after: 1, before: -1}})
 
         names = [f"{kind}, {when}" for kind in ("non-technical", "technical") for when in (before, after)]
-        codes = np.nan_to_num(2 * _technical(sample) + late, nan=-1).astype(np.int64)
+        technical = _technical(sample) if rows is None else rows.author.cat.codes.to_numpy()
+        codes = np.nan_to_num(2 * technical + late, nan=-1).astype(np.int64)
         contrasts = {
             "non-technical, change": {names[1]: 1, names[0]: -1},
             "technical, change": {names[3]: 1, names[2]: -1},
             "difference-in-differences": dict(zip(names, (1, -1, -1, 1), strict=True)),
         }
-        return Groups(pd.Series(pd.Categorical.from_codes(codes, pd.Index(names))), contrasts=contrasts)
+        return Groups(pd.Series(pd.Categorical.from_codes(codes, pd.Index(names))), contrasts=contrasts, rows=rows)
+
+
+def _rows_by_kind(sample: Sample) -> pd.DataFrame | None:
+    """A consensus may come with that of each kind of author, which then stand in for it."""
+    kinds = pd.Index(["non_technical", "technical"])
+    if not all(f"{sample.forecaster}_{kind}" in sample.panel.given for kind in kinds):
+        return None
+    parts = [sample.rows_of(f"{sample.forecaster}_{kind}", sample.horizon) for kind in kinds]
+    authors = pd.Categorical.from_codes(np.repeat([0, 1], [len(part) for part in parts]), kinds)
+    return pd.concat(parts, ignore_index=True).assign(author=authors)
 
 
 def _marks_authors(sample: Sample) -> bool:

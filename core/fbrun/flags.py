@@ -1,0 +1,91 @@
+"""The flags that several commands share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+_Option = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def names(*flags: str, metavar: str = "NAMES", help: str) -> _Option:
+    """A list: comma-separated, or repeated."""
+
+    def split(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> list[str]:
+        return [name.strip() for value in values for name in value.split(",") if name.strip()]
+
+    return click.option(*flags, multiple=True, metavar=metavar, callback=split, help=help)
+
+
+def _pairs(*flags: str, metavar: str, help: str) -> _Option:
+    def split(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+        for value in values:
+            if "=" not in value:
+                raise click.BadParameter(f"'{value}' has no value. Write {metavar}.")
+        return {key.strip(): text.strip() for key, _, text in (value.partition("=") for value in values)}
+
+    return click.option(*flags, multiple=True, metavar=metavar, callback=split, help=help)
+
+
+registry = click.option("--registry", metavar="FILE", help="Default: registry.toml, if this folder has one.")
+cache = click.option("--cache", metavar="DIR", help="The cache's folder. Default: FBRUN_CACHE, or your user cache.")
+debug = click.option("--debug", is_flag=True, help="Show tracebacks.")
+
+
+def _together(*options: _Option) -> _Option:
+    def apply(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+choosing = _together(
+    click.option("--data", metavar="FILE|NAME", help="A file, a registry dataset or a source."),
+    names("--horizon", "horizons", metavar="NUMBERS", help="In periods. Default: 1."),
+    _pairs("--set", "options", metavar="NAME.option=VALUE", help="Set a plugin's option."),
+    click.option("--grid", metavar="NAME", help="A grid from the registry."),
+    click.option("--seed", metavar="NUMBER", help="Default: 0."),
+)
+reading = _together(
+    registry,
+    click.option("--entity", metavar="COLUMN", help="Who is forecast. Leave out for a single series."),
+    click.option("--time", metavar="COLUMN", help="The period; with --target, the origin."),
+    click.option("--outcome", metavar="COLUMN", help="The realized value."),
+    click.option("--known-at", metavar="COLUMN", help="When the outcome became public."),
+    click.option("--lag", metavar="SPAN", help="Or else how long after its period. Default: 3m."),
+    names("--predictors", metavar="COLUMNS", help="Default, in a history: the numeric columns."),
+    click.option("--target", metavar="COLUMN", help="The period forecast: makes it a forecast table."),
+    names("--given", metavar="COLUMNS", help="Forecasts made elsewhere."),
+    click.option("--author", metavar="COLUMN", help="Who made each given forecast."),
+    click.option("--horizon-column", metavar="COLUMN", help="Each forecast's horizon."),
+    _pairs("--column", "columns", metavar="ROLE=COLUMN", help="The column for a role, such as rd."),
+    _pairs("--derive", metavar="NAME=FORMULA", help="Add a column."),
+    click.option(
+        "--filter", "filters", multiple=True, metavar="FORMULA", help="Forecast only from rows where it holds."
+    ),
+    click.option("--discard", multiple=True, metavar="FORMULA", help="Remove records where it holds."),
+    click.option("--duplicates", metavar="first|last", help="Keep one of the rows that share a key."),
+    click.option("--frequency", metavar="NAME", help="annual, semiannual, quarterly or monthly."),
+    click.option("--encoding", metavar="NAME", help="Default: UTF-8."),
+    click.option("--decimal", metavar=".|,", help="The decimal mark, where it is ambiguous."),
+    click.option("--date-format", metavar="LAYOUT", help="Such as %d/%m/%Y, where it is ambiguous."),
+    click.option("--sheet", metavar="NAME", help="The workbook's sheet, where several fit."),
+    debug,
+)
+training = _together(
+    names("--forecaster", "forecasters", help="Forecasters to run, or all. See `fbrun list`."),
+    _pairs("--sweep", metavar="NAME.option=VALUES", help="Run each of 0.1,1,10, or of FIRST:LAST:COUNT."),
+    click.option("--window", metavar="SPAN", help="Such as 10y, or 12m,24m,48m by horizon. Default: expanding."),
+    click.option("--window-by", metavar="origin|known_at", help="The date that the window counts. Default: origin."),
+    click.option("--refit", metavar="SPAN", help="How often to retrain. Default: 1m."),
+    click.option("--min-train", metavar="ROWS", help="The smallest window that forecasts. Default: 100."),
+    click.option("--fill", metavar="median|mean", help="For missing predictors. Default: median."),
+    click.option("--bounds/--no-bounds", help="Bound predictors far outside their training range. Default: on."),
+    click.option("--winsorize", metavar="SHARE", help="Clip predictors at training quantiles, such as 0.01."),
+    click.option("--device", metavar="cpu|cuda", help="For forecasters that can use either."),
+    click.option("--jobs", type=int, help="Default: all cores, as far as memory allows."),
+    click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster instead."),
+    click.option("--quiet", is_flag=True, help="Show no progress."),
+)

@@ -1,0 +1,202 @@
+"""`fbrun.init`: a registry entry for a file, with its columns' roles proposed."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fbrun.catalog import Catalog
+from fbrun.data.files import read_table
+from fbrun.data.table import Table
+from fbrun.errors import InputError
+from fbrun.inspecting.toml import Entry, section
+from fbrun.registry import FILE_NAME, load_catalog
+from fbrun.settings import Dataset, checked
+
+_ALIASES = {
+    "entity": ("entity", "firm", "company", "country", "id"),
+    "origin": ("origin", "forecast_date", "survey_date", "survey", "vintage_date", "vintage", "made"),
+    "target": ("target", "target_date", "target_period", "period_end", "period", "date"),
+    "time": ("period_end", "period", "date", "time", "quarter", "month", "year"),
+    "known_at": ("known_at", "announced", "filed", "filing_date", "published", "released"),
+    "outcome": ("outcome", "actual", "realized", "outturn", "earnings", "net_income", "eps", "y", "value"),
+    "given": ("forecast", "consensus", "analysts", "estimate", "prediction"),
+    "author": ("author", "analyst", "respondent", "forecaster"),
+    "horizon_column": ("horizon",),
+}
+_MEANINGS = {
+    "entity": "who is forecast",
+    "time": "the period",
+    "target": "the period that is forecast",
+    "outcome": "the realized value",
+    "known_at": "when the outcome became public",
+    "given": "forecasts made elsewhere",
+    "author": "who made them",
+    "horizon_column": "in periods",
+}
+_IF_ABSENT = {
+    "entity": "none is needed for a single series",
+    "known_at": "name it if there is one. Otherwise outcomes count as public `lag` after their period",
+    "target": "name it if the rows are forecasts. `time` is then when each was made",
+}
+
+
+def init(file: str | Path, *, registry: str | Path | None = None, **settings: Any) -> str:
+    """Add a dataset for `file` to the registry, which is created if need be, and return the text added.
+
+    `settings` are those of `Dataset`. Roles that they leave out are proposed from the columns' names and contents.
+    """
+    path, home, stated = Path(file).expanduser(), Path(registry or FILE_NAME), checked(Dataset, settings)
+    if not path.is_file():
+        raise InputError(f"'{file}' is not a file. Check the path.")
+    catalog = load_catalog(home) if home.exists() else Catalog.installed()
+    name = re.sub(r"\W+", "_", path.name.partition(".")[0], flags=re.ASCII).strip("_") or "data"
+    name += "_file" * (name in {"all", *catalog.entries["source"]})
+    if name in catalog.datasets:
+        raise InputError(f"{home} already has a dataset '{name}'. Edit it, or name another file with --registry.")
+
+    table = read_table(path, stated.named_columns(), stated)
+    entries = _Proposal(table, catalog.aliases, stated.model_dump(exclude_unset=True)).entries()
+    text = "# Proposed by `fbrun init`. Read it through, then run `fbrun check`.\n"
+    text += section(f"datasets.{name}", [Entry("file", _relative(path, home.parent)), *entries])
+    existing = home.read_text("utf-8-sig") if home.exists() else ""
+    if "default" not in tomllib.loads(existing).get("grids", {}):
+        text += "\n" + section("grids.default", [Entry("data", name, "so that `fbrun` needs no --data")])
+    try:
+        tomllib.loads(f"{existing}\n{text}")
+        with home.open("a", encoding="utf-8") as output:
+            output.write("\n" * bool(existing) + text)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot add to {home}: {error}. Name another file with --registry.") from error
+    return text
+
+
+def _relative(path: Path, folder: Path) -> str:
+    with suppress(ValueError):  # on another drive
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    return path.resolve().as_posix()
+
+
+class _Proposal:
+    def __init__(self, table: Table, aliases: Mapping[str, Sequence[str]], stated: dict[str, Any]) -> None:
+        if not len(table):
+            raise InputError(f"{table.name} has no rows below its header. Export the data again.")
+        self.table, self.aliases, self.roles, self.doubts = table, aliases, dict(stated), dict[str, str]()
+        self.columns = [name for name in table.columns if name and table.columns.count(name) == 1]
+
+    def entries(self) -> list[Entry]:
+        self._propose_dates()
+        is_table = "target" in self.roles
+        for role in ("outcome", *("author", "horizon_column") * is_table):
+            self._take(role, self._named(role, self.columns if role == "author" else self._numbers))
+        if is_table and (given := self._free(self._named("given", self._numbers))):
+            self.roles.setdefault("given", given)
+        self._propose_entity()
+        if "outcome" not in self.roles:
+            self.doubts["outcome"] = f"CHOOSE ONE of {', '.join(self._free(self._numbers)[:12]) or 'your columns'}"
+
+        meanings = _MEANINGS | ({"time": "when the forecast was made"} if is_table else {})
+        entries = [
+            Entry(role, self.roles.get(role), f"{meaning}{': ' * bool(remark)}{remark}")
+            for role, meaning in meanings.items()
+            if (remark := self.doubts.get(role, _IF_ABSENT.get(role, "") * (role not in self.roles)))
+            or role in self.roles
+        ]
+        entries += [Entry(key, value) for key, value in self.roles.items() if key not in meanings]
+        default = "needed to train a model" if is_table else "by default, the numeric columns"
+        others = {
+            "predictors": (self._free(self._numbers), f"only what was public at the origin; {default}"),
+            "lag": ("3m", "used if there is no known_at"),
+            "window": ("expanding", 'or a span, such as "10y"'),
+        }
+        return entries + [Entry(key, *other, active=False) for key, other in others.items() if key not in self.roles]
+
+    def _propose_dates(self) -> None:
+        dates = self._dates
+        origins = self._named("origin", dates)
+        if "target" in self.roles or (origins and set(self._named("target", dates)) - set(origins)):
+            self._take("time", origins)
+            self._take("target", self._named("target", dates))
+        self._take("known_at", self._named("known_at", dates))
+        self._take("time", self._named("time", dates))
+        if "time" not in self.roles:
+            self._take("time", dates)
+            self.doubts["time"] = "A GUESS, the first column of dates"
+        if "time" not in self.roles:
+            raise InputError(f"No column of {self.table.name} holds dates. Name the period's with --time.")
+        for role in ("time", "target", "known_at"):
+            if role in self.roles:
+                self.table.dates(self.roles[role])  # refuses those that read two ways
+
+    def _propose_entity(self) -> None:
+        """The first identifier that makes each row's key unique, or else the one that comes closest."""
+        key = [self.table.text(self.roles[role]) for role in ("time", "target", "author") if role in self.roles]
+
+        def repeats(*names: str) -> int:
+            return int(pd.concat([*key, *map(self.table.text, names)], axis=1, ignore_index=True).duplicated().sum())
+
+        if "entity" in self.roles or not repeats():
+            return
+        labels = [name for name in self.columns if name not in (*self._numbers, *self._dates)]
+        named = self._named("entity", self.columns)
+        counts = {
+            name: repeats(name)
+            for name in self._free(named or [*labels[:5], *filter(self._is_whole, self._numbers[:5])])
+        }
+        if not counts:
+            self.doubts["entity"] = "CHOOSE ONE, since periods repeat"
+            return
+        self.roles["entity"] = best = min(counts, key=counts.__getitem__)
+        if counts[best]:
+            self.doubts["entity"] = f'{counts[best]:,} ROWS REPEAT A KEY; choose another, or set duplicates = "last"'
+        elif not named:
+            self.doubts["entity"] = "A GUESS, the first column that tells a period's rows apart"
+
+    def _take(self, role: str, candidates: Sequence[str]) -> None:
+        if role not in self.roles and (free := self._free(candidates)):
+            self.roles[role] = free[0]
+
+    def _free(self, names: Sequence[str]) -> list[str]:
+        taken = {name.casefold() for role in _MEANINGS for name in np.ravel(self.roles.get(role, []))}
+        return [name for name in names if name.casefold() not in taken]
+
+    def _named(self, role: str, among: Sequence[str]) -> list[str]:
+        spelt = {_letters(name): name for name in reversed(among)}
+        wanted = dict.fromkeys(map(_letters, (*self.aliases.get(role, ()), *_ALIASES[role])))
+        return [spelt[alias] for alias in wanted if alias in spelt]
+
+    def _is_whole(self, name: str) -> bool:
+        with suppress(InputError):
+            return not np.nansum(self.table.numbers(name) % 1)
+        return False
+
+    @cached_property
+    def _dates(self) -> list[str]:
+        """A column that is named like a date counts even if it is unreadable, so that the user hears why."""
+        named = {name for role in ("origin", "target", "time", "known_at") for name in self._named(role, self.columns)}
+        first = self.table.select(np.arange(min(len(self.table), 500)))
+        found = []
+        for name in self.columns:
+            try:
+                years = first.dates(name).dates.astype("datetime64[Y]")
+                is_date = not np.isnat(years).all() and np.nanmax(years) < np.datetime64("2101")
+                is_date &= name in named or name not in self._named("entity", self.columns)
+            except InputError:
+                is_date = name in named and not first.is_numeric(name)
+            found += [name] * bool(is_date)
+        return found
+
+    @cached_property
+    def _numbers(self) -> list[str]:
+        return [name for name in self.columns if name not in self._dates and self.table.is_numeric(name)]
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())

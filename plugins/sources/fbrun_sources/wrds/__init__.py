@@ -1,0 +1,1 @@
+"""The analyst panel from WRDS: downloading, simulating and joining the raw tables."""

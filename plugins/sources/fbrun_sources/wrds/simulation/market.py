@@ -1,0 +1,126 @@
+"""The model economy on a calendar: fiscal years, announcements, listings and splits.
+
+Amounts per share are per share at listing. The exports restate them as a vendor would have recorded them.
+"""
+
+import numpy as np
+import pandas as pd
+
+from fbrun_sources.economy import MEAN_EARNINGS, PERSISTENCE, simulate_economy
+
+_COVERED = 0.44  # of firms, by analysts
+_SPLITS = (2, 2, 2, 1.5, 3, 0.2)
+_SIC_CODES = (1311, 2834, 3674, 4911, 5411, 6020, 6331, 7372)
+DAY = np.timedelta64(1, "D")
+
+
+def end_of(months: np.ndarray | pd.Series) -> np.ndarray:
+    return np.asarray((np.asarray(months) + 1).astype("datetime64[M]").astype("datetime64[s]") - DAY)
+
+
+def month_of(dates: np.ndarray | pd.Series) -> np.ndarray:
+    return np.asarray(dates).astype("datetime64[M]").astype(np.int64)
+
+
+class Market:
+    def __init__(self, firms: int, first_year: int, last_year: int, seed: int) -> None:
+        self.random = np.random.default_rng(seed)
+        self.first_month, self.last_month = 12 * (first_year - 1970), 12 * (last_year - 1970) + 11
+        self.end = end_of(np.array([self.last_month]))[0]
+        years = simulate_economy(firms, first_year - 2, last_year + 1, self.random)
+        years["firm"] = pd.factorize(years.firm, sort=True)[0]
+        self.years = self._dated(years.sort_values(["firm", "year"], ignore_index=True))
+        self.firms = self._listings()
+        self.splits = self._splits()
+
+    def _dated(self, years: pd.DataFrame) -> pd.DataFrame:
+        random, count, rows = self.random, years.firm.max() + 1, len(years)
+        usual = np.where(random.random(count) < 0.7, 11, random.choice([2, 5, 8], count))
+        # A changed year end makes one fiscal year three months longer.
+        changes = pd.Series(3 * (random.random(rows) < 0.005)).groupby(years.firm).cumsum().clip(upper=3)
+        years["period"] = 12 * (years.year - 1970) + usual[years.firm] + changes
+        delay = np.where(random.random(rows) < 0.02, random.integers(150, 300, rows), random.integers(25, 80, rows))
+        years["announced"] = end_of(years.period) + delay * DAY
+        later = years.groupby("firm")
+        return years.assign(
+            next_period=later.period.shift(-1).fillna(years.period + 12).astype(int), next_eps=later.eps.shift(-1)
+        )
+
+    def _listings(self) -> pd.DataFrame:
+        random, lives = self.random, self.years.groupby("firm").announced.agg(["min", "max"])
+        number = lives.index.to_series()
+        count = len(number)
+        return pd.DataFrame(
+            {
+                "permno": 10_000 + number,
+                "gvkey": (1000 + number).astype("str").str.zfill(6),
+                # Codes that a careless reader takes for a missing value and for a number.
+                "ticker": ("T" + number.astype("str")).mask(number == 0, "NA"),
+                "cusip": number.astype("str").str.zfill(5) + np.where(number % 2, "E10", "010"),
+                "sic": random.choice(_SIC_CODES, count),
+                "is_common": (random.random(count) < 0.97) | (number == 0),
+                "is_covered": (random.random(count) < _COVERED) | (number == 0),
+                "listed": lives["min"] - 40 * DAY,
+                # Some leave the exchange before their last earnings come out.
+                "delisted": np.maximum(lives["max"] + random.integers(-30, 300, count) * DAY, lives["min"] + 40 * DAY),
+            }
+        )
+
+    def _splits(self) -> pd.DataFrame:
+        random = self.random
+        splits = self.years.loc[random.random(len(self.years)) < 0.05, ["firm", "announced"]]
+        splits = splits.assign(
+            date=splits.announced + random.integers(-15, 300, len(splits)) * DAY,
+            ratio=random.choice(_SPLITS, len(splits)),
+        )
+        last = np.minimum(self.firms.delisted[splits.firm].to_numpy(), self.end) - 40 * DAY
+        splits = splits[splits.date < last].drop_duplicates(["firm", "date"]).sort_values("date")
+        dated: pd.DataFrame = splits[["firm", "date", "ratio"]]
+        return dated.assign(shares=dated.groupby("firm").ratio.cumprod())
+
+    def shares(self, firms: pd.Series, dates: np.ndarray | pd.Series) -> np.ndarray:
+        """How many one share at listing has become."""
+        return self._last(self.splits, "date", firms, dates).shares.fillna(1).to_numpy()
+
+    def reported(self, firms: pd.Series, dates: np.ndarray | pd.Series) -> pd.DataFrame:
+        """The last fiscal year announced."""
+        return self._last(self.years, "announced", firms, dates)
+
+    @staticmethod
+    def _last(events: pd.DataFrame, on: str, firms: pd.Series, dates: np.ndarray | pd.Series) -> pd.DataFrame:
+        asked = pd.DataFrame({"firm": firms.to_numpy(), "asked": np.asarray(dates)}).sort_values("asked")
+        found = pd.merge_asof(asked, events.sort_values(on), left_on="asked", right_on=on, by="firm")
+        return found.set_axis(asked.index).sort_index().set_axis(firms.index)
+
+    def months(self, firms: pd.DataFrame) -> pd.DataFrame:
+        """One row for each month in which each of these firms is listed, if only for a day."""
+        first = np.maximum(month_of(firms.listed), self.first_month)
+        lengths = np.maximum(np.minimum(month_of(firms.delisted), self.last_month) - first + 1, 0)
+        rows = firms.loc[firms.index.repeat(lengths)].reset_index(names="firm")
+        return rows.assign(month=np.repeat(first, lengths) + rows.groupby("firm").cumcount())
+
+    def views(self) -> pd.DataFrame:
+        """Analysts' common view at each horizon, on the Thursday before each month's third Friday."""
+        rows = self.months(self.firms[self.firms.is_covered])
+        third_friday = np.busday_offset(rows.month.to_numpy().astype("datetime64[M]"), 2, "forward", "Fri")
+        rows["origin"] = (third_friday - DAY).astype("datetime64[s]")
+        known = self.reported(rows.firm, rows.origin)
+        live = known.eps.notna() & (rows.origin <= rows.delisted)
+        rows, known = rows[live], known[live]
+        prior = PERSISTENCE * known.signal / (1.6 + known.noise**2)
+        # The coming year's earnings leak out, with noise, as it passes.
+        leaked = ((rows.origin - known.announced).dt.days / 730).clip(upper=0.5)
+        rumour = (known.next_eps / known["size"] - MEAN_EARNINGS).fillna(prior) + self.random.normal(0, 0.3, len(rows))
+        view = prior + leaked * (rumour - prior)
+        rows = rows.assign(
+            last_eps=known.eps, last_period=known.period, size=known["size"], shares=self.shares(rows.firm, rows.origin)
+        )
+        horizons = [
+            rows.assign(
+                horizon=horizon,
+                period=known.next_period.astype(int) + 12 * (horizon - 1),
+                view=known["size"] * (MEAN_EARNINGS + PERSISTENCE ** (horizon - 1) * view),
+            )
+            for horizon in (1, 2, 3)
+        ]
+        return pd.concat(horizons).sort_index(kind="stable").reset_index(drop=True)

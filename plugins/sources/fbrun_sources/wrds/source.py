@@ -1,0 +1,167 @@
+"""The paper's monthly panel, from raw tables."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from fbrun import Dataset, InputError, Inputs, Source
+from fbrun_sources.realtime import Vintages
+from fbrun_sources.wrds import accounts
+from fbrun_sources.wrds.analysts import SUMMARY, consensus_by_kind, read_consensus
+from fbrun_sources.wrds.crsp import Crsp, crsp_format, read_crsp
+from fbrun_sources.wrds.earnings import Earnings
+from fbrun_sources.wrds.joins import looked_up, month, month_end
+from fbrun_sources.wrds.layouts import CRSP_TABLES
+from fbrun_sources.wrds.raw import Raw
+
+SIMULATED_MARK = "SIMULATED.txt"
+MACRO = {"gdp": "ROUTPUT", "consumption": "RCON", "production": "ipt", "unemployment": "ruc"}
+_FIRM_MONTH = ["permno", "origin"]
+
+
+@dataclass(frozen=True)
+class WRDS(Source):
+    """Analysts' monthly consensus with 75 predictors, from raw IBES, CRSP and Compustat tables.
+
+    The panel of "Behavioral Machine Learning? Regularization and Forecast Bias". Defaults follow its appendix.
+    """
+
+    folder: Path = Path()
+    consensus: Literal["mean", "median"] = "mean"
+    financials: bool = True
+    """Whether to keep firms with SIC codes 6000-6999."""
+    per_share: bool = False
+    """Add 26 amounts per share as predictors."""
+    macro: bool = True
+    winsorize: Annotated[float, Field(ge=0, lt=0.5)] = 0.01
+    """The share of each tail of the ratios, the return and the 26 amounts that is clipped, within each month."""
+    undated_splits: Literal["drop", "month_start"] = "drop"
+    """For a split whose day is unknown: drop what is dated in its month, or take it to open the month."""
+    accounts_lag: Annotated[int, Field(ge=1, le=24)] = 4
+    """Months from a fiscal year's end until its Compustat items count as public."""
+    fresh_days: Annotated[int, Field(ge=1, le=366)] = 180
+    """How long an analyst's forecast counts toward the technical or non-technical consensus."""
+    first_year: int = 1900
+    last_year: int = 2200
+
+    @property
+    def simulated(self) -> bool:
+        return (self.folder.expanduser() / SIMULATED_MARK).exists()
+
+    def load(self, inputs: Inputs) -> tuple[pd.DataFrame, Dataset]:
+        raw = Raw(self.folder.expanduser(), inputs)
+        by_kind = bool(raw.files("backgrounds"))
+        prices = CRSP_TABLES[crsp_format(raw)][0]
+        raw.require(
+            [
+                SUMMARY,
+                "actu_epsus",
+                "ibcrsphist",
+                prices,
+                "ccmxpf_linktable",
+                "funda",
+                "firm_ratio",
+                *["detu_epsus"] * by_kind,
+            ]
+        )
+        macro = {name: Vintages.read([raw.folder], series, inputs) for name, series in MACRO.items() if self.macro}
+
+        crsp = read_crsp(raw, guess_splits=self.undated_splits == "month_start")
+        rows, origins = self._sample(raw, crsp)
+        earnings = Earnings(raw, crsp.shares)
+        predictors = self._predictors(raw, origins, earnings, macro)
+
+        # Last, so that the month's other firms are winsorized as they would have been at the time.
+        rows = raw.keep(
+            rows, rows.share_factor.notna(), SUMMARY, "share basis unknown, as in the month of an undated split"
+        )
+        groups = consensus_by_kind(raw, rows, crsp.shares, self.fresh_days) if by_kind else rows[[]]
+        columns = {
+            "permno": rows.permno,
+            "origin": rows.origin,
+            "target": pd.Series(month_end(rows.period), rows.index),
+            "horizon": rows.horizon,
+            **earnings.outcomes(rows),
+            "analysts": rows.analysts,
+            **groups,
+            "consensus": rows.analysts,
+        }
+        table = {name: values.to_numpy() for name, values in columns.items()}
+        described = {
+            name: origins[name].to_numpy() for name in ("gvkey", "industry", "share_factor", *accounts.CHARACTERISTICS)
+        }
+        names, place = ("consensus", *predictors), rows.place.to_numpy()
+        for source in (described, predictors):
+            table |= {name: source.pop(name).take(place) for name in list(source)}
+        return pd.DataFrame(table, copy=False), Dataset(
+            entity="permno",
+            time="origin",
+            target="target",
+            outcome="actual",
+            known_at="announced",
+            horizon_column="horizon",
+            given=("analysts",),
+            also_given=tuple(groups.columns),
+            predictors=names,
+            columns={"price": "prc"},
+            frequency="annual",
+            window="12m,24m,48m",
+        )
+
+    def _sample(self, raw: Raw, crsp: Crsp) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The forecasts, and their firm-months. A forecast's `place` is its firm-month's position."""
+        rows = read_consensus(raw, {"mean": "meanest", "median": "medest"}[self.consensus])
+        rows = raw.keep(
+            rows, rows.origin.dt.year.between(self.first_year, self.last_year), SUMMARY, "outside the years chosen"
+        )
+        # The month before: needing this month's record would select the firms that last until its end.
+        stock = looked_up(crsp.stocks, rows.index, permno=rows.permno, month=month(rows.origin) - 1)
+        rows = rows.join(stock[["date", "ret", "prc", "siccd"]])
+        rows = raw.keep(rows, rows.prc.notna(), SUMMARY, "not a priced common stock at the last month end")
+
+        origins = rows.drop_duplicates(_FIRM_MONTH).sort_values(_FIRM_MONTH, ignore_index=True)
+        origins = origins.join(accounts.characteristics(raw, origins, self.accounts_lag))
+        sic = origins.sich.fillna(origins.siccd)
+        origins = origins.assign(
+            industry=accounts.industries(raw, sic), share_factor=crsp.shares.at(origins.permno, origins.origin)
+        )
+        origins["prc"] *= origins.share_factor / crsp.shares.at(origins.permno, origins.date)
+        origins = origins[self.financials | ~sic.between(6000, 6999)].reset_index(drop=True)
+
+        own = origins[[*_FIRM_MONTH, "gvkey", "share_factor"]].assign(place=origins.index)
+        rows = rows[[*_FIRM_MONTH, "ticker", "horizon", "period", "analysts"]].merge(own, how="left", on=_FIRM_MONTH)
+        rows = raw.keep(rows, rows.place.notna(), SUMMARY, "a financial firm")
+        if rows.empty:
+            steps = raw.inputs.ledger.attrition().query("left == 0")
+            raise InputError(f"No forecast is left. {steps.stage.iloc[0]} ran out of rows at: {steps.step.iloc[0]}.")
+        return rows.astype({"place": np.int64}).sort_values(["place", "horizon"], ignore_index=True), origins
+
+    def _predictors(
+        self, raw: Raw, origins: pd.DataFrame, earnings: Earnings, macro: dict[str, Vintages]
+    ) -> dict[str, np.ndarray]:
+        ratios = accounts.ratios(raw, origins)
+        amounts = accounts.per_share(ratios, origins.prc) if self.per_share else origins[[]]
+        months = [np.asarray(rows) for rows in origins.groupby(month(origins.origin)).indices.values()]
+        predictors = {
+            str(name): self._winsorized(values, months)
+            for name, values in {**ratios, **amounts, "ret": origins.ret}.items()
+        }
+        # Not these: with outcomes unclipped, clipping them would bias the forecasts for high-priced shares.
+        predictors |= {"prc": origins.prc.to_numpy(), "last_eps": earnings.last_public(origins).to_numpy()}
+        ends, place = np.unique(month_end(month(origins.origin) - 1), return_inverse=True)
+        for name, vintages in macro.items():
+            predictors[name] = vintages.latest(pd.DatetimeIndex(ends), growth=name != "unemployment")[place]
+        return predictors
+
+    def _winsorized(self, column: pd.Series, months: list[np.ndarray]) -> np.ndarray:
+        values = column.to_numpy(copy=True)
+        for rows in months if self.winsorize else ():
+            own = values[rows]
+            if len(known := np.sort(own[~np.isnan(own)])):
+                clipped = int(self.winsorize * len(known))
+                values[rows] = own.clip(known[clipped], known[-1 - clipped])
+        return values
