@@ -1,6 +1,7 @@
 """A file as people save it gives the clean file's result, or a message that names the cause."""
 
 import gzip
+import zipfile
 from decimal import Decimal
 from pathlib import Path
 
@@ -52,6 +53,10 @@ WRITERS = {
     "capitals.csv": lambda frame, path: frame.rename(columns=lambda name: f" {name.upper()}").to_csv(path, index=False),
     "titled.csv": with_title,
     "packed.csv.gz": lambda frame, path: Path(path).write_bytes(gzip.compress(frame.to_csv(index=False).encode())),
+    "packed.zip": lambda frame, path: frame.to_csv(
+        path, index=False, compression={"method": "zip", "archive_name": "a.csv"}
+    ),
+    "floats.csv": lambda frame, path: frame.to_csv(path, index=False, date_format="%Y%m%d.0"),
     "plain.parquet": lambda frame, path: frame.to_parquet(path),
     "typed.parquet": lambda frame, path: (
         as_dates(frame).assign(rd=frame.rd.map(lambda value: Decimal(repr(value)))).set_index("firm").to_parquet(path)
@@ -131,9 +136,17 @@ def test_a_truncated_file_is_refused(clean, suffix):
         forecasts(path)
 
 
-def test_spaces_that_look_alike_name_one_entity(clean):
-    spaced = clean.assign(firm="The " + clean.firm)
-    mixed = spaced.assign(firm=spaced.firm.where(spaced.index % 2 == 0, "The\u00a0" + clean.firm + " "))
+def test_a_zip_of_several_files_is_refused(clean):
+    with zipfile.ZipFile("two.zip", "w") as archive:
+        for name in ("a.csv", "__MACOSX/._a.csv", "b.csv"):
+            archive.writestr(name, clean.to_csv())
+    with pytest.raises(fbrun.InputError, match=r"holds a\.csv, b\.csv, not one text file"):
+        forecasts("two.zip")
+
+
+def test_spaces_and_accents_that_look_alike_name_one_entity(clean):
+    spaced = clean.assign(firm="Th\u00e9 " + clean.firm)
+    mixed = spaced.assign(firm=spaced.firm.where(spaced.index % 2 == 0, "The\u0301\u00a0" + clean.firm + " "))
     pd.testing.assert_frame_equal(forecasts(mixed), forecasts(spaced))
 
 

@@ -93,3 +93,19 @@ def test_each_horizon_can_have_its_own_window(window):
     for horizon, span in {1: "4m", 2: "9m", 3: "9m"}.items():
         alone = forecasts(monthly(firms=60), Ridge(), window=span, horizons=horizon)
         assert together.forecast[together.horizon == horizon].equals(alone.forecast)
+
+
+@pytest.mark.parametrize("fill", ["median", "mean"])
+def test_gaps_are_filled_from_the_industrys_cross_section(fill):
+    class Shows(fbrun.Forecaster):
+        def forecast(self, window):
+            return window.X_predict[:, window.predictors.index("c")]
+
+    frame = monthly(firms=90, months=4)
+    frame["industry"] = (frame.firm % 7).where(frame.firm > 8)
+    frame.loc[(frame.industry == 3) | (frame.firm == 2), "c"] = np.nan
+    expected = frame.c.fillna(frame.groupby(["month", "industry"]).c.transform(fill))
+    expected = expected.fillna(frame.groupby("month").c.transform(fill))
+    expected.index = pd.MultiIndex.from_arrays([frame.month, frame.firm.astype("str")])
+    shown = forecasts(frame, Shows(), fill=fill, bounds=False).forecast
+    np.testing.assert_allclose(shown, expected[shown.index])

@@ -182,6 +182,8 @@ def test_industries_come_from_frenchs_ranges():
         (lambda: Path("msf.csv").write_text(FILES["msf"].replace("CFACSHR", "CFACPR")), "no column 'cfacshr'"),
         (lambda: Path("msf.csv").write_text(FILES["msf"].replace("SHRCD", "X")), "no shrcd. Export it with them"),
         (lambda: Path("msf.csv").write_text(FILES["msf"].replace("-44", "4x")), "line 4, column 'PRC'"),
+        (lambda: Path("msf.csv").write_text(FILES["msf"].replace("-44", "\uff14")), "line 4, column 'PRC'"),
+        (lambda: Path("msf.csv").write_text(FILES["msf"].replace(",2\n", ",\n").replace(",1\n", ",\n")), "share basis"),
         (lambda: Path("msedist.csv").write_text("permno,exdt,facshr\n1,03/04/2001,1"), "--date-format"),
         (lambda: Path("backgrounds.csv").write_text("analys,technical\n7,1\n7,0"), "analyst 7 is of both kinds"),
         (lambda: Path("ibcrsphist.csv").write_text(FILES["ibcrsphist"].replace("1999", "2002")), "no link to CRSP"),

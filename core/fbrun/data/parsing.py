@@ -160,7 +160,8 @@ def _plain(text: pd.Series) -> pd.Series:
 
 def _number_pattern(decimal: str) -> str:
     point, whole = re.escape(decimal), rf"(\d+|[1-9]\d{{0,2}}([{_GROUPING[decimal]}]\d{{3}})+)"
-    return rf"[-+]?(({whole}({point}\d*)?|{point}\d+)(e[-+]?\d+)?( ?%)?|inf|infinity)"
+    pattern = rf"[-+]?(({whole}({point}\d*)?|{point}\d+)(e[-+]?\d+)?( ?%)?|inf|infinity)"
+    return pattern.replace(r"\d", "[0-9]")  # Python's \d takes other scripts' digits, which Arrow cannot parse
 
 
 def _numbers(text: pd.Series, decimal: str) -> Floats:
@@ -177,6 +178,7 @@ def _numbers(text: pd.Series, decimal: str) -> Floats:
 
 
 def _iso_dates(text: pd.Series) -> Dates:
+    text = text.str.replace(r"^(\d{8})\.0+$", r"\1", regex=True)  # a column with blanks is saved as floats
     full = text.where(text.str.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?|[12]\d{7}"))
     local = full.str.replace(r"(:\d\d(\.\d+)?) ?(Z|[-+]\d\d:?\d\d)$", r"\1", regex=True)
     return _formatted(local, "ISO8601")

@@ -91,8 +91,8 @@ class Table:
         """Identifiers and labels. Only a blank is missing: NA is a ticker, and 001690 keeps its zeros."""
         codes, values = pd.factorize(self._raw(name))
         distinct = pd.Series([*map(_as_text, values.tolist()), ""], dtype="str")
-        # Spaces that look alike must not make two entities of one.
-        distinct = distinct.str.replace("[\\s\\x00\u00a0\u202f]+", " ", regex=True).str.strip()
+        # Spaces and accents that look alike must not make two entities of one.
+        distinct = distinct.str.replace("[\\s\\x00\u00a0\u202f]+", " ", regex=True).str.strip().str.normalize("NFC")
         return distinct.mask(distinct == "").iloc[codes].reset_index(drop=True)
 
     def is_numeric(self, name: str) -> bool:

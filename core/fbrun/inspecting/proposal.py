@@ -130,7 +130,10 @@ class _Proposal:
             self._take("time", dates)
             self.doubts["time"] = "A GUESS, the first column of dates"
         if "time" not in self.roles:
-            raise InputError(f"No column of {self.table.name} holds dates. Name the period's with --time.")
+            raise InputError(
+                f"No column of {self.table.name} holds dates such as 2015-12-31, 2015Q4 or 2015. If they are a "
+                "spreadsheet's day numbers, format them as dates and save again. Or name the column with --time."
+            )
         for role in ("time", "target", "known_at"):
             if role in self.roles:
                 self.table.dates(self.roles[role])  # refuses those that read two ways

@@ -8,6 +8,7 @@ from fbrun.arrays import Floats, Ints
 from fbrun.errors import NotApplicable
 from fbrun.regression.fit import Design, Fit, combined
 from fbrun.regression.jackknife import without
+from fbrun.regression.labels import not_alone
 from fbrun.regression.layout import Effect, Layout
 from fbrun.regression.specs import Method
 
@@ -30,9 +31,16 @@ def trimmed(method: Method, design: Design, fit: Fit, columns: Ints) -> Floats:
     if len(fit.absorbed) < 2 and method.is_least_squares and (quick := without(fit, rows)) is not None:
         return quick
     with suppress(NotApplicable):
-        kept = design.take(np.delete(np.arange(len(design.layout)), fit.used[rows]))
+        kept = design.take(_remaining(design, fit, rows))
         return method.coefficients(kept, method.fit(kept))
     return np.full(len(design.values) - 1, np.nan)
+
+
+def _remaining(design: Design, fit: Fit, rows: Ints) -> Ints:
+    """With effects, also without the singletons old and new, which spares the refit a second copy of the rows."""
+    if not fit.absorbed:
+        return np.delete(np.arange(len(design.layout)), fit.used[rows])
+    return fit.used[not_alone(fit.effects, without=rows)]
 
 
 def _room(layout: Layout, absorbed: tuple[Effect, ...]) -> Floats:

@@ -45,9 +45,9 @@ def without(fit: Fit, rows: Ints) -> Floats | None:
     """The coefficients without these rows, unless some regressor needs them."""
     values = np.vstack([fit.basis[:, rows], fit.residuals[rows]])
     for effect in fit.effects:
-        cells = Labels(codes := effect.codes[rows])
-        others = effect.sizes[np.unique(codes)] - cells.sizes
-        values = np.hstack([values, cells.sums(values) * np.sqrt(_mean_shift(others))])
+        codes, count = effect.codes[rows], len(effect)
+        weights = np.sqrt(_mean_shift(effect.sizes - np.bincount(codes, minlength=count)))
+        values = np.hstack([values, [np.bincount(codes, variable, count) * weights for variable in values]])
     (change,), blind = _changes((values[:-1] @ values.T)[None])
     return None if len(blind) else np.where(fit.identified, fit.to_coefficients @ (fit.position - change), np.nan)
 

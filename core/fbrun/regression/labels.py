@@ -41,13 +41,15 @@ class Labels:
     def sums(self, values: Floats) -> Floats:
         return applied(self.indicator, values)
 
-    def spread(self, values: Floats) -> Floats:
+    def spread(self, values: np.ndarray) -> np.ndarray:
         """From a value for each label to one for each row."""
-        return values.take(self.codes, axis=-1, mode="clip")
+        return values.take(self.codes, axis=-1)
 
     def demeaned(self, values: Floats) -> Floats:
-        means = self.spread(self.sums(values) / self.sizes)
-        return np.subtract(values, means, out=means)
+        result = np.empty_like(values)
+        for variable, means, own in zip(values, self.sums(values) / self.sizes, result, strict=True):
+            np.subtract(variable, means.take(self.codes, out=own, mode="clip"), out=own)
+        return result
 
     def of(self, other: "Labels") -> Ints:
         """For each of these labels, the other label of one of its rows."""
@@ -63,14 +65,17 @@ def applied(matrix: sparse.csc_array | sparse.csr_array, values: Floats) -> Floa
     return np.array([matrix @ variable for variable in values]).reshape(len(values), matrix.shape[0])
 
 
-def not_alone(effects: Sequence[Labels]) -> Bools:
+def not_alone(effects: Sequence[Labels], without: Ints | None = None) -> Bools:
     """Rows alone in an effect are dropped repeatedly, as reghdfe does."""
-    kept, sizes = np.ones(len(effects[0].codes), bool), [effect.sizes for effect in effects]
-    while any((each == 1).any() for each in sizes):
-        for effect, each in zip(effects, sizes, strict=True):
-            kept &= (each != 1).take(effect.codes)
-        sizes = [each.sizes - np.bincount(each.codes[~kept], minlength=len(each)) for each in effects]
-    return kept
+    kept = np.ones(len(effects[0].codes), bool)
+    kept[without if without is not None else []] = False
+    while True:
+        dropped = np.flatnonzero(~kept)
+        alone = [(each, each.sizes - np.bincount(each.codes[dropped], minlength=len(each)) == 1) for each in effects]
+        if not any(labels.any() for _, labels in alone):
+            return kept
+        for effect, labels in alone:
+            kept &= ~labels.take(effect.codes)
 
 
 class TwoWay:
@@ -79,11 +84,14 @@ class TwoWay:
     def __init__(self, effects: Sequence[Labels]) -> None:
         self.few, self.many = few, many = sorted(effects, key=len)
         shape, rows = (len(many), len(few)), len(few.codes)
+        self.root = many.sizes**-0.5  # `links` counts each pair's rows, times this
         if len(many) * len(few) <= _DENSE * rows:
-            self.links = np.bincount(many.codes * len(few) + few.codes, np.ones(rows), np.prod(shape)).reshape(shape)
+            self.links = np.bincount(
+                many.codes * len(few) + few.codes, self.many.spread(self.root), np.prod(shape)
+            ).reshape(shape)
         else:
-            self.links = many.indicator @ few.indicator.T
-        shared = sparse.csc_array(self.links.T @ (self.links * (1 / many.sizes[:, None])))
+            self.links = sparse.diags_array(self.root) @ many.indicator @ few.indicator.T
+        shared = sparse.csc_array(self.links.T @ self.links)
         # Each island of entities and periods has one level that is fixed at zero.
         islands, island = connected_components(shared, directed=False)
         self.free = np.delete(np.arange(len(few)), np.unique(island, return_index=True)[1])
@@ -95,6 +103,7 @@ class TwoWay:
         values = self.many.demeaned(values)
         levels = np.zeros((len(values), len(self.few)))
         levels[:, self.free] = self.solve(self.few.sums(values)[:, self.free].T).T
-        values -= self.few.spread(levels)
-        values += self.many.spread((self.links @ levels.T).T / self.many.sizes)
+        for variable, own in zip(values, levels, strict=True):
+            variable -= self.few.spread(own)
+            variable += self.many.spread(self.links @ own * self.root)
         return values

@@ -24,9 +24,9 @@ class Layout:
     shape: Shape
     entity: Ints
     time: Ints  # period numbers, so that lags follow the calendar
-    origin: Ints
-    layer: Ints  # stacked regressions share their clusters but not their effects
-    group: Ints
+    origin: np.ndarray
+    layer: np.ndarray  # stacked regressions share their clusters but not their effects
+    group: np.ndarray
     _made: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -82,9 +82,9 @@ def layout_of(rows: pd.DataFrame, grouped: bool, kept: Bools) -> Layout:
     if layout is None:
         shape, unit = _shape(rows)
         entity, origin = (pd.factorize(columns[name], sort=True)[0] for name in (unit, "origin"))
-        time, layer, group = (
-            columns.get(name, np.zeros(len(rows))).astype(np.int64) for name in ("time", "layer", "group")
-        )
+        # Narrow, since each influence check copies them.
+        layer, group = (columns.get(name, np.zeros(len(rows))).astype(np.int16) for name in ("layer", "group"))
+        time, origin = columns["time"].astype(np.int64), origin.astype(np.int32)
         layout = Layout(shape, entity, time, origin, layer, group).take(np.flatnonzero(kept))
     _recent[digest.digest()] = layout
     for old in list(_recent)[:-_REMEMBERED]:
@@ -104,8 +104,9 @@ def _shape(rows: pd.DataFrame) -> tuple[Shape, str]:
     if rows.entity.nunique() == 1:
         return ("one outcome", "author") if rows.author.nunique() > 1 else ("series", "entity")
     # Rounding or a stray typo must not hide that survey respondents all forecast the same thing.
-    by_time = rows.groupby("time")
-    shared = by_time.entity.transform("nunique") > 1
-    agrees = np.isclose(rows.actual, by_time.actual.transform("median"), rtol=1e-4, atol=0)
-    varies = by_time.actual.median().nunique() > 1
+    time = Labels(rows.time.to_numpy(np.int64))
+    entities = pd.Series(_numbers(rows.entity)).groupby(time.codes)
+    shared = time.spread(np.asarray(entities.min() < entities.max()))
+    medians = rows.actual.groupby(time.codes).median()
+    agrees, varies = np.isclose(rows.actual, time.spread(medians.to_numpy()), rtol=1e-4, atol=0), medians.nunique() > 1
     return ("one outcome" if shared.any() and varies and agrees[shared].mean() > 0.99 else "panel"), "entity"

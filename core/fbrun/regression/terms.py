@@ -81,7 +81,7 @@ class Terms:
         variables = [*intercepts, *regression.controls.values(), *regression.slopes.values(), regression.outcome]
         values = np.empty((len(variables), len(rows)))
         for own, variable in zip(values, variables, strict=True):
-            own[:] = np.asarray(variable, np.float64)
+            own[:] = variable.to_numpy(np.float64) if isinstance(variable, pd.Series) else variable
         complete = np.isfinite(values).all(axis=0)
         wanted = rows.group.notna().to_numpy() if grouped else np.ones(len(rows), bool)
         layout = layout_of(rows, grouped, kept := wanted & complete)
@@ -139,4 +139,4 @@ def _alone(layout: Layout, group: int) -> Layout:
 
 
 def _stacked(layout: Layout, groups: int) -> Layout:
-    return replace(layout, layer=layout.layer * groups + layout.group)
+    return replace(layout, layer=layout.layer.astype(np.int32) * groups + layout.group)

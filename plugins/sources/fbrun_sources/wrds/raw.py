@@ -91,7 +91,7 @@ def _typed(table: Table, column: str) -> Any:
         case "date":
             return table.dates(column).dates
         case "text":
-            return table.text(column).str.upper()
+            return table.text(column).str.upper().str.removesuffix(".0")
         case "cusip":  # a spreadsheet drops leading zeros
             return table.text(column).str.upper().str.pad(8, fillchar="0").str[:8]
         case _:

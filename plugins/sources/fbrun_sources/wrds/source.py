@@ -76,9 +76,7 @@ class WRDS(Source):
         predictors = self._predictors(raw, origins, earnings, macro)
 
         # Last, so that the month's other firms are winsorized as they would have been at the time.
-        rows = raw.keep(
-            rows, rows.share_factor.notna(), SUMMARY, "share basis unknown, as in the month of an undated split"
-        )
+        rows = _kept(raw, rows, rows.share_factor.notna(), "share basis unknown, as in the month of an undated split")
         groups = consensus_by_kind(raw, rows, crsp.shares, self.fresh_days) if by_kind else rows[[]]
         columns = {
             "permno": rows.permno,
@@ -134,10 +132,7 @@ class WRDS(Source):
 
         own = origins[[*_FIRM_MONTH, "gvkey", "share_factor"]].assign(place=origins.index)
         rows = rows[[*_FIRM_MONTH, "ticker", "horizon", "period", "analysts"]].merge(own, how="left", on=_FIRM_MONTH)
-        rows = raw.keep(rows, rows.place.notna(), SUMMARY, "a financial firm")
-        if rows.empty:
-            steps = raw.inputs.ledger.attrition().query("left == 0")
-            raise InputError(f"No forecast is left. {steps.stage.iloc[0]} ran out of rows at: {steps.step.iloc[0]}.")
+        rows = _kept(raw, rows, rows.place.notna(), "a financial firm")
         return rows.astype({"place": np.int64}).sort_values(["place", "horizon"], ignore_index=True), origins
 
     def _predictors(
@@ -165,3 +160,10 @@ class WRDS(Source):
                 clipped = int(self.winsorize * len(known))
                 values[rows] = own.clip(known[clipped], known[-1 - clipped])
         return values
+
+
+def _kept(raw: Raw, rows: pd.DataFrame, wanted: pd.Series, reason: str) -> pd.DataFrame:
+    if (rows := raw.keep(rows, wanted, SUMMARY, reason)).empty:
+        first = raw.inputs.ledger.attrition().query("left == 0").iloc[0]
+        raise InputError(f"No forecast is left. {first.stage} has no rows after: {first.step}. Check that export.")
+    return rows
