@@ -44,14 +44,20 @@ def test_init_knows_a_forecast_table():
 
 def test_init_prefers_a_unique_entity_on_real_filings():
     assert proposed(real_data("sec/annual.csv"))["entity"] == "ticker"
+    assert "4 ROWS REPEAT A KEY" in fbrun.init(real_data("sec/quarterly.csv"))
 
 
 def test_init_says_what_it_guessed_and_leaves_the_outcome_to_the_user(cli):
-    frame = history()[["fyend", "firm", "signal"]].set_axis(["when", 'who "x"\\', "a\nb = 1"], axis=1)
+    frame = history()[["fyend", "firm", "signal", "filed"]].set_axis(["when", 'who "x"\\', "a\nb = 1", "out"], axis=1)
     frame.to_parquet("odd.parquet")
     text = fbrun.init("odd.parquet")
-    assert tomllib.loads(text)["datasets"]["odd"] == {"file": "odd.parquet", "entity": 'who "x"\\', "time": "when"}
-    assert text.count("A GUESS") == 2 and "CHOOSE ONE" in text and "--outcome" in cli("check").stderr
+    assert tomllib.loads(text)["datasets"]["odd"] == {
+        "file": "odd.parquet",
+        "entity": 'who "x"\\',
+        "time": "when",
+        "known_at": "out",
+    }
+    assert text.count("A GUESS") == 3 and "CHOOSE ONE" in text and "--outcome" in cli("check").stderr
 
 
 def test_init_keeps_what_the_registry_holds_and_the_flags_it_is_given(cli):

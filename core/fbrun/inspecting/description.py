@@ -94,13 +94,14 @@ def check(
     selection = Selection(catalog, options or {})
     loaded = load(plan.data if data is None else data, dataset, selection, plan.seed)
     selection.unused_settings()
-    panel, attrition = loaded.panel, loaded.panel.ledger.attrition()
+    panel = loaded.panel
     horizons = np.unique(panel.records.horizon)[:_MOST_HORIZONS].tolist() if panel.dataset.target else plan.horizons
     by_horizon = pd.DataFrame([_horizon(panel, horizon) for horizon in horizons])
     warnings: list[str] = []
     columns = pd.DataFrame([_column(panel, name, role, warnings) for name, role in _roles(panel).items()])
     warnings += oddities.split_warnings(panel)
     warnings += [f"{name} has {count(cells, 'infinite value')}." for name, cells in panel.table.infinities.items()]
+    attrition = panel.ledger.attrition()
     return Description(
         loaded.label, _coverage(panel), by_horizon, columns, attrition, panel.ledger.notes, warnings, panel
     )

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun.catalog import Catalog
+from fbrun.data.calendar import nearest_month
 from fbrun.data.files import read_table
 from fbrun.data.table import Table
 from fbrun.errors import InputError
@@ -137,10 +138,24 @@ class _Proposal:
         for role in ("time", "target", "known_at"):
             if role in self.roles:
                 self.table.dates(self.roles[role])  # refuses those that read two ways
+        if "known_at" not in self.roles:
+            self._take("known_at", list(filter(self._follows_the_period, self._free(dates))))
+            self.doubts |= {"known_at": "A GUESS, since it follows the period"} if "known_at" in self.roles else {}
+
+    def _period(self) -> str:
+        return str(self.roles.get("target", self.roles["time"]))
+
+    def _follows_the_period(self, name: str) -> bool:
+        with suppress(InputError):
+            when = self.table.dates(name)
+            later = (when.dates > self.table.dates(self._period()).dates)[~np.isnat(when.dates)]
+            return not when.span and bool(later.mean() > 0.95)
+        return False
 
     def _propose_entity(self) -> None:
         """The first identifier that makes each row's key unique, or else the one that comes closest."""
-        key = [self.table.text(self.roles[role]) for role in ("time", "target", "author") if role in self.roles]
+        others = [self.roles[role] for role in ("time", "author") if self.roles.get(role) not in (None, self._period())]
+        key = [pd.Series(nearest_month(self.table.dates(self._period()).dates)), *map(self.table.text, others)]
 
         def repeats(*names: str) -> int:
             return int(pd.concat([*key, *map(self.table.text, names)], axis=1, ignore_index=True).duplicated().sum())

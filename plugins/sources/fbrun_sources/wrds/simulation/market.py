@@ -9,7 +9,7 @@ import pandas as pd
 from fbrun_sources.economy import MEAN_EARNINGS, PERSISTENCE, simulate_economy
 
 _COVERED = 0.44  # of firms, by analysts
-_SPLITS = (2, 2, 2, 1.5, 3, 0.2)
+_SPLITS = (2, 2, 2, 1.5, 3, 0.5)
 _SIC_CODES = (1311, 2834, 3674, 4911, 5411, 6020, 6331, 7372)
 DAY = np.timedelta64(1, "D")
 
