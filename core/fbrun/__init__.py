@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fbrun.arrays import Floats as Floats
     from fbrun.auditing.audit import Audit as Audit
     from fbrun.auditing.audit import audit as audit
+    from fbrun.contracts.estimate import LEVEL as LEVEL
     from fbrun.contracts.estimate import Estimate as Estimate
     from fbrun.contracts.forecaster import BatchForecaster as BatchForecaster
     from fbrun.contracts.forecaster import Forecast as Forecast
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from fbrun.contracts.source import Source as Source
     from fbrun.contracts.split import Groups as Groups
     from fbrun.contracts.split import SampleSplit as SampleSplit
+    from fbrun.contracts.study import Study as Study
     from fbrun.contracts.test import EfficiencyTest as EfficiencyTest
     from fbrun.contracts.test import Needs as Needs
     from fbrun.data.panel import Panel as Panel
@@ -32,15 +34,30 @@ if TYPE_CHECKING:
     from fbrun.inspecting.description import check as check
     from fbrun.inspecting.proposal import init as init
     from fbrun.ledger import Ledger as Ledger
+    from fbrun.regression.inference import t_test as t_test
+    from fbrun.regression.series import mean_over_time as mean_over_time
     from fbrun.regression.terms import Regression as Regression
+    from fbrun.regression.test import Estimation as Estimation
     from fbrun.regression.test import RegressionTest as RegressionTest
     from fbrun.regression.test import regress as regress
+    from fbrun.report.charts import Chart as Chart
+    from fbrun.report.charts import Plot as Plot
+    from fbrun.report.charts import Series as Series
+    from fbrun.report.exhibits import Exhibit as Exhibit
+    from fbrun.report.exhibits import Report as Report
+    from fbrun.report.exhibits import TextTable as TextTable
+    from fbrun.report.layout import attrition_table as attrition_table
+    from fbrun.report.tables import starred as starred
+    from fbrun.report.tables import whole as whole
     from fbrun.results import Results as Results
     from fbrun.settings import Dataset as Dataset
     from fbrun.settings import Grid as Grid
+    from fbrun.studying.bench import Bench as Bench
+    from fbrun.studying.study import study as study
     from fbrun.walk.scaling import Standardized as Standardized
     from fbrun.walk.window import Block as Block
     from fbrun.walk.window import Window as Window
+    from fbrun.wording import number as number
 
 _IMPORTED_AT = time.time()  # code that changed after it is not cached
 
@@ -49,11 +66,12 @@ _PUBLIC = {
     "api": "run",
     "arrays": "Floats",
     "auditing.audit": "Audit audit",
-    "contracts.estimate": "Estimate",
+    "contracts.estimate": "LEVEL Estimate",
     "contracts.forecaster": "BatchForecaster Forecast Forecaster Regularization Requires",
     "contracts.sample": "Sample",
     "contracts.source": "Inputs Source",
     "contracts.split": "Groups SampleSplit",
+    "contracts.study": "Study",
     "contracts.test": "EfficiencyTest Needs",
     "data.panel": "Panel",
     "data.parsing": "read_date",
@@ -63,12 +81,21 @@ _PUBLIC = {
     "inspecting.description": "Description check",
     "inspecting.proposal": "init",
     "ledger": "Ledger",
+    "regression.inference": "t_test",
+    "regression.series": "mean_over_time",
     "regression.terms": "Regression",
-    "regression.test": "RegressionTest regress",
+    "regression.test": "Estimation RegressionTest regress",
+    "report.charts": "Chart Plot Series",
+    "report.exhibits": "Exhibit Report TextTable",
+    "report.layout": "attrition_table",
+    "report.tables": "starred whole",
     "results": "Results",
     "settings": "Dataset Grid",
+    "studying.bench": "Bench",
+    "studying.study": "study",
     "walk.scaling": "Standardized",
     "walk.window": "Block Window",
+    "wording": "number",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 

@@ -14,6 +14,7 @@ from fbrun.contracts.forecaster import Forecaster, Requires
 from fbrun.contracts.plugin import Plugin
 from fbrun.contracts.source import Source
 from fbrun.contracts.split import SampleSplit
+from fbrun.contracts.study import Study
 from fbrun.contracts.test import EfficiencyTest
 from fbrun.devices import obstacle
 from fbrun.errors import InputError, suggest
@@ -24,6 +25,7 @@ KINDS: dict[str, type[Plugin]] = {
     "test": EfficiencyTest,
     "split": SampleSplit,
     "source": Source,
+    "study": Study,
 }
 EVERY = "all"
 
@@ -89,7 +91,11 @@ class Catalog:
         manager.register(module)
         manager.check_pending()  # catches a misspelt hook
         offers = {
-            kind: {name: item for offer in getattr(manager.hook, f"register_{kind}s")() for name, item in offer.items()}
+            kind: {
+                name: item
+                for offer in getattr(manager.hook, f"register_{plural(kind)}")()
+                for name, item in offer.items()
+            }
             for kind in (*KINDS, "grid")
         }
         for kind, offer in offers.items():
@@ -111,6 +117,10 @@ class Catalog:
             hint = suggest(name, [*also, *self.entries[kind]])
             raise InputError(" ".join([f"There is no {kind} called '{name}'.", hint, *self.problems]))
         return self.entries[kind][name]
+
+
+def plural(kind: str) -> str:
+    return "studies" if kind == "study" else f"{kind}s"
 
 
 def check_name(name: str) -> None:

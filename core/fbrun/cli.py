@@ -4,13 +4,16 @@ import io
 import logging
 import sys
 from importlib.metadata import entry_points
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 from click.core import ParameterSource
 
 from fbrun import flags
 from fbrun.errors import InputError
+
+if TYPE_CHECKING:
+    from fbrun.results import Results
 
 _INTERRUPTED = 130
 _COMMANDS = "fbrun.commands"
@@ -52,18 +55,15 @@ class _Main(click.Group):
 
 @click.group(cls=_Main, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @flags.choosing
+@flags.gridded
 @flags.reading
+@flags.models
 @flags.training
 @flags.names("--test", "tests", help="Tests to run, or all.")
 @flags.names("--split", "splits", help="Sample splits, or all.")
-@click.option("--from", "start", metavar="DATE", help="The first origin to test.")
-@click.option("--until", metavar="DATE", help="The last origin to test.")
 @click.option("--origins", metavar="first|last|all", help="Of several origins at one horizon. Default: first.")
-@click.option("--common-rows/--own-rows", help="Test forecasters on the rows they share. Default: common.")
-@click.option("--scale", metavar="COLUMN", help="Divide errors and revisions by a size or price.")
-@click.option("--out", default="fbrun-out", metavar="DIR", help="Default: fbrun-out.")
-@flags.cache
-@click.option("--no-cache", is_flag=True, help="Fit everything afresh, and keep nothing.")
+@flags.names("--require", metavar="VARIABLES", help="Test only rows that have these, such as revision.")
+@flags.testing
 @click.version_option(package_name="fbrun")
 @click.pass_context
 def main(context: click.Context, /, out: str, **_: Any) -> None:
@@ -77,15 +77,40 @@ def main(context: click.Context, /, out: str, **_: Any) -> None:
     if context.invoked_subcommand:
         return
     from fbrun.api import run
-    from fbrun.report.terminal import report_parts, show
 
     settings = _settings(context)
     settings["out"] = out
-    results = run(**settings)
+    _finish(run(**settings), settings)
+
+
+@main.command("study")
+@click.argument("name")
+@flags.names("--table", "tables", metavar="LABELS", help="Only these, such as 3,4,OA5,figure1.")
+@click.option("--published", is_flag=True, help="Show the published figures beside yours.")
+@flags.choosing
+@flags.reading
+@flags.training
+@flags.testing
+@click.pass_context
+def study_command(context: click.Context, /, name: str, out: str, **_: Any) -> None:
+    """Make a paper's tables and figures. `fbrun list` names the studies."""
+    from fbrun.studying.study import study
+
+    settings = _settings(context)
+    settings.setdefault("out", out)
+    if settings.pop("published", False):
+        settings["options"] = {f"study.{name}.published": True, **settings.get("options", {})}
+    _finish(study(**settings), settings)
+
+
+def _finish(results: "Results", settings: dict[str, Any]) -> NoReturn:
+    from fbrun.report.terminal import report_parts, show
+
     show(report_parts(results.report))
     if results.has_estimates and settings["progress"]:
-        _show_reuse(results.manifest["cache"])
-        click.echo(f"\nWrote report.html and the four other files to {out}", err=True)
+        if "cache" in results.manifest:
+            _show_reuse(results.manifest["cache"])
+        click.echo(f"\nWrote report.html and the other files to {settings['out']}", err=True)
     for failure in results.failures:
         click.echo(f"Failed: {failure} (--debug shows where)", err=True)
     sys.exit(1 if results.failures else 0)
@@ -100,7 +125,9 @@ def _show_reuse(cache: dict[str, Any]) -> None:
 
 @main.command("audit")
 @flags.choosing
+@flags.gridded
 @flags.reading
+@flags.models
 @flags.training
 @flags.names("--at", metavar="DATES", help="Where the future begins. Default: two dates within the forecasts.")
 @click.pass_context
@@ -138,6 +165,7 @@ def init_command(context: click.Context, /, **_: Any) -> None:
 
 @main.command("check")
 @flags.choosing
+@flags.gridded
 @flags.reading
 @click.option("--save", metavar="FILE.parquet", help="Also write the table, such as a source built it.")
 @click.pass_context

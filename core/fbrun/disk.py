@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 
 
@@ -14,3 +15,8 @@ def as_json(value: object, indent: int | None = None) -> str:
     return json.dumps(
         value, indent=indent, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each)
     )
+
+
+def slug(text: str) -> str:
+    """Safe in a file's name, and in a script that names the file."""
+    return re.sub("[^A-Za-z0-9]+", "-", text).strip("-")[:80] or "x"

@@ -29,6 +29,7 @@ def _pairs(*flags: str, metavar: str, help: str) -> _Option:
 
 registry = click.option("--registry", metavar="FILE", help="Default: registry.toml, if this folder has one.")
 cache = click.option("--cache", metavar="DIR", help="The cache's folder. Default: FBRUN_CACHE, or your user cache.")
+out = click.option("--out", default="fbrun-out", metavar="DIR", help="Default: fbrun-out.")
 debug = click.option("--debug", is_flag=True, help="Show tracebacks.")
 
 
@@ -43,10 +44,12 @@ def _together(*options: _Option) -> _Option:
 
 choosing = _together(
     click.option("--data", metavar="FILE|NAME", help="A file, a registry dataset or a source."),
-    names("--horizon", "horizons", metavar="NUMBERS", help="In periods. Default: 1."),
     _pairs("--set", "options", metavar="NAME.option=VALUE", help="Set a plugin's option."),
-    click.option("--grid", metavar="NAME", help="A grid from the registry."),
     click.option("--seed", metavar="NUMBER", help="Default: 0."),
+)
+gridded = _together(
+    names("--horizon", "horizons", metavar="NUMBERS", help="In periods. Default: 1."),
+    click.option("--grid", metavar="NAME", help="A grid from the registry."),
 )
 reading = _together(
     registry,
@@ -56,6 +59,7 @@ reading = _together(
     click.option("--known-at", metavar="COLUMN", help="When the outcome became public."),
     click.option("--lag", metavar="SPAN", help="Or else how long after its period. Default: 3m."),
     names("--predictors", metavar="COLUMNS", help="Default, in a history: the numeric columns."),
+    names("--realized", metavar="COLUMNS", help="Known only after the origin: for tests, never for models."),
     click.option("--target", metavar="COLUMN", help="The period forecast: makes it a forecast table."),
     names("--given", metavar="COLUMNS", help="Forecasts made elsewhere."),
     click.option("--author", metavar="COLUMN", help="Who made each given forecast."),
@@ -74,9 +78,11 @@ reading = _together(
     click.option("--sheet", metavar="NAME", help="The workbook's sheet, where several fit."),
     debug,
 )
-training = _together(
+models = _together(
     names("--forecaster", "forecasters", help="Forecasters to run, or all. See `fbrun list`."),
     _pairs("--sweep", metavar="NAME.option=VALUES", help="Run each of 0.1,1,10, or of FIRST:LAST:COUNT."),
+)
+training = _together(
     click.option("--window", metavar="SPAN", help="Such as 10y, or 12m,24m,48m by horizon. Default: expanding."),
     click.option("--window-by", metavar="origin|known_at", help="The date that the window counts. Default: origin."),
     click.option("--refit", metavar="SPAN", help="How often to retrain. Default: 1m."),
@@ -88,4 +94,15 @@ training = _together(
     click.option("--jobs", type=int, help="Default: all cores, as far as memory allows."),
     click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster instead."),
     click.option("--quiet", is_flag=True, help="Show no progress."),
+)
+testing = _together(
+    click.option("--from", "start", metavar="DATE", help="The first origin to test."),
+    click.option("--until", metavar="DATE", help="The last origin to test."),
+    click.option("--common-rows/--own-rows", help="Test forecasters on the rows they share. Default: common."),
+    click.option("--scale", metavar="COLUMN", help="Divide errors and revisions by a size or price."),
+    click.option("--winsorize-sample", metavar="SHARE", help="Clip errors and revisions, such as by 0.01 a tail."),
+    click.option("--export-sample", is_flag=True, help="Also write the regressions' rows, with Stata and R scripts."),
+    out,
+    cache,
+    click.option("--no-cache", is_flag=True, help="Fit everything afresh, and keep nothing."),
 )

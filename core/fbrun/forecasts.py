@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
+from fbrun.data.panel import Panel
 from fbrun.disk import as_json
 from fbrun.errors import NotApplicable
 from fbrun.variants import Variant
@@ -25,13 +26,17 @@ class Forecasts:
     def of(
         cls, engine: Engine, names: Sequence[str], horizons: Iterable[int], variants: Mapping[str, Variant]
     ) -> "Forecasts":
-        panel, parts = engine.panel, []
+        parts = []
         for horizon in horizons:
             for name in names:
                 label = (variants[name].forecaster, variants[name].value) if name in variants else (name, "")
                 with suppress(NotApplicable, ForecasterFailed):
                     parts.append((*label, engine.forecasts(name, horizon)))
-        return cls(parts, {"entity": panel.entities} | ({"author": panel.authors} if panel.dataset.author else {}))
+        return cls(parts, cls.labels_of(engine.panel))
+
+    @staticmethod
+    def labels_of(panel: Panel) -> dict[str, np.ndarray]:
+        return {"entity": panel.entities} | ({"author": panel.authors} if panel.dataset.author else {})
 
     def table(self) -> pd.DataFrame:
         if not self.parts:
@@ -40,6 +45,9 @@ class Forecasts:
         return frame
 
     def to_parquet(self, path: Path, data: str) -> None:
+        if not self.parts:
+            self.table().to_parquet(path)
+            return
         about = {"PANDAS_ATTRS": as_json({"data": data})}
         schema = next(self._tables()).schema.with_metadata(about)
         repetitive = [name for name in self._columns() if name not in ("forecast", "actual")]

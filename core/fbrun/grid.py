@@ -2,17 +2,21 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from itertools import product
+from typing import Any
 
 import pandas as pd
 
 from fbrun.contracts.estimate import Estimate
 from fbrun.contracts.sample import Sample
 from fbrun.contracts.split import Groups, SampleSplit
-from fbrun.contracts.test import EfficiencyTest
+from fbrun.contracts.test import EfficiencyTest, Needs
 from fbrun.errors import InputError, NotApplicable, count
+from fbrun.exporting import Run
+from fbrun.regression.test import RegressionTest
+from fbrun.report.charts import Chart
 from fbrun.scoring import Scorer
 from fbrun.walk.engine import ForecasterFailed
 
@@ -27,52 +31,85 @@ class GridRun:
     scorer: Scorer
     tests: Mapping[str, EfficiencyTest]
     splits: Mapping[str, SampleSplit]
+    exported: list[Run] | None = None  # if a list, it receives each regression
+    _whole: dict[tuple[str, str], list[Sample]] = field(default_factory=lambda: defaultdict(list))
 
     def forecasts_needed(self) -> dict[int, list[str]]:
         """The union of the tests' needs: which forecasters to run at each horizon."""
         needed: dict[int, list[str]] = defaultdict(list)
-        for horizon, test in product(self.scorer.grid.horizons, self.tests.values()):
-            needs = test.needs()
-            revised = (0, 1) if "revision" in needs.variables else (0,)
+        for horizon, needs in product(self.scorer.grid.horizons, needs_of(self.tests)):
+            revised = (0, 1) if "revision" in self.scorer.needed(needs.variables) else (0,)
+            variants = [name for key in needs.sweep for name in self.scorer.sweeps.get(key, ())]
             for ahead, earlier in product((0, *needs.further_horizons), revised):
-                needed[horizon + ahead + earlier] += [*self.scorer.lineup, *needs.forecasters]
+                needed[horizon + ahead + earlier] += [*self.scorer.lineup, *needs.forecasters, *variants]
         return {horizon: list(dict.fromkeys(needed[horizon])) for horizon in sorted(needed)}
 
     def estimates(self) -> pd.DataFrame:
         cells = list(product(self.tests, self.splits, self.scorer.grid.horizons, self.scorer.lineup))
         rows = [
-            {"forecaster": name, "variant": "", "test": test, "split": split, "horizon": horizon, **asdict(estimate)}
+            {"forecaster": name, "test": test, "split": split, "horizon": horizon, **vars(estimate)}
             for test, split, horizon, name in self.scorer.engine.progress.track(cells, description="tests")
-            for estimate in self._guarded(name, test, split, horizon)
+            for part in self.tests[test].parts()
+            for estimate in self._guarded(part, name, test, split, horizon)
         ]
-        return pd.DataFrame(rows, columns=COLUMNS).astype({"n": "Int64", "n_clusters": "Int64"})
+        return as_table(rows)
 
-    def _guarded(self, name: str, test: str, split: str, horizon: int) -> Sequence[Estimate]:
+    def charts(self, estimates: pd.DataFrame) -> dict[tuple[str, str], list[Chart]]:
+        """The tests' own figures. They are made now, since the samples are not kept."""
+        done = estimates[estimates.status == "ok"].groupby(["test", "split"], sort=False)
+        cells = {(str(test), str(split)): rows for (test, split), rows in done}
+        return {cell: list(self.tests[cell[0]].charts(rows, self._whole[cell])) for cell, rows in cells.items()}
+
+    def _guarded(self, part: EfficiencyTest, name: str, test: str, split: str, horizon: int) -> Sequence[Estimate]:
         try:
-            return list(self._cell(name, test, split, horizon))
+            return list(self._cell(part, name, test, split, horizon))
         except InputError:
             raise
         except NotApplicable as reason:
-            return [Estimate(spec="", status="not_applicable", note=str(reason))]
+            return [Estimate(spec="", term=part.label, status="not_applicable", note=str(reason))]
         except ForecasterFailed as failure:
-            return [Estimate(spec="", status="failed", note=str(failure))]
+            return [Estimate(spec="", term=part.label, status="failed", note=str(failure))]
         except Exception as error:
             _log.debug("%s x %s x %s failed", name, test, split, exc_info=error)
-            return [Estimate(spec="", status="failed", note=f"{type(error).__name__}: {error}")]
+            return [Estimate(spec="", term=part.label, status="failed", note=f"{type(error).__name__}: {error}")]
 
-    def _cell(self, name: str, test_name: str, split: str, horizon: int) -> Iterator[Estimate]:
-        test = self.tests[test_name]
-        sample = self.scorer.sample(name, horizon, test.needs().variables)
-        groups = self.splits[split].split(sample)
-        if groups is None:
-            yield from test.run(sample)
-            return
+    def _cell(self, part: EfficiencyTest, name: str, test: str, split: str, horizon: int) -> Iterable[Estimate]:
+        sample = self._split(self.scorer.sample(name, horizon, part.needs().variables), split)
+        if sample.groups is None:
+            self._whole[test, split].append(sample)
+        if self.exported is not None and isinstance(part, RegressionTest):
+            for regression, by_group, found in part.solved(sample):
+                if regression:
+                    key = {
+                        "test": test,
+                        "forecaster": name,
+                        "versus": regression.versus,
+                        "split": split,
+                        "horizon": horizon,
+                    }
+                    self.exported.append(Run(key, regression, by_group, as_table(map(vars, found))))
+        return part.run(sample) if sample.groups is None else part.run_groups(sample)
+
+    def _split(self, sample: Sample, split: str) -> Sample:
+        if (groups := self.splits[split].split(sample)) is None:
+            return sample
         divided = grouped(sample, groups, split)
         outside, rows = int(divided.rows.group.isna().sum()), len(divided.rows)
         if outside == rows:
             raise NotApplicable(f"The split '{split}' puts no row in a group.")
         sample.panel.ledger.lose(sample.stage, f"in no group of the split {split}", outside, rows - outside)
-        yield from test.run_groups(divided)
+        return divided
+
+
+def needs_of(tests: Mapping[str, EfficiencyTest]) -> list[Needs]:
+    return [part.needs() for test in tests.values() for part in test.parts()]
+
+
+def as_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+    """The columns of results.csv, from the fields of estimates and any of their key."""
+    blank = dict.fromkeys(("forecaster", "variant", "test", "split"), "")
+    table = pd.DataFrame([blank | dict(row) for row in rows], columns=COLUMNS)
+    return table.astype({"n": "Int64", "n_clusters": "Int64", "headline": bool, "p_value": float})
 
 
 def grouped(sample: Sample, groups: Groups, split: str) -> Sample:

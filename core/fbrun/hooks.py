@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
-    from fbrun import EfficiencyTest, Forecaster, Grid, SampleSplit, Source
+    from fbrun import EfficiencyTest, Forecaster, Grid, SampleSplit, Source, Study
 
 GROUP = "fbrun"
 hookimpl = pluggy.HookimplMarker(GROUP)
@@ -31,6 +31,11 @@ def register_splits() -> "Mapping[str, type[SampleSplit]] | None":
 @_hookspec
 def register_sources() -> "Mapping[str, type[Source]] | None":
     """Source classes, by the names that --data takes."""
+
+
+@_hookspec
+def register_studies() -> "Mapping[str, type[Study]] | None":
+    """Study classes, by the names that `fbrun study` takes."""
 
 
 @_hookspec

@@ -1,7 +1,7 @@
 """A request, resolved: its data opened, its plugins configured, and all that can be refused early refused."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from fbrun.caching.cache import Cache
 from fbrun.catalog import Catalog
 from fbrun.data.panel import Panel
 from fbrun.errors import InputError, suggest
+from fbrun.grid import needs_of
 from fbrun.loading import Data, DataChoice, load
 from fbrun.registry import load_catalog
 from fbrun.selection import Choices, Selection
@@ -46,13 +47,15 @@ def prepare(
     registry: str | Path | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
+    catalog: Catalog | None = None,
     **settings: Any,
 ) -> Job:
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs cannot be {jobs}. Give 1 or more, or leave it out to use every core.")
     if scheduler:
         connect(scheduler).close()
-    catalog = load_catalog(registry)
+    # A study passes its catalog, and its grids owe nothing to the registry's default.
+    catalog = load_catalog(registry) if catalog is None else replace(catalog, grids={grid: catalog.fallback})
     plan, dataset = resolved(catalog, grid, settings)
     selection = Selection(catalog, options or {}, plan.device)
     # A grid of the user's own counts as their choice. The plugins' default gives way to the data and the sweep.
@@ -76,8 +79,11 @@ def prepare(
     lineup = selection.choose_forecasters(
         _default_forecasters(catalog, loaded) if forecasters is None else forecasters, plan.sweep
     )
-    needed = [name for test in selection.plugins["test"].values() for name in test.needs().forecasters]
-    selection.add_forecasters([*lineup, *needed])
+    needs = needs_of(selection.plugins["test"])
+    if loaded.panel.dataset.predictors or not loaded.panel.dataset.target:  # else there is nothing to train on
+        for key, values in (sweep for each in needs for sweep in each.sweep.items()):
+            selection.add_sweep(key, values)
+    selection.add_forecasters([*lineup, *(name for each in needs for name in each.forecasters)])
     _check(selection, loaded.panel, plan)
     if scheduler and (
         local := [name for name, model in selection.plugins["forecaster"].items() if model.device == "cuda"]
@@ -109,7 +115,7 @@ def _check(selection: Selection, panel: Panel, plan: Grid) -> None:
     for note in (*selection.catalog.problems, *selection.notes):
         ledger.note(note)
     for key in selection.unused_settings():
-        ledger.note(f"The option {key} had no effect: that plugin is not in this run.")
+        ledger.note(no_effect(key))
     if plan.device == "cuda":
         on_cpu = [name for name, model in models.items() if model.trains and model.device != "cuda"]
         if not any(model.device == "cuda" for model in models.values()):
@@ -124,6 +130,12 @@ def _check(selection: Selection, panel: Panel, plan: Grid) -> None:
     if plan.scale:
         panel.numbers(panel.require(plan.scale))
         ledger.note(f"Outcomes, forecasts, errors and revisions are divided by {plan.scale}.")
+    if share := plan.winsorize_sample:
+        ledger.note(f"Outcomes, forecasts, errors and revisions are each winsorized by {100 * share:g}% in each tail.")
+
+
+def no_effect(key: str) -> str:
+    return f"The option {key} had no effect: that plugin is not in this run."
 
 
 def progress_bars(shown: bool) -> Progress:

@@ -22,7 +22,6 @@ from fbrun.ledger import Ledger
 from fbrun.selection import Selection
 from fbrun.settings import Dataset, layered
 
-DataChoice: TypeAlias = pd.DataFrame | str | os.PathLike[str] | None
 _NEED_A_TARGET = ("given", "also_given", "author", "horizon_column")
 
 
@@ -34,19 +33,27 @@ class Data:
     simulated: bool = False
     files: Mapping[str, str] = field(default_factory=dict)  # those that a source read, with their hashes
     source_steps: int = 0  # how many of the ledger's first steps are the source's own
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # a source's further tables
 
     @property
     def label(self) -> str:
         return f"{self.panel.table.name} (SIMULATED DATA)" if self.simulated else self.panel.table.name
 
 
-def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int) -> Data:
+DataChoice: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Data | None
+
+
+def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int, defaults: Dataset | None = None) -> Data:
+    """`defaults` give way to the registry's settings and the user's, and override a source's."""
+    if isinstance(data, Data):
+        return data
     if data is None:
         raise InputError("No data was chosen. Name a file, a dataset or a source with --data.")
     catalog = selection.catalog
     if isinstance(data, str) and data in catalog.datasets:
         named = catalog.datasets[data]
         data, settings = named.origin, layered(named.settings, settings)
+    settings = layered(defaults or Dataset(), settings)
     if isinstance(data, pd.DataFrame):
         return Data(_panel(Table.of(data, "the DataFrame"), _complete(settings)), _frame_digest(data))
     if isinstance(data, str) and data in catalog.entries["source"]:
@@ -55,7 +62,7 @@ def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int) -
         frame, roles = source.load(inputs := Inputs(seed, settings))
         steps = len(inputs.ledger.attrition())
         panel = _panel(Table.of(frame, data), _complete(layered(roles, settings)), inputs.ledger)
-        return Data(panel, _frame_digest(frame), simulated=source.simulated, files=inputs.files, source_steps=steps)
+        return Data(panel, _frame_digest(frame), None, source.simulated, inputs.files, steps, inputs.tables)
     if not isinstance(data, str | os.PathLike):
         raise InputError(f"data must be a pandas DataFrame, a path or a name, not a {type(data).__name__}.")
     path = Path(data).expanduser()

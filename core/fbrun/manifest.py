@@ -10,41 +10,57 @@ from datetime import UTC, datetime
 from importlib import metadata
 from typing import Any
 
+from fbrun.catalog import Catalog
 from fbrun.contracts.forecaster import Forecaster
 from fbrun.disk import file_digest
 from fbrun.job import Job
+from fbrun.loading import Data
 from fbrun.options import options_of
+from fbrun.variants import raising
 from fbrun.walk.engine import Engine
 from fbrun.walk.tuning import Tuned
 
 FORMAT_VERSION = 1
 
 
-def manifest(job: Job, engine: Engine, seconds: Mapping[str, float]) -> dict[str, Any]:
-    data, plan, selection, lineup = job.data, job.plan, job.selection, job.lineup
-    panel, registry = data.panel, selection.catalog.registry
-    chosen = {"forecasters": lineup, "tests": selection.plugins["test"], "splits": selection.plugins["split"]}
+def provenance(catalog: Catalog, models: Iterable[Forecaster] = ()) -> dict[str, Any]:
+    registry = catalog.registry
     return {
         "format_version": FORMAT_VERSION,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "data": {
-            "label": data.label,
-            "path": data.path and str(data.path),
-            "sha256": data.sha256,
-            "simulated": data.simulated,
-            "files": dict(data.files),
-            "source_steps": data.source_steps,
-        },
         "registry": registry and {"path": str(registry), "sha256": file_digest(registry)},
+        "versions": {"python": platform.python_version(), **_libraries(models), **_versions(catalog.packages)},
+        "platform": platform.platform(),
+    }
+
+
+def about_data(data: Data) -> dict[str, Any]:
+    return {
+        "label": data.label,
+        "path": data.path and str(data.path),
+        "sha256": data.sha256,
+        "simulated": data.simulated,
+        "files": dict(data.files),
+        "source_steps": data.source_steps,
+    }
+
+
+def manifest(job: Job, engine: Engine, seconds: Mapping[str, float]) -> dict[str, Any]:
+    data, plan, selection, lineup = job.data, job.plan, job.selection, job.lineup
+    panel = data.panel
+    chosen = {"forecasters": lineup, "tests": selection.plugins["test"], "splits": selection.plugins["split"]}
+    return {
+        **provenance(selection.catalog, engine.models.values()),
+        "data": about_data(data),
         "dataset": panel.dataset.model_dump() | {"frequency": panel.frequency, "predictors": engine.predictors},
         "grid": plan.model_dump(exclude={"data", "sweep"}) | {key: list(names) for key, names in chosen.items()},
         "seed": plan.seed,
         "plugins": {
-            kind: {name: _described(plugin) for name, plugin in plugins.items()}
+            kind: {name: described(plugin) for name, plugin in plugins.items()}
             for kind, plugins in selection.plugins.items()
         },
         "sweep": [
-            {"name": name, **asdict(variant), "regularization": _direction(engine.models[name], variant.option)}
+            {"name": name, **asdict(variant), "regularization": raising(engine.models[name], variant.option)}
             for name, variant in selection.variants.items()
         ],
         "device": {name: model.device for name, model in engine.models.items()},
@@ -56,12 +72,6 @@ def manifest(job: Job, engine: Engine, seconds: Mapping[str, float]) -> dict[str
             "reused": engine.reused,
             "uncached": engine.cache.uncached,
         },
-        "versions": {
-            "python": platform.python_version(),
-            **_libraries(engine.models.values()),
-            **_versions(selection.catalog.packages),
-        },
-        "platform": platform.platform(),
         "timings": {**seconds, "forecasters": dict(engine.seconds)},
         "notes": panel.ledger.notes,
         "rows": panel.ledger.attrition().to_dict("records"),
@@ -69,20 +79,15 @@ def manifest(job: Job, engine: Engine, seconds: Mapping[str, float]) -> dict[str
     }
 
 
-def _described(plugin: object) -> dict[str, Any]:
+def described(plugin: object) -> dict[str, Any]:
     if isinstance(plugin, Tuned):
-        first = _described(plugin.candidates[0])
+        first = described(plugin.candidates[0])
         tuned = {
             key: list({repr(choice[key]): choice[key] for choice in plugin.choices}.values())
             for key in plugin.choices[0]
         }
         return first | {"options": first["options"] | tuned, "tuned": list(tuned)}
     return {"class": f"{type(plugin).__module__}.{type(plugin).__qualname__}", "options": options_of(plugin)}
-
-
-def _direction(model: Forecaster, option: str) -> str | None:
-    declared = model.regularization
-    return declared.raising if declared and option in declared.options else None
 
 
 def _libraries(models: Iterable[Forecaster]) -> dict[str, str]:

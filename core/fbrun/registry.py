@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from fbrun.catalog import KINDS, Catalog, Entry, NamedDataset, check_name
+from fbrun.catalog import KINDS, Catalog, Entry, NamedDataset, check_name, plural
 from fbrun.errors import InputError, suggest
 from fbrun.estimators import is_import_path
 from fbrun.options import path_options
@@ -12,7 +12,8 @@ from fbrun.settings import Dataset, Grid, checked
 from fbrun.variants import check_options
 
 FILE_NAME = "registry.toml"
-_SECTIONS = [*(f"{kind}s" for kind in KINDS), "datasets", "grids"]
+_KIND_OF = {plural(kind): kind for kind in KINDS}
+_SECTIONS = [*_KIND_OF, "datasets", "grids"]
 
 
 def load_catalog(registry: str | Path | None = None) -> Catalog:
@@ -44,7 +45,7 @@ def load_catalog(registry: str | Path | None = None) -> Catalog:
                 elif section == "grids":
                     catalog.grids[name] = _grid(catalog, table, path.parent)
                 else:
-                    _add_variant(catalog, section[:-1], name, table, installed[section[:-1]], path.parent)
+                    _add_variant(catalog, _KIND_OF[section], name, table, installed[_KIND_OF[section]], path.parent)
             except InputError as error:
                 raise InputError(f"{path}, [{section}.{name}]: {error}") from None
     return catalog

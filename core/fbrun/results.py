@@ -1,18 +1,17 @@
 """What a run returns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from fbrun import output
-from fbrun.contracts.test import EfficiencyTest
 from fbrun.forecasts import Forecasts
-from fbrun.report import html, latex, terminal
-from fbrun.report.layout import Report, lay_out
+from fbrun.report import html, pages, terminal
+from fbrun.report.exhibits import Report
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -22,14 +21,19 @@ class Results:
     _forecasts: Forecasts
     attrition: pd.DataFrame
     """The rows lost at each step, with the reason."""
-    notes: list[str]
     manifest: dict[str, Any]
-    _tests: Mapping[str, EfficiencyTest] = field(default_factory=dict)
+    _lay_out: Callable[[], Report]
+    files: Mapping[str, output.Content] = field(default_factory=dict)
+    """Further files to save, such as the exported sample."""
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:
         """forecasts.parquet."""
         return self._forecasts.table()
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self.manifest["notes"])
 
     @property
     def headlines(self) -> pd.DataFrame:
@@ -53,12 +57,13 @@ class Results:
 
     @cached_property
     def report(self) -> Report:
-        return lay_out(self.estimates, self._tests, self.manifest, self.attrition, self.notes)
+        return self._lay_out()
 
     def save(self, folder: str | Path) -> None:
-        """Write the five output files, replacing an earlier set as a whole."""
-        pages = html.page(self.report), latex.document(self.report)
-        output.write(Path(folder), self.estimates, self._forecasts, *pages, self.manifest)
+        """Write the output files, replacing an earlier set as a whole."""
+        forecasts = partial(self._forecasts.to_parquet, data=self.manifest["data"]["label"])
+        tables: dict[str, output.Content] = {"results.csv": self.estimates, "forecasts.parquet": forecasts}
+        output.write(Path(folder), {**tables, **pages.files(self.report), **self.files}, self.manifest)
 
     def __repr__(self) -> str:
         return terminal.plain(terminal.report_parts(self.report))

@@ -1,6 +1,6 @@
 """From forecasts to errors and revisions, and the rows on which a grid's forecasters are compared."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial, reduce
@@ -24,6 +24,7 @@ _SERIES = ["entity", "author", "target"]
 _SAME_MONTH = pd.Timedelta(days=20)
 _LACKING = {
     "revision": "no earlier forecast of the same target at the next horizon",
+    "refitting": "no model for this horizon at the older forecast",
     "last_error": "no earlier error public at the origin",
     "last_outcome": "no outcome public at the origin",
 }
@@ -34,6 +35,7 @@ class Scorer:
     engine: Engine
     grid: Grid
     lineup: Sequence[str]
+    sweeps: Mapping[str, Sequence[str]] = field(default_factory=dict)
     _origins: dict[tuple[int, bool, bytes], Ints] = field(default_factory=dict)
     _scored: dict[tuple[str, int], pd.DataFrame] = field(default_factory=dict)
     _usable: dict[_Cell, pd.DataFrame] = field(default_factory=dict)
@@ -45,8 +47,13 @@ class Scorer:
         self._start = read_date(grid.start, "--from").first_moment()[0] if grid.start else None
         self._until = read_date(grid.until, "--until").dates[0] if grid.until else None
 
+    def needed(self, variables: Sequence[str]) -> tuple[str, ...]:
+        """Those that each row must have, for a test that uses these."""
+        wanted = {*variables, *self.grid.require, *["revision"] * ("refitting" in variables)}
+        return tuple(variable for variable in _LACKING if variable in wanted)
+
     def sample(self, name: str, horizon: int, variables: Sequence[str]) -> Sample:
-        needed = tuple(variable for variable in _LACKING if variable in variables)
+        needed = self.needed(variables)
         if (name, horizon, needed) not in self._samples:
             rows = self._rows(name, horizon, needed)
             if self.grid.common_rows and len(self.lineup) > 1:
@@ -62,6 +69,7 @@ class Scorer:
                 self.engine.panel,
                 rows_of,
                 _stage((name, horizon, needed)),
+                self.sweeps,
             )
         return self._samples[name, horizon, needed]
 
@@ -81,12 +89,16 @@ class Scorer:
             panel, rows = self.engine.panel, self._errors(name, horizon)
             if "revision" in needed:
                 rows = self._with_revisions(rows, name, horizon)
+            if "refitting" in needed:
+                rows = rows.assign(refitting=rows.forecast - self.engine.unrefitted(name, horizon, rows))
             if needed:
                 panel.ledger.start(_stage(cell), "forecasts with an error", len(rows))
             for variable in needed:
                 rows = self._keep(rows, rows[variable].notna(), cell, _LACKING[variable])
             if self.grid.scale:
                 rows = self._scaled(rows, cell)
+            if self.grid.winsorize_sample:
+                rows = _winsorized(rows, self.grid.winsorize_sample)
             authors = rows.author if panel.dataset.author else np.full(len(rows), NO_AUTHOR)
             self._usable[cell] = rows.assign(
                 entity=pd.Categorical.from_codes(rows.entity, pd.Index(panel.entities)),
@@ -141,9 +153,8 @@ class Scorer:
         )
         older = older.set_index(wanted.index).reindex(rows.index)
         revision = rows.forecast - older.forecast * (rows.share_factor / older.share_factor)
-        return rows.assign(
-            revision=revision.where(older.origin < rows.origin), older_row=older.row, older_factor=older.share_factor
-        )
+        of_older = {"older_origin": older.origin, "older_row": older.row, "older_factor": older.share_factor}
+        return rows.assign(revision=revision.where(older.origin < rows.origin), **of_older)
 
     def _scaled(self, rows: pd.DataFrame, cell: _Cell) -> pd.DataFrame:
         """Divide by a column as of the older forecast, if there is one, so that news cannot move the divisor."""
@@ -154,13 +165,22 @@ class Scorer:
         else:
             divisor = pd.Series(values[rows.row], rows.index)
         rows = self._keep(rows, divisor > 0, cell, f"{self.grid.scale} is missing or not positive")
-        return rows.assign(**{name: rows[name] / divisor[rows.index] for name in ("actual", "error", *VARIABLES)})
+        return rows.assign(**{name: rows[name] / divisor[rows.index] for name in _amounts(rows)})
 
     def _keep(self, rows: pd.DataFrame, wanted: pd.Series, cell: _Cell, reason: str, fix: str = "") -> pd.DataFrame:
         kept = self.engine.panel.ledger.keep(rows, wanted, _stage(cell), reason)
         if kept.empty:
             raise NotApplicable(f"{cell[0]} has no row left at horizon {cell[1]}: {reason}. {fix}".strip())
         return kept
+
+
+def _amounts(rows: pd.DataFrame) -> list[str]:
+    return [name for name in ("actual", "error", *VARIABLES) if name in rows]
+
+
+def _winsorized(rows: pd.DataFrame, share: float) -> pd.DataFrame:
+    limits = rows[_amounts(rows)].quantile([share, 1 - share])
+    return rows.assign(**{name: rows[name].clip(*limits[name]) for name in _amounts(rows)})
 
 
 def _keys(rows: pd.DataFrame) -> pd.MultiIndex:

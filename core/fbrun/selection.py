@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from fbrun import estimators, variants
-from fbrun.catalog import EVERY, KINDS, Catalog
+from fbrun.catalog import EVERY, KINDS, Catalog, plural
 from fbrun.contracts.forecaster import Forecaster
 from fbrun.contracts.plugin import Plugin
 from fbrun.devices import obstacle
@@ -28,8 +29,9 @@ class Selection:
     given: tuple[str, ...] = ()
     plugins: dict[str, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))
     variants: dict[str, Variant] = field(default_factory=dict)
+    sweeps: dict[str, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))  # each variant's value
     notes: list[str] = field(default_factory=list)
-    _applied: dict[str, str] = field(default_factory=dict)  # the kind that took each setting
+    applied: dict[str, str] = field(default_factory=dict)  # the kind that took each setting
 
     def choose(self, kind: str, choices: Choices) -> list[str]:
         """Configure the choices, and return their names in order."""
@@ -50,14 +52,39 @@ class Selection:
         lineup = []
         for name, choice in named.items():
             for variant, value in swept.get(name, ()):
-                model = self._build("forecaster", name, choice, {variant.option: value})
-                self.plugins["forecaster"][variant.name], self.variants[variant.name] = model, variant
+                self._add_variant(variant, value, choice)
+                self.variants[variant.name] = variant
                 lineup.append(variant.name)
             if name not in swept:
                 lineup.append(name)
                 if name not in self.given:
                     self.plugins["forecaster"][name] = self._build("forecaster", name, choice)
         return lineup
+
+    def add_sweep(self, key: str, values: Sequence[float]) -> None:
+        """Variants that a test needs. They are not tested themselves."""
+        name, option = variants.sweep_address(key)
+        plugin, _ = self._class_and_options("forecaster", name, name)
+        if not (values := values or plugin.auto.get(option, ())):
+            raise InputError(f"{key} has no `auto` values to sweep. List some in the test's option `values`.")
+        for variant, value in variants.swept(key, list(values)):
+            self._add_variant(variant, value, name)
+
+    def ordered_sweeps(self) -> dict[str, list[str]]:
+        """Each sweep's variants, from the least regularized to the most if the model says which is which."""
+        ordered = {}
+        for key, values in self.sweeps.items():
+            names = list(values)
+            if raising := variants.raising(self.plugins["forecaster"][names[0]], variants.sweep_address(key)[1]):
+                with suppress(ValueError, TypeError):  # a value such as `auto` has no place in the order
+                    names = sorted(names, key=lambda name: float(values[name]), reverse=raising == "less")
+            ordered[key] = names
+        return ordered
+
+    def _add_variant(self, variant: Variant, value: Any, choice: Choice) -> None:
+        model = self._build("forecaster", variant.forecaster, choice, {variant.option: value})
+        self.plugins["forecaster"][variant.name] = model
+        self.sweeps[f"{variant.forecaster}.{variant.option}"][variant.name] = value
 
     def refuse_unavailable(self, choices: Choices) -> None:
         """Before the data is read. Names that are not plugins' may be its given forecasts, and so must wait."""
@@ -81,7 +108,7 @@ class Selection:
 
     def unused_settings(self) -> list[str]:
         """Those for plugins outside this run. They are checked all the same."""
-        unused = [key for key in self.settings if key not in self._applied]
+        unused = [key for key in self.settings if key not in self.applied]
         for key in unused:
             kind, name, option = self._address(key)
             plugin, _ = self._class_and_options(kind, name, name)
@@ -102,7 +129,7 @@ class Selection:
         named: dict[str, Choice] = {}
         for name, choice in pairs:
             if named.setdefault(name, choice) != choice or (name in given and choice != name):
-                raise InputError(f"Two {kind}s are called '{name}'. Pass a dict that gives each its own name.")
+                raise InputError(f"Two {plural(kind)} are called '{name}'. Pass a dict that gives each its own name.")
         if not named:
             raise InputError(f"No {kind} was chosen. Name one with --{kind}.")
         return named
@@ -140,9 +167,9 @@ class Selection:
         for key, value in self.settings.items():
             owner, _, option = key.rpartition(".")
             if owner in (name, f"{kind}.{name}"):
-                if owner == name and len({kind, self._applied.get(key, kind), *self._kinds_with(name)}) > 1:
+                if owner == name and len({kind, self.applied.get(key, kind), *self._kinds_with(name)}) > 1:
                     raise InputError(f"Several plugins are called '{name}'. Say which, as in {kind}.{key}.")
-                changes[option], self._applied[key] = value, kind
+                changes[option], self.applied[key] = value, kind
 
         plugin: type[Any] | str
         options: Mapping[str, Any] = {}

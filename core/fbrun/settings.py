@@ -56,6 +56,7 @@ class Dataset(BaseModel):
     given: Names = ()
     also_given: Names = ()  # tested only when named
     predictors: Names | None = None
+    realized: Names = ()  # known only after the origin: tests may explain them, and nothing may use them
     columns: dict[str, str] = {}
 
     derive: dict[str, str] = {}
@@ -93,6 +94,7 @@ class Dataset(BaseModel):
             *self.given,
             *self.also_given,
             *(self.predictors or ()),
+            *self.realized,
             *self.columns.values(),
         ]
         derived = {name.casefold() for name in self.derive}
@@ -118,7 +120,9 @@ class Grid(BaseModel):
     until: Text | None = None
     origins: Literal["first", "last", "all"] = "first"
     common_rows: bool = True
+    require: Annotated[tuple[Literal["revision", "last_error", "last_outcome"], ...], BeforeValidator(_listed)] = ()
     scale: str | None = None
+    winsorize_sample: Annotated[float, Field(ge=0, lt=0.5)] = 0.0
     seed: Annotated[int, Field(ge=0)] = 0
     sweep: dict[str, Any] = {}
     device: Literal["cpu", "cuda"] | None = None

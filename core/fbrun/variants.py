@@ -79,6 +79,12 @@ def _candidates(kind: type[Forecaster], name: str, key: str, value: Any) -> list
     return []
 
 
+def raising(model: Forecaster, option: str) -> str | None:
+    """Whether raising the option regularizes more or less, if the model says."""
+    declared = model.regularization
+    return declared.raising if declared and option in declared.options else None
+
+
 def sweep_address(key: str) -> tuple[str, str]:
     """The forecaster and the option."""
     name, _, option = key.rpartition(".")

@@ -6,9 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from fbrun.contracts.estimate import ALL, INTERACTION
+from fbrun.contracts.estimate import ALL, GROUPS_DIFFER, INTERACTION, LEVEL, NO_DIFFERENCE, NOT_REJECTED
 
-NOT_REJECTED, NO_DIFFERENCE, GROUPS_DIFFER = "not rejected", "no difference", "groups differ"
 _MOST_CASES = 6
 
 
@@ -65,6 +64,7 @@ def _evidence(row: Any) -> str:
         row.group * (row.group != ALL),
         f"{row.term} {number(row.estimate)}" * (not math.isnan(row.estimate)),
         f"p = {probability(row.p_value)}".replace("= <", "< "),
+        f"Holm's p = {probability(row.p_holm)}" * (row.p_holm >= LEVEL),
         "but it rests on a few rows" * row.rests_on_few_rows,
     ]
     return f"{name} at horizon {row.horizon} ({', '.join(filter(None, facts))})"

@@ -15,7 +15,7 @@ from fbrun.errors import InputError
 from fbrun.job import prepare, progress_bars
 from fbrun.loading import DataChoice
 from fbrun.report import terminal
-from fbrun.report.tables import TextTable
+from fbrun.report.exhibits import TextTable
 from fbrun.selection import Choices
 
 

@@ -1,6 +1,6 @@
 """What tests and splits are handed: one forecaster's errors and revisions at one horizon."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from fbrun.data import calendar
 from fbrun.data.asof import cross_sections
 from fbrun.data.panel import KEY, VARIABLES, Panel
 from fbrun.errors import NotApplicable
+from fbrun.regression.layout import Shape, layout_of
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,41 @@ class Sample:
     """The rows of a forecaster at a horizon, if the test's `Needs` name them."""
     stage: str
     """Where the ledger counts this sample's lost rows."""
+    sweeps: Mapping[str, Sequence[str]]
+    """For each swept NAME.option, its variants' names, from the least regularized to the most."""
     groups: Groups | None = None
+
+    @property
+    def shape(self) -> Shape:
+        """Only a `panel` has time effects."""
+        return layout_of(self.rows, False, np.ones(len(self.rows), bool)).shape
+
+    @property
+    def effects(self) -> pd.Series:
+        """For each row, a label of the mean that a headline regression removes from it."""
+        return self.rows.time * (self.shape == "panel")
+
+    @property
+    def overlap(self) -> int:
+        """How many earlier periods' outcomes are usually still unknown at the origin."""
+        wait = (self.rows.known_at - self.rows.origin).median() / pd.Timedelta(days=30.44 * self.panel.step)
+        return int(max(self.horizon, round(wait), 1)) - 1
 
     def numbers(self, name: str) -> pd.Series:
         """A variable, a role or a column of the data, as it stood at each row's origin."""
-        if name in VARIABLES:
+        if name in VARIABLES and name in self.rows:
             return self.rows[name]
         return pd.Series(self.panel.numbers(name)[self.rows.row], self.rows.index, name=name)
+
+    def realized(self, name: str) -> pd.Series:
+        """A --realized column: what happened after each row's origin."""
+        return pd.Series(self.panel.realized(name)[self.rows.row], self.rows.index, name=name)
+
+    def later(self, name: str) -> pd.Series:
+        """A column as it stood once each row's outcome was out. Not known at the origin."""
+        places = self.panel.row_when_public(self.rows.assign(entity=self.rows.entity.cat.codes.astype(np.int64)))
+        values = self.panel.numbers(name)[places.fillna(0).astype(np.int64)]
+        return pd.Series(values, self.rows.index, name=name).where(places.notna())
 
     def text(self, name: str) -> pd.Series:
         return self.panel.table.text(self.panel.column(name)).iloc[self.rows.row].set_axis(self.rows.index)

@@ -23,6 +23,8 @@ class Inputs:
     settings: Dataset = field(default_factory=Dataset)
     ledger: Ledger = field(default_factory=Ledger)
     files: dict[str, str] = field(default_factory=dict)  # each one's hash, for the manifest
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """Put here, by name, any further table that a study may want."""
 
     def read(self, path: Path, columns: Sequence[str], only: Sequence[str] = (), sheet: str | None = None) -> Table:
         """A file that holds `columns`, read as any of the user's is. With `only`, other columns may be left unread."""

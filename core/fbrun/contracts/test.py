@@ -1,8 +1,8 @@
 """The EfficiencyTest contract."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import pandas as pd
@@ -11,6 +11,7 @@ from fbrun.contracts.estimate import Estimate
 from fbrun.contracts.plugin import Plugin
 from fbrun.contracts.sample import Sample
 from fbrun.errors import NotApplicable
+from fbrun.report.charts import Chart
 from fbrun.wording import findings
 
 
@@ -24,6 +25,8 @@ class Needs:
     """Other forecasters to run, even if they are not in the grid."""
     further_horizons: Sequence[int] = ()
     """Distances from the tested horizon."""
+    sweep: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """Variants to run, as in {"ridge.penalty": [0, 1]}. No values stand for the option's `auto` candidates."""
 
 
 class EfficiencyTest(Plugin, ABC):
@@ -33,6 +36,12 @@ class EfficiencyTest(Plugin, ABC):
     """If true, tables give each term a column rather than a line."""
     sweep_term: ClassVar[str | None] = None
     """A term that every sweep tabulates and plots. Naming one adds this test to every sweep."""
+    label: ClassVar[str] = ""
+    """The term of the row that says why there is no estimate. Each of a test's parts needs its own."""
+
+    def parts(self) -> Sequence["EfficiencyTest"]:
+        """Tests to run under this one's name, each on the rows that it needs."""
+        return [self]
 
     def needs(self) -> Needs:
         return Needs()
@@ -54,3 +63,7 @@ class EfficiencyTest(Plugin, ABC):
     def findings(self, headlines: pd.DataFrame) -> list[str]:
         """Sentences about this test's headline rows of results.csv, for one split."""
         return findings(headlines)
+
+    def charts(self, estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterable[Chart]:
+        """Figures, from this test's estimates for one split, and the whole samples if that split left them so."""
+        return ()

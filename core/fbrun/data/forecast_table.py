@@ -84,6 +84,15 @@ class ForecastTable(Panel):
                     )
         return inputs
 
+    def row_when_public(self, rows: pd.DataFrame) -> pd.Series:
+        """The entity's first row from then on, unless that is over half a period later."""
+        wanted, soon = rows[["entity", "known_at"]].sort_values("known_at"), pd.Timedelta(days=max(16 * self.step, 31))
+        later = self.unfiltered[["entity", "origin", "row"]]
+        found = pd.merge_asof(
+            wanted, later, left_on="known_at", right_on="origin", by="entity", direction="forward", tolerance=soon
+        )
+        return found.row.set_axis(wanted.index).reindex(rows.index)
+
     @cached_property
     def predictors(self) -> tuple[str, ...]:
         if not self.dataset.predictors:

@@ -37,15 +37,20 @@ class History(Panel):
     def inputs(self, horizon: int) -> pd.DataFrame:
         return self.records
 
+    def row_when_public(self, rows: pd.DataFrame) -> pd.Series:
+        return self.outcomes_at(rows, calendar.month_of(rows.target)).row
+
     @cached_property
     def predictors(self) -> tuple[str, ...]:
         if self.dataset.predictors is not None:
-            return tuple(sorted({self.table.find(name) for name in self.dataset.predictors}))
+            names = {self.table.find(name) for name in self.dataset.predictors}
+            return tuple(sorted(self.column(name) if self._unknown_at_origin({name}) else name for name in names))
         table, dataset = self.table, self.dataset
         roles = [self.column(role) for role in ("industry", "share_factor") if self.has(role)]
         identifiers = {table.find(name) for name in (dataset.entity, dataset.time, dataset.known_at, *roles) if name}
         outcome = table.find(self.outcome_column)
         others = [name for name in table.columns if name and name not in {outcome, *identifiers}]
+        others = [name for name in others if not self._unknown_at_origin({name})]
         try:
             return tuple(sorted([outcome, *filter(self._is_quantity, others)]))
         except InputError as error:

@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -20,7 +22,7 @@ from fbrun.settings import Dataset, months
 KEY = ["entity", "origin", "target"]
 ORDER = ["origin", "entity", "target", "author"]
 SINGLE_SERIES = "series"
-VARIABLES = ("forecast", "revision", "last_error", "last_outcome")  # known at the origin, in every sample
+VARIABLES = ("forecast", "revision", "last_error", "last_outcome", "refitting")  # known at the origin
 
 
 class Panel(ABC):
@@ -69,6 +71,10 @@ class Panel(ABC):
     def inputs(self, horizon: int) -> pd.DataFrame:
         """The records that hold this horizon's predictors, one for each thing that a model forecasts from."""
 
+    @abstractmethod
+    def row_when_public(self, rows: pd.DataFrame) -> pd.Series:
+        """The position in `table` of what was known once each row's outcome was out, or NaN."""
+
     @property
     @abstractmethod
     def predictors(self) -> tuple[str, ...]:
@@ -97,7 +103,7 @@ class Panel(ABC):
         # Filters choose origins only. Were outcomes filtered too, the future would select the sample.
         key = ["entity", "period"]
         stated_first = self.unfiltered.sort_values("value", key=pd.Series.isna, kind="stable")
-        return stated_first.drop_duplicates(key).set_index(key)[["value", "share_factor", "known_at"]]
+        return stated_first.drop_duplicates(key).set_index(key)[["value", "share_factor", "known_at", "row"]]
 
     def hint_at_horizons(self) -> str:
         if "horizon" not in self.records:
@@ -114,8 +120,8 @@ class Panel(ABC):
         name = self.table.find(self.dataset.columns.get(role, role))
         if self._unknown_at_origin({name}):
             raise InputError(
-                f"'{name}' holds the target's outcome or its date, or is derived from them, so it is not known "
-                "at the origin. Using it would be look-ahead: choose another column."
+                f"'{name}' holds the target's outcome, its date or a --realized value, or is derived from them, so "
+                "it is not known at the origin. Using it would be look-ahead: choose another column."
             )
         return name
 
@@ -132,14 +138,28 @@ class Panel(ABC):
     def numbers(self, role: str) -> Floats:
         return self.table.numbers(self.column(role))
 
+    def realized(self, role: str) -> Floats:
+        """A column of what happened after each origin."""
+        if not self.has(role):
+            raise NotApplicable(f"The data has no '{role}' column. Name one with --column {role}=COLUMN.")
+        name = self.table.find(self.dataset.columns.get(role, role))
+        if not self._unknown_at_origin({name}):
+            raise InputError(f"'{name}' is read as known only later. Keep it from the models with --realized {name}.")
+        return self.table.numbers(name)
+
+    def with_predictors(self, predictors: Sequence[str]) -> Self:
+        other = copy(self)
+        other.dataset = self.dataset.model_copy(update={"predictors": tuple(predictors)})
+        vars(other).pop("predictors", None)
+        return other
+
     @cached_property
     def frequency(self) -> str:
         return next(name for name, step in calendar.FREQUENCIES.items() if step == self.step)
 
     def _unknown_at_origin(self, columns: set[str]) -> bool:
-        if not self.dataset.target:
-            return False
-        future = {self.table.find(name) for name in (self.outcome_column, self.dataset.known_at) if name}
+        outcome = (self.outcome_column, self.dataset.known_at) if self.dataset.target else ()
+        future = {self.table.find(name) for name in (*outcome, *self.dataset.realized) if name}
         return any(name in future or self._unknown_at_origin(self._reads.get(name, set())) for name in columns)
 
     def _discard_and_derive(self) -> None:
@@ -160,7 +180,7 @@ class Panel(ABC):
             formula = Formula(text, self.table)
             if self._unknown_at_origin(formula.columns):
                 raise InputError(
-                    f"The filter '{text}' uses the outcome, which is not known at the origin, and selecting on it "
+                    f"The filter '{text}' uses an outcome, which is not known at the origin, and selecting on it "
                     "biases the tests. To remove faulty records regardless, use --discard."
                 )
             passed = np.nan_to_num(formula.values)[records.row] != 0

@@ -17,8 +17,9 @@ from fbrun.job import resolved
 from fbrun.loading import DataChoice, load
 from fbrun.registry import load_catalog
 from fbrun.report import terminal
+from fbrun.report.exhibits import TextTable
 from fbrun.report.layout import attrition_table
-from fbrun.report.tables import TextTable, whole
+from fbrun.report.tables import whole
 from fbrun.selection import Selection
 from fbrun.wording import number
 

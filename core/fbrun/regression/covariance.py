@@ -20,6 +20,11 @@ class Covariance:
     note: str = ""
 
 
+def conventional(fit: Fit) -> Covariance:
+    variance = fit.residuals @ fit.residuals / fit.freedom
+    return Covariance("conventional", np.eye(len(fit.basis)) * variance, None, fit.freedom)
+
+
 def clustered(fit: Fit, dimensions: list[Effect], as_reghdfe: bool) -> Covariance:
     """With no dimension, it is robust to heteroskedasticity alone."""
     clusters = [fit.layout.clusters(name) for name in dimensions]

@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from fbrun.arrays import Floats
-from fbrun.contracts.estimate import Estimate
+from fbrun.contracts.estimate import GROUPS_DIFFER, LEVEL, NO_DIFFERENCE, Estimate
 from fbrun.errors import NotApplicable, count
 from fbrun.regression.fit import Design
-from fbrun.regression.inference import LEVEL, Inference
+from fbrun.regression.inference import Inference
 from fbrun.regression.influence import trimmed
 from fbrun.regression.specs import Method
 from fbrun.regression.terms import JOINT, Hypothesis, Terms
-from fbrun.wording import GROUPS_DIFFER, NO_DIFFERENCE, NOT_REJECTED
 
 _WEAK_FIRST_STAGE = 10
 
@@ -70,7 +69,7 @@ class _Solution:
                 raise
             result = Estimate(estimate=float(contrasts[0] @ np.nan_to_num(self.fit.coefficients)), note=str(reason))
         if np.isnan(null).any():
-            result = replace(result, statistic=np.nan, p_value=np.nan, conf_low=np.nan, conf_high=np.nan, note="")
+            result = result.untested()
         if hypothesis.term in self.terms.regression.slopes:
             result = self._with_influence(result, hypothesis)
         notes = [result.note, left_out, *self._rows_dropped(offered - n)]
@@ -126,10 +125,5 @@ class _Solution:
     def _verdict(self, result: Estimate, hypothesis: Hypothesis) -> str:
         regression = self.terms.regression
         part_of_joint = JOINT in regression.claims and hypothesis.term != JOINT and not hypothesis.is_difference
-        if np.isnan(result.p_value) or part_of_joint:
-            return ""
-        if hypothesis.is_difference:
-            return GROUPS_DIFFER if result.p_value < LEVEL else NO_DIFFERENCE
-        if result.p_value >= LEVEL:
-            return NOT_REJECTED
-        return regression.signs[bool(result.estimate > hypothesis.null[0])]
+        words = (GROUPS_DIFFER, GROUPS_DIFFER, NO_DIFFERENCE) if hypothesis.is_difference else regression.signs
+        return "" if part_of_joint else result.judged(*words).verdict

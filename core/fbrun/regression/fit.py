@@ -37,6 +37,7 @@ class Fit:
     is_exact: bool
     adj_r2: float = np.nan
     first_stage: Floats | None = None  # each regressor's F, if instrumented
+    freedom: int = 0  # rows less parameters
 
     @property
     def effects(self) -> list[Labels]:
@@ -49,6 +50,12 @@ class Fit:
     @property
     def coefficients(self) -> Floats:
         return np.where(self.identified, self.to_coefficients @ self.position, np.nan)
+
+    def unexplained(self, values: Floats) -> Floats:
+        """The residuals that another outcome would have."""
+        if self.absorbed:
+            values = self.layout.once(_remover, self.absorbed).demeaned(values[None])[0]
+        return values - combined(self.basis @ values, self.basis)
 
 
 def least_squares(design: Design, absorb: tuple[Effect, ...]) -> Fit:
@@ -65,9 +72,8 @@ def least_squares(design: Design, absorb: tuple[Effect, ...]) -> Fit:
     centred = values[-1] - values[-1].mean()
     total = centred @ centred / (len(used) - 1) if freedom > 0 else 0
     adj_r2 = float(1 - unexplained / freedom / total) if total else np.nan
-    return Fit(
-        layout, used, absorb, basis, to_coefficients, position, residuals, is_exact(residuals, sizes[-1]), adj_r2
-    )
+    exact = is_exact(residuals, sizes[-1])
+    return Fit(layout, used, absorb, basis, to_coefficients, position, residuals, exact, adj_r2, freedom=freedom)
 
 
 def _absorbing(layout: Layout, absorb: tuple[Effect, ...]) -> tuple[Ints, Layout, Labels | TwoWay | None]:
@@ -78,8 +84,12 @@ def _absorbing(layout: Layout, absorb: tuple[Effect, ...]) -> tuple[Ints, Layout
     if not len(used):
         raise NotApplicable(f"Every row is a singleton, alone in its {' or '.join(absorb)} effect.")
     layout = layout.take(used) if len(used) < len(layout) else layout
+    return used, layout, layout.once(_remover, absorb)
+
+
+def _remover(layout: Layout, absorb: tuple[Effect, ...]) -> Labels | TwoWay:
     effects = [layout.effect(name) for name in absorb]
-    return used, layout, TwoWay(effects) if len(effects) > 1 else effects[0]
+    return TwoWay(effects) if len(effects) > 1 else effects[0]
 
 
 def lengths(values: Floats) -> Floats:

@@ -2,24 +2,33 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from fbrun.arrays import Floats
-from fbrun.contracts.estimate import Estimate
+from fbrun.contracts.estimate import LEVEL, Estimate
 from fbrun.errors import NotApplicable
 from fbrun.regression.covariance import Covariance
 from fbrun.regression.fit import Fit
 from fbrun.regression.jackknife import Jackknife
+from fbrun.regression.wild import Wild
 
-LEVEL = 0.05
 _FEW_ENTITIES, _ONE_ENTITY = 20, 1.5
 _LEAST_DF = 0.01  # below it the critical value passes 1e128, and soon overflows
 
 
 def _critical_value(df: float) -> float:
     return float(special.stdtrit(df, 1 - LEVEL / 2)) if df >= _LEAST_DF else np.inf
+
+
+def t_test(estimate: float, std_error: float, df: float) -> Estimate:
+    """Of the null that the estimate is 0."""
+    t, reach = estimate / std_error, std_error * _critical_value(df)
+    interval: dict[str, Any] = {"conf_low": estimate - reach, "conf_high": estimate + reach}
+    p_value = float(2 * special.stdtr(df, -abs(t)))
+    return Estimate(estimate=estimate, std_error=std_error, statistic=t, p_value=p_value, df=df, **interval)
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,8 @@ class Inference:
             reach = max(test.std_error * _critical_value(test.df) for test in tests)
             estimate = float(directions[0] @ self.fit.position)
             result = replace(cautious, estimate=estimate, conf_low=estimate - reach, conf_high=estimate + reach)
+        if isinstance(wild := self.covariances[0], Wild):
+            return wild.retested(result, self.fit, directions, gap, joint)
         if len(tests) == 1:
             return result
         entities, periods = tests[0].effective_entities, tests[1].effective_periods
@@ -61,9 +72,8 @@ class Inference:
         if not errors.all() or (covariance.clusters or np.inf) <= q:
             raise NotApplicable(f"No standard error: too few clusters vary ({covariance.name}).")
         if not joint:
-            t = float(gap[0] / errors[0])
-            p_value = float(2 * special.stdtr(df, -abs(t)))
-            return replace(result, std_error=float(errors[0]), statistic=t, p_value=p_value, df=df)
+            test = t_test(float(gap[0]), float(errors[0]), df)
+            return replace(result, std_error=test.std_error, statistic=test.statistic, p_value=test.p_value, df=df)
 
         correlation = variance / np.outer(errors, errors)
         if np.linalg.eigvalsh(correlation)[0] < 1e-14:

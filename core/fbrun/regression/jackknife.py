@@ -35,7 +35,7 @@ def jackknives(fit: Fit, overlap: int) -> list[Jackknife]:
 def _jackknife(fit: Fit, dimension: Effect, overlap: int, leverage: Floats, moments: Floats) -> Jackknife:
     changes, blind = _changes(moments)
     count, periods = len(changes), fit.layout.periods
-    inflation, df_share = _overlap_correction(periods, overlap) if overlap and count > 1 else (1.0, 1.0)
+    inflation, df_share = overlap_correction(periods, overlap) if overlap and count > 1 else (1.0, 1.0)
     matrix = bartlett(changes, periods, overlap) * inflation * (count - 1) / count
     name = f"jackknife by {'entity' if dimension == 'entity' else 'period'}"
     return Jackknife(name, matrix, count, dimension=dimension, leverage=leverage, df_share=df_share, blind=blind)
@@ -119,7 +119,7 @@ def _changes(moments: Floats) -> tuple[Floats, Floats]:
     return changes, directions.transpose(0, 2, 1)[singular]
 
 
-def _overlap_correction(periods: Ints, overlap: int) -> tuple[float, float]:
+def overlap_correction(periods: Ints, overlap: int) -> tuple[float, float]:
     """Undo Newey-West's bias in few periods, and give the share of the degrees of freedom that it keeps.
 
     Both are exact for a mean of errors that each sum `overlap` + 1 equal shocks (as in Bell and McCaffrey 2002).

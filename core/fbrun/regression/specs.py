@@ -1,8 +1,8 @@
-"""The four specifications of a panel regression, and which of them carries the verdict."""
+"""The specifications of a panel regression, and which of them carries the verdict."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
@@ -13,10 +13,14 @@ from fbrun.regression.fit import Design, Fit, least_squares
 from fbrun.regression.forward import forward_iv
 from fbrun.regression.jackknife import jackknives
 from fbrun.regression.layout import Effect, Shape
+from fbrun.regression.wild import Wild
 
-Spec = Literal["time", "within", "forward", "pooled"]
-Cluster = Literal["auto", "entity", "time", "entity+time", "none", "driscoll_kraay", "fama_macbeth"]
-SPECS: tuple[Spec, ...] = get_args(Spec)
+Spec = Literal["time", "within", "forward", "pooled", "entity"]
+Cluster = Literal[
+    "auto", "entity", "time", "entity+time", "none", "iid", "driscoll_kraay", "fama_macbeth", "wild_entity", "wild_time"
+]
+SPECS: tuple[Spec, ...] = ("time", "within", "forward", "pooled")
+AS_PUBLISHED = ("within", "entity")  # the specs with entity effects
 
 _CLUSTERS: dict[str, list[Effect]] = {
     "entity": ["entity"],
@@ -24,6 +28,7 @@ _CLUSTERS: dict[str, list[Effect]] = {
     "entity+time": ["entity", "time"],
     "none": [],
 }
+_WILD: dict[str, Effect] = {"wild_entity": "entity", "wild_time": "time"}
 
 
 @dataclass(frozen=True)
@@ -47,8 +52,8 @@ class Method:
         time: tuple[Effect, ...] = ("time",) if self.shape == "panel" else ()
         if self.spec == "forward":
             return forward_iv(design, time_effects=bool(time))
-        effects: dict[Spec, tuple[Effect, ...]] = {"time": time, "within": ("entity", *time), "pooled": ()}
-        return least_squares(design, effects[self.spec])
+        effects: dict[Spec, tuple[Effect, ...]] = {"time": time, "within": ("entity", *time), "entity": ("entity",)}
+        return least_squares(design, effects.get(self.spec, ()))
 
     def coefficients(self, design: Design, fit: Fit) -> np.ndarray:
         return covariance.fama_macbeth(design.take(fit.used), 0)[0] if self._by_period else fit.coefficients
@@ -61,11 +66,15 @@ class Method:
         if fit.is_exact:
             raise NotApplicable("No standard error: the regression fits exactly.")
         if self.cluster in _CLUSTERS:
-            return fit, [covariance.clustered(fit, _CLUSTERS[self.cluster], as_reghdfe=self.spec == "within")]
+            return fit, [covariance.clustered(fit, _CLUSTERS[self.cluster], as_reghdfe=self.spec in AS_PUBLISHED)]
+        if self.cluster in ("iid", *_WILD):
+            if self.spec == "forward":
+                raise NotApplicable(f"No standard error: cluster={self.cluster} is for least squares.")
+            return fit, [Wild.of(fit, _WILD[self.cluster]) if self.cluster in _WILD else covariance.conventional(fit)]
         if self.cluster == "driscoll_kraay" or self.shape != "panel":
             lags = max(self.horizon + 2, 0) if self.lags is None else self.lags
             return fit, [covariance.driscoll_kraay(fit, lags)]
-        if self.spec == "within":
+        if self.spec in AS_PUBLISHED:
             return fit, [covariance.clustered(fit, ["entity"], as_reghdfe=True)]
         overlap = max(self.horizon - 1, 0) * self.persistent
         return fit, jackknives(fit, overlap)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from fbrun.arrays import Floats
+from fbrun.arrays import Bools, Floats
 from fbrun.contracts.estimate import ALL
 from fbrun.regression.fit import Design
-from fbrun.regression.layout import Layout, layout_of
+from fbrun.regression.layout import Layout, Shape, layout_of
+from fbrun.regression.specs import Spec
 
 JOINT = "joint"
 Contrasts = Mapping[str, Mapping[str, float]]
@@ -48,6 +49,9 @@ class Regression:
         claims |= {f"{term}:{name}": f"the slope on {term} does not vary with {name}" for term in self.slopes}
         return replace(self, slopes=slopes, controls=controls | levels, claims=claims)
 
+    def headline(self, shape: Shape) -> Spec:
+        return "time" if shape == "panel" and not self.intercept else "pooled"
+
     def claim(self, term: str) -> str:
         null = self.nulls.get(term, 0)
         return self.claims.get(term, "" if null is None else f"the coefficient on {term} is {null:g}")
@@ -71,6 +75,7 @@ class Terms:
     regression: Regression
     groups: list[str]
     design: Design
+    kept: Bools  # which of the regression's rows it has
     incomplete: int  # rows dropped for a missing value
 
     @classmethod
@@ -90,7 +95,7 @@ class Terms:
             membership = layout.group == np.arange(len(groups))[:, None]
             values = np.vstack([*(variable * membership for variable in values[:-1]), values[-1]])
         design = Design(values, layout, 0 if grouped else len(intercepts))
-        return cls(regression, groups, design, int(np.count_nonzero(wanted)) - len(layout))
+        return cls(regression, groups, design, kept, int(np.count_nonzero(wanted)) - len(layout))
 
     def alone(self, group: int) -> Design:
         members = self.design.layout.members(group)

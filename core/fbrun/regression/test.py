@@ -8,16 +8,15 @@ from typing import Annotated
 import pandas as pd
 from pydantic import Field
 
-from fbrun.contracts.estimate import INTERACTION, Estimate
+from fbrun.contracts.estimate import INTERACTION, NO_DIFFERENCE, NOT_REJECTED, Estimate
 from fbrun.contracts.sample import Sample
 from fbrun.contracts.test import EfficiencyTest
 from fbrun.errors import InputError
 from fbrun.options import configured
 from fbrun.regression.estimates import estimates
-from fbrun.regression.specs import SPECS, Cluster, Method, Spec
+from fbrun.regression.specs import AS_PUBLISHED, SPECS, Cluster, Method, Spec
 from fbrun.regression.terms import Contrasts, Regression, Terms
 from fbrun.threads import one_blas_thread
-from fbrun.wording import NO_DIFFERENCE, NOT_REJECTED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +25,10 @@ class Estimation:
     lags: Annotated[int, Field(ge=0, le=1000)] | None = None
     specs: tuple[Spec, ...] = SPECS
     """The specs to report beside the headline, which always is."""
+
+    def headline(self, regression: Regression, horizon: int) -> Estimate:
+        """The last term of the headline spec alone."""
+        return Estimation(cluster=self.cluster, lags=self.lags, specs=()).estimate(regression, horizon)[-1]
 
     def estimate(
         self, regression: Regression, horizon: int, grouped: bool = False, contrasts: Contrasts | None = None
@@ -39,11 +42,11 @@ class Estimation:
     ) -> Iterator[Estimate]:
         terms = Terms.of(regression, grouped)
         shape = terms.design.layout.shape
-        headline: Spec = "time" if shape == "panel" and not regression.intercept else "pooled"
+        headline = regression.headline(shape)
         for spec in dict.fromkeys([headline, *(self.specs if regression.slopes else ())]):
             method = Method(spec, shape, self.cluster, self.lags, horizon, regression.persistent)
             hypotheses, design = list(terms.hypotheses(spec == "pooled", contrasts)), terms.design
-            if spec == "within" and grouped:
+            if spec in AS_PUBLISHED and grouped:
                 # As published tables do: each group alone. Stacking those regressions gives their differences.
                 for index in range(len(terms.groups)):
                     own = [each for each in hypotheses if each.groups == [index] and not each.is_difference]
@@ -60,23 +63,30 @@ class RegressionTest(Estimation, EfficiencyTest):
         """The regressions to run. An Estimate passes straight through, to say why one cannot be."""
 
     def run(self, sample: Sample) -> Iterator[Estimate]:
+        return (estimate for _, _, found in self.solved(sample) for estimate in found)
+
+    def solved(self, sample: Sample) -> Iterator[tuple[Regression | None, bool, list[Estimate]]]:
+        """Each regression, whether it ran by group, and its estimates."""
+        groups = sample.groups
         for regression in self.regressions(sample):
             if isinstance(regression, Estimate):
-                yield regression
-            elif sample.groups is None:
-                yield from self.estimate(regression, sample.horizon)
-            else:
-                yield from self.estimate(regression, sample.horizon, True, sample.groups.contrasts)
-                if sample.groups.characteristic is not None and regression.slopes:
-                    yield from self._interaction(regression, sample.horizon, str(sample.groups.characteristic.name))
+                yield None, False, [regression]
+                continue
+            yield (
+                regression,
+                bool(groups),
+                self.estimate(regression, sample.horizon, bool(groups), groups.contrasts if groups else {}),
+            )
+            if groups and groups.characteristic is not None and regression.slopes:
+                name = str(groups.characteristic.name)
+                signs = f"slope falls with {name}", f"slope rises with {name}"
+                interacted = replace(regression.interacted(name), signs=signs)
+                yield interacted, False, list(self._interaction(regression, interacted, sample.horizon))
 
     def run_groups(self, sample: Sample) -> Iterator[Estimate]:
         return self.run(sample)
 
-    def _interaction(self, regression: Regression, horizon: int, name: str) -> Iterator[Estimate]:
-        interacted = replace(
-            regression.interacted(name), signs=(f"slope falls with {name}", f"slope rises with {name}")
-        )
+    def _interaction(self, regression: Regression, interacted: Regression, horizon: int) -> Iterator[Estimate]:
         for estimate in self.estimate(interacted, horizon):
             is_product = estimate.term not in regression.slopes and estimate.term != regression.intercept
             verdict = NO_DIFFERENCE if estimate.verdict == NOT_REJECTED else estimate.verdict

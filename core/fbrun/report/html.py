@@ -1,19 +1,17 @@
 """report.html: one self-contained page."""
 
+import base64
+from collections.abc import Mapping
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fbrun.report.layout import Report
+from fbrun.report.exhibits import Report
 
 
-def page(report: Report) -> str:
-    from fbrun.report.figures import figures, sweep_picture  # matplotlib is slow to import
-
-    return _render(
-        "page.html",
-        report=report,
-        figures=[list(figures(section, report.data)) for section in report.sections],
-        sweep_figures=[sweep_picture(sweep, report.data) for sweep in report.sweeps],
-    )
+def page(report: Report, drawings: Mapping[int, bytes]) -> str:
+    """`drawings` holds each chart's SVG, by the chart's id."""
+    sources = {key: "data:image/svg+xml;base64," + base64.b64encode(svg).decode() for key, svg in drawings.items()}
+    return _render("page.html", report=report, source=lambda chart: sources[id(chart)])
 
 
 def fragment(report: Report) -> str:

@@ -1,52 +1,90 @@
 """tables.tex: booktabs tables that compile alone, or go into a paper with \\input."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
-from fbrun.report.layout import Report
-from fbrun.report.tables import TextTable
+from fbrun.report.exhibits import Report, TextTable
 
-_ROWS_A_PAGE = 36
+_LINES_A_PAGE = 40
+_OVERHEAD = 4  # the lines that a panel's title and header take
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " ", "\r": " "}
 )
-_OPENING = r"""% Compile this file alone, or \input it in a document that loads booktabs.
+_OPENING = r"""% Compile this file alone, or \input it in a document that loads booktabs and graphicx.
 \makeatletter
 \ifx\documentclass\@twoclasseserror
   \def\fbrunpage{}\def\fbrunend{}
 \else
   \documentclass{article}
-  \usepackage{booktabs}
+  \usepackage{booktabs,graphicx}
   \usepackage[landscape,margin=12mm]{geometry}
   \pagestyle{empty}
   \def\fbrunpage{\clearpage}\def\fbrunend{\end{document}}
   \begin{document}
 \fi
 \makeatother
+\providecommand\fbrunfit[1]{\sbox0{#1}\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi}
 """
 
 
 def document(report: Report) -> str:
-    tables = [sweep.table for sweep in report.sweeps]
-    tables += [table for section in report.sections for table in (section.main, *section.details)]
-    return "\n".join([_OPENING, *(line for table in tables for line in _table(table, report.data)), r"\fbrunend", ""])
+    lines = [_OPENING]
+    for exhibit in report.exhibits:
+        if exhibit.panels:
+            lines += _floats(exhibit.title, exhibit.panels, exhibit.notes, report.data)
+        for table in exhibit.details:
+            lines += _floats(table.title, [table], [], report.data)
+    return "\n".join([*lines, r"\fbrunend", ""])
 
 
-def _table(table: TextTable, data: str) -> Iterator[str]:
-    numeric = [header in table.numeric for header in table.cells]
-    rows = table.cells.to_numpy()
-    for start in range(0, len(rows), _ROWS_A_PAGE):
+def _floats(title: str, panels: Sequence[TextTable], notes: Sequence[str], data: str) -> Iterator[str]:
+    pages: list[list[tuple[TextTable, range]]] = []
+    room = 0
+    for panel in panels:
+        for start in range(0, len(panel.cells), most := _LINES_A_PAGE - _OVERHEAD):
+            rows = range(start, min(start + most, len(panel.cells)))
+            if (room := room - (height := len(rows) + _OVERHEAD + len(panel.above))) < 0:
+                pages, room = [*pages, []], _LINES_A_PAGE - height
+            pages[-1].append((panel, rows))
+    numbered = re.fullmatch(r"Table ([A-Z]*\d+): (.*)", title)
+    for number, page in enumerate(pages):
         yield r"\begin{table}[htbp]\centering\footnotesize\setlength{\tabcolsep}{4pt}"
-        yield rf"\caption{{{_escape(table.title)}{' (continued)' * bool(start)}. Data: {_escape(data)}}}"
-        yield rf"\begin{{tabular}}{{{''.join('r' if is_number else 'l' for is_number in numeric)}}}\toprule"
-        yield " & ".join(_escape(str(header)) for header in table.cells) + r" \\ \midrule"
-        for row in rows[start : start + _ROWS_A_PAGE]:
-            yield " & ".join(map(_cell, row, numeric)) + r" \\"
-        yield r"\bottomrule\end{tabular}"
-        if start + _ROWS_A_PAGE >= len(rows):
-            yield rf"\par\smallskip\parbox{{0.9\linewidth}}{{\scriptsize {_escape(' '.join(table.notes))}}}"
+        if numbered:
+            yield rf"\renewcommand\thetable{{{numbered[1]}}}"
+        caption = f"{numbered[2] if numbered else title}{' (continued)' * bool(number)}. Data: {data}"
+        yield rf"\caption{{{_escape(caption)}}}"
+        for panel, rows in page:
+            if panel.title not in ("", title):
+                yield rf"\par\medskip\textbf{{{_escape(panel.title)}}}"
+            yield from _tabular(panel, rows)
+        if page is pages[-1]:
+            remarks = " ".join(dict.fromkeys([*(note for panel in panels for note in panel.notes), *notes]))
+            yield rf"\par\smallskip\parbox{{0.9\linewidth}}{{\scriptsize {_escape(remarks)}}}"
         yield "\\end{table}\\fbrunpage\n"
+
+
+def _tabular(table: TextTable, rows: range) -> Iterator[str]:
+    numeric = [header in table.numeric for header in table.cells]
+    yield rf"\par\smallskip\fbrunfit{{\begin{{tabular}}{{{''.join('lr'[each] for each in numeric)}}}\toprule"
+    for line in table.above:
+        ends = accumulate(span for _, span in line)
+        under = [
+            rf"\cmidrule(lr){{{end - span + 1}-{end}}}"
+            for (text, span), end in zip(line, ends, strict=True)
+            if text and span > 1
+        ]
+        cells = (rf"\multicolumn{{{span}}}{{{'rc'[span > 1]}}}{{{_escape(text)}}}" for text, span in line)
+        yield " & ".join(cells) + r" \\ " + "".join(under)
+    yield " & ".join(_escape(str(header)) for header in table.cells) + r" \\ \midrule"
+    for number, row in zip(rows, table.cells.to_numpy()[rows.start : rows.stop], strict=True):
+        texts = list(map(_cell, row, numeric))
+        if number in table.quoted:
+            texts = [rf"\textit{{{text}}}" for text in texts]
+        yield r"\midrule " * (number in table.rules and number > rows.start) + " & ".join(texts) + r" \\"
+    yield r"\bottomrule\end{tabular}}"
 
 
 def _cell(text: str, is_number: bool) -> str:

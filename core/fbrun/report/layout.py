@@ -1,63 +1,39 @@
-"""Arranging estimates into findings and tables, once for every kind of page."""
+"""Arranging a grid's estimates into findings, figures and tables, once for every kind of page."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from fbrun.contracts.estimate import ALL
+from fbrun.contracts.estimate import ALL, INTERACTION, LEVEL
 from fbrun.contracts.test import EfficiencyTest
-from fbrun.report.sweeps import Sweep, sweeps
-from fbrun.report.tables import TextTable, across, down, whole
+from fbrun.errors import count
+from fbrun.regression.terms import JOINT
+from fbrun.report import overview
+from fbrun.report.charts import Chart
+from fbrun.report.exhibits import Exhibit, Report, TextTable
+from fbrun.report.sweeps import sweeps
+from fbrun.report.tables import across, down, whole
 
-
-@dataclass(frozen=True)
-class Section:
-    """One test on one split."""
-
-    test: str
-    split: str
-    question: str
-    findings: list[str]
-    brief: TextTable | None  # for the terminal
-    main: TextTable
-    details: list[TextTable]
-    estimates: pd.DataFrame
-
-    @property
-    def title(self) -> str:
-        return f"{self.test}, split {self.split}"
-
-
-@dataclass(frozen=True)
-class Report:
-    data: str
-    simulated: bool
-    setup: dict[str, str]
-    sweeps: list[Sweep]
-    sections: list[Section]
-    notes: list[str]
-    attrition: TextTable
-    building: TextTable | None  # its first part, if a source built the data from several tables
+Charts = Mapping[tuple[str, str], Sequence[Chart]]  # by test and split
 
 
 def lay_out(
     estimates: pd.DataFrame,
     tests: Mapping[str, EfficiencyTest],
+    charts: Charts,
     manifest: Mapping[str, Any],
     attrition: pd.DataFrame,
-    notes: list[str],
 ) -> Report:
-    swept = list(sweeps(estimates, tests, manifest["sweep"]))
     options = estimates.forecaster.map({each["forecaster"]: each["option"] for each in manifest["sweep"]}).astype("str")
     names = estimates.forecaster + (" " + options + "=" + estimates.variant).where(estimates.variant != "", "")
     cells = estimates.assign(forecaster=names).groupby(["test", "split"], sort=False)
-    sections = [_section(str(test), str(split), tests[str(test)], rows) for (test, split), rows in cells]
+    sections = [_section(str(test), str(split), tests[str(test)], rows, charts) for (test, split), rows in cells]
     data = manifest["data"]
-    building = attrition_table(attrition.head(data["source_steps"])) if data["source_steps"] else None
-    lost = attrition_table(attrition)
-    return Report(data["label"], data["simulated"], _setup(manifest), swept, sections, notes, lost, building)
+    exhibits = [*_opening(estimates, attrition.head(data["source_steps"]))]
+    exhibits += [*sweeps(estimates, tests, manifest["sweep"]), *sections]
+    about = data["label"], data["simulated"], exhibits, _setup(manifest), manifest["notes"]
+    return Report("Forecast efficiency", *about, _preamble(estimates), attrition_table(attrition))
 
 
 def attrition_table(attrition: pd.DataFrame) -> TextTable:
@@ -70,6 +46,26 @@ def attrition_table(attrition: pd.DataFrame) -> TextTable:
         }
     )
     return TextTable("Rows lost at each step", lost, frozenset({"Lost", "Left"}))
+
+
+def _opening(estimates: pd.DataFrame, building: pd.DataFrame) -> Iterator[Exhibit]:
+    """A terminal shows how a source built its data, which the page has at its end, and the page shows the forests."""
+    forests, steps = list(overview.forests(estimates)), [attrition_table(building)] if len(building) else []
+    if forests or steps:
+        yield Exhibit("Slopes across the grid" * bool(forests), charts=forests, brief=steps)
+
+
+def _preamble(estimates: pd.DataFrame) -> str:
+    judged = estimates[estimates.p_holm.notna()]
+    alone, holm, by = ((judged[column] < LEVEL).sum() for column in ("p_value", "p_holm", "p_by"))
+    adjusted = (
+        f" Of {count(len(judged), 'test')}, {alone} reject{'s' * int(alone == 1)}; {holm} after Holm's adjustment "
+        f"for their number, and {by} after Benjamini and Yekutieli's."
+    )
+    return (
+        f'Each verdict is at the 5% level.{adjusted * (len(judged) > 1)} "Not rejected" does not show that forecasts '
+        "are efficient: see the interval. The error is the actual less the forecast."
+    )
 
 
 def _setup(manifest: Mapping[str, Any]) -> dict[str, str]:
@@ -86,22 +82,22 @@ def _setup(manifest: Mapping[str, Any]) -> dict[str, str]:
     return setup
 
 
-def _section(name: str, split: str, test: EfficiencyTest, rows: pd.DataFrame) -> Section:
+def _section(name: str, split: str, test: EfficiencyTest, rows: pd.DataFrame, charts: Charts) -> Exhibit:
     title, overall = f"{name}, split {split}", rows[rows.period == ALL]
     headlines, others = overall[overall.headline], overall[~overall.headline]
-    brief: TextTable | None
     if test.side_by_side:
         brief = main = across(title, headlines, "term")
     else:
         main = down(title, headlines, brief=False)
-        decisive = (headlines.verdict != "") | headlines.p_value.isna()
+        part_of_more = (headlines.group == INTERACTION) | bool((headlines.term == JOINT).any())
+        decisive = (headlines.verdict != "") | headlines.p_value.isna() | ~part_of_more
         brief = down(title, headlines[decisive] if (headlines.verdict != "").any() else headlines, brief=True)
-    if test.sweep_term and (rows.variant != "").all() and (rows.group == ALL).all():
-        brief = None  # the sweep's own table says it
+    in_a_sweep = test.sweep_term and (rows.variant != "").all() and (rows.group == ALL).all()  # its own table says it
     details = []
     if len(others):
-        details.append(across(f"{title}: every specification", overall[overall.spec != ""], "spec"))
+        details.append(across(f"{title}: every estimate", overall[overall.spec != ""], "spec"))
     if len(yearly := rows[rows.period != ALL]):
         details.append(across(f"{title}: by period", yearly, "term"))
-    findings = test.findings(headlines[headlines.status == "ok"])
-    return Section(name, split, test.question, findings, brief, main, details, rows)
+    findings = test.findings(headlines[headlines.status == "ok"]) or ["No verdict: see the table."]
+    figures = [*charts.get((name, split), ()), *overview.by_year(name, rows)]
+    return Exhibit(title, [main], figures, (), findings, test.question, details, [] if in_a_sweep else [brief])

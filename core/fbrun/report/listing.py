@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fbrun.catalog import Catalog
+from fbrun.catalog import Catalog, plural
 from fbrun.options import defaults
 
 
@@ -22,7 +22,7 @@ def show(catalog: Catalog) -> None:
             described[name] = Text.assemble(
                 entry.summary, origin, (f"\n{typed}" * bool(typed), "dim"), (unavailable, "yellow")
             )
-        _section(console, f"{kind.capitalize()}s", described)
+        _section(console, plural(kind).capitalize(), described)
     _section(console, "Datasets", {name: Text(str(dataset.origin)) for name, dataset in catalog.datasets.items()})
     grids = {
         name: Text(" ".join(f"{key}={_typed(value)}" for key, value in grid.model_dump(exclude_unset=True).items()))

@@ -1,29 +1,21 @@
-"""A sweep's table: each test's chosen term against the option, as in the paper's Table 6."""
+"""A sweep's table and figures: each test's chosen term against the option, as in the paper's Table 6 and Figure 2."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from fbrun.contracts.estimate import ALL
 from fbrun.contracts.test import EfficiencyTest
-from fbrun.report.tables import WITH_T, TextTable, starred, whole, with_t
+from fbrun.report.charts import Chart, Plot, Series
+from fbrun.report.exhibits import Exhibit, TextTable
+from fbrun.report.tables import WITH_T, starred, whole, with_t
 from fbrun.wording import number
-
-
-@dataclass(frozen=True)
-class Sweep:
-    option: str
-    direction: str  # what raising the option does, in words
-    estimates: pd.DataFrame  # the headlines
-    table: TextTable
-    findings: list[str]
 
 
 def sweeps(
     estimates: pd.DataFrame, tests: Mapping[str, EfficiencyTest], variants: Sequence[Mapping[str, Any]]
-) -> Iterator[Sweep]:
+) -> Iterator[Exhibit]:
     terms = estimates.test.map({name: test.sweep_term for name, test in tests.items()})
     wanted = estimates[(estimates.term == terms) & (estimates.period == ALL) & (estimates.status == "ok")]
     for name, variant in {variant["forecaster"]: variant for variant in variants}.items():
@@ -37,7 +29,42 @@ def sweeps(
             rows = rows.sort_values("variant", key=lambda column: column.map(values.index), kind="stable")
             headlines = rows[rows.headline]
             table = _table(f"Sweep of {name}.{option}", option, direction, rows)
-            yield Sweep(option, direction, headlines, table, list(_findings(option, headlines)))
+            charts = list(_charts(table.title, option + f" ({direction})" * bool(direction), headlines))
+            yield Exhibit(table.title, [table], charts, findings=list(_findings(option, headlines)), brief=[table])
+
+
+def _charts(title: str, option: str, rows: pd.DataFrame) -> Iterator[Chart]:
+    values = pd.to_numeric(rows.variant, errors="coerce")
+    rows = rows.assign(x=values).sort_values("x") if values.notna().all() else rows.assign(x=rows.variant)
+    rows["line"] = "horizon " + rows.horizon.astype("str") + (", " + rows.group).where(rows.group != ALL, "")
+    terms = {f"{test}: {term}": same for (test, term), same in rows.groupby(["test", "term"], sort=False)}
+    plots = [
+        Plot(
+            [
+                Series(own.x, own.estimate, str(line), "both", own.conf_low, own.conf_high)
+                for line, own in same.groupby("line")
+            ],
+            x_label=option,
+            y_label=name,
+            level=0 if same.conf_low.notna().any() else None,
+        )
+        for name, same in terms.items()
+    ]
+    yield Chart(title, f"{title}, with 95% intervals where tested.", plots)
+    if len(terms) == 2:
+        (tested, slopes), (other, losses) = sorted(terms.items(), key=lambda each: bool(each[1].conf_low.isna().all()))
+        pairs = slopes.merge(losses, on=["line", "variant"], suffixes=("", "_other"))
+        series = [
+            Series(own.estimate, own.estimate_other, str(line), "both", tags=_ends(own.variant))
+            for line, own in pairs.groupby("line")
+        ]
+        if series:
+            caption = f"The bias-accuracy frontier: each point is a value of {option}."
+            yield Chart(f"{title} frontier", caption, [Plot(series, x_label=tested, y_label=other)])
+
+
+def _ends(labels: pd.Series) -> list[str]:
+    return [label * (number in (0, len(labels) - 1)) for number, label in enumerate(labels)]
 
 
 def _table(title: str, option: str, direction: str, rows: pd.DataFrame) -> TextTable:

@@ -1,12 +1,12 @@
 """Estimates as tables of text, built once for every kind of page."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from fbrun.contracts.estimate import ALL
+from fbrun.report.exhibits import TextTable
 from fbrun.wording import number, probability
 
 _LABELS = {"forecaster": "Forecaster", "versus": "Versus", "horizon": "Horizon", "group": "Group", "term": "Term"}
@@ -17,15 +17,8 @@ _SPECS = {
     "within": "entity and time effects, to compare with published tables; biased on short panels",
     "forward": "whether a rejection survives a constant bias for each entity; never interpret its sign",
     "pooled": "intercept only",
+    "entity": "entity effects only; biased on short panels",
 }
-
-
-@dataclass(frozen=True)
-class TextTable:
-    title: str
-    cells: pd.DataFrame  # text; the column names are the header
-    numeric: frozenset[str]  # columns to align right
-    notes: list[str] = field(default_factory=list)
 
 
 def down(title: str, rows: pd.DataFrame, brief: bool) -> TextTable:
@@ -35,6 +28,7 @@ def down(title: str, rows: pd.DataFrame, brief: bool) -> TextTable:
         "Estimate": pd.Series(map(starred, rows.itertuples()), rows.index, dtype="str"),
         "Std. err.": rows.std_error.map(number),
         "p": rows.p_value.map(probability),
+        **({} if brief else {"Holm p": rows.p_holm.map(probability)}),
         "N": rows.n.map(whole),
         "Effective": effective.where(rows.effective_entities.notna(), ""),
         **({} if brief else {"Trimmed": rows.trimmed_estimate.map(number)}),
@@ -61,6 +55,7 @@ def _legend(rows: pd.DataFrame, cells: pd.DataFrame) -> Iterator[str]:
             f"Specification: {specs}.",
             *([f"Standard errors: {methods}."] if methods else []),
             *(["Effective: the effective numbers of entities / periods."] if "Effective" in cells else []),
+            *(["Holm p: adjusted for all of this run's verdicts."] if "Holm p" in cells else []),
             *(["Trimmed: the estimate without the 0.1% most influential rows."] if "Trimmed" in cells else []),
             _STARS,
         ]
@@ -72,6 +67,7 @@ def across(title: str, rows: pd.DataFrame, column: str) -> TextTable:
     keys = [key for key in (*_LABELS, "period") if key != column]
     if column == "term":
         keys.remove("versus")
+        keys += ["spec"] * bool(rows[rows.status == "ok"].duplicated([*keys, "term", "versus"]).any())
     headers = [header for header in rows[column].unique() if header]
     lines: dict[tuple[Any, ...], list[Any]] = {}
     for row in rows.itertuples():
@@ -105,7 +101,7 @@ def _row_labels(title: str, rows: pd.DataFrame, keys: list[str], fold: bool) -> 
     for key in ("horizon", "term") if fold else ():
         if key in labels and labels[key].nunique() == 1:
             title += f", {key} {labels.pop(key).iloc[0]}"
-    return title, labels.rename(columns={**_LABELS, "period": "Period"})
+    return title, labels.rename(columns={**_LABELS, "period": "Period", "spec": "Of"})
 
 
 def _footnotes(remarks: list[list[str]]) -> tuple[list[str], list[str]]:

@@ -7,8 +7,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from fbrun.report.layout import Report
-from fbrun.report.tables import TextTable
+from fbrun.report.exhibits import Report, TextTable
 
 _UNLIMITED = 1000
 Parts = Iterable[RenderableType]
@@ -17,21 +16,25 @@ Parts = Iterable[RenderableType]
 def report_parts(report: Report) -> Iterator[RenderableType]:
     yield Text(f"Data: {_printable(report.data)}", "bold yellow" if report.simulated else "bold")
     yield from lines(report.notes, "dim")
-    yield from table_parts(report.building) if report.building else ()
-    for sweep in report.sweeps:
-        yield from table_parts(sweep.table)
-    for section in report.sections:
-        if section.brief:
-            yield from table_parts(section.brief, section.question)
+    for exhibit in report.exhibits:
+        if exhibit.brief is not None:
+            yield from (part for table in exhibit.brief for part in table_parts(table, exhibit.topic))
+        elif exhibit.panels or not exhibit.charts:
+            yield Text(f"\n{_printable(exhibit.title)}", "bold underline")
+            yield from (part for table in exhibit.panels for part in table_parts(table))
+            yield from lines(exhibit.notes, "dim")
 
 
 def table_parts(source: TextTable, subtitle: str = "") -> Iterator[RenderableType]:
-    yield Text.assemble("\n", (_printable(source.title), "bold"), (f"  {subtitle}".rstrip(), "italic"))
+    if source.title:
+        yield Text.assemble("\n", (_printable(source.title), "bold"), (f"  {subtitle}".rstrip(), "italic"))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for header in source.cells:
-        table.add_column(Text(_printable(str(header))), justify="right" if header in source.numeric else "left")
-    for row in source.cells.to_numpy():
-        table.add_row(*(Text(_printable(cell)) for cell in row))
+    above = [[text * (not place) for text, span in line for place in range(span)] for line in source.above]
+    for header, *others in zip(source.cells, *above, strict=True):
+        text = "\n".join(map(_printable, [*others, str(header)]))
+        table.add_column(Text(text), justify="right" if header in source.numeric else "left")
+    for number, row in enumerate(source.cells.to_numpy()):
+        table.add_row(*(Text(_printable(cell)) for cell in row), style="italic" if number in source.quoted else None)
     yield table
     yield from lines(source.notes, "dim")
 

@@ -2,8 +2,8 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
@@ -88,6 +88,29 @@ class Engine:
             elif (name, horizon) not in self._done:
                 self._combine(name, horizon)
 
+    def forget(self, names: Collection[str]) -> None:
+        self.models = {name: model for name, model in self.models.items() if name not in names}
+        self._done = {key: made for key, made in self._done.items() if key[0] not in names}
+
+    def unrefitted(self, name: str, horizon: int, rows: pd.DataFrame) -> pd.Series:
+        """For some of a model's rows, the forecast of the model that was in force at their `older_origin`."""
+        model = self.models.get(name)
+        if model is None or model.components():
+            raise NotApplicable(f"{name} is not one model fitted here, so its earlier self cannot be asked again.")
+        if not model.trains:
+            return rows.forecast
+        every, windows = self._learning_windows(horizon)
+        ids, values = pd.Index(every.row).get_indexer(pd.Index(rows.row)), np.full(len(every), np.nan)
+        cutoffs = pd.DatetimeIndex([window.cutoff for window in windows])
+        in_force = np.where(rows.revision.notna(), cutoffs.searchsorted(rows.older_origin, side="right") - 1, -1)
+        again = [
+            replace(windows[number], _predict_ids=np.sort(ids[in_force == number]), _anchor=windows[number].anchor)
+            for number in np.unique(in_force[in_force >= 0])
+        ]
+        for window, made in self._cached_or_fitted([name], bounded(again, self.panel, every.row.to_numpy(), Tally())):
+            values[window._predict_ids] = made[name].values if made else np.nan
+        return pd.Series(values[ids], rows.index)
+
     def _model_rows(self, horizon: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """A model makes one forecast where several authors may have made theirs."""
         inputs, rows = self.panel.inputs(horizon), self.panel.rows(horizon)
@@ -105,6 +128,7 @@ class Engine:
         windows = self._trainable(schedule(self.panel, rows, features, feature_row, self.seed))
         unused = features.missing[np.bincount(feature_row, minlength=len(inputs)) == 0]
         self.tally.filled[horizon] = int(np.count_nonzero(features.missing) - np.count_nonzero(unused))
+        self.tally.bounded.pop(horizon, None)  # these windows may have been laid out before
         self._windows = {horizon: (rows, anchored(bounded(windows, self.panel, rows.row.to_numpy(), self.tally)))}
         return self._windows[horizon]
 

@@ -1,17 +1,21 @@
 """The built-in data sources, and the default grid."""
 
 from fbrun import Grid, Source, hookimpl
+from fbrun_sources.equilibrium import Equilibrium
 from fbrun_sources.realtime import Vintages
+from fbrun_sources.signals import Signals
 from fbrun_sources.simulated import Simulated
 from fbrun_sources.spf import SPF
+from fbrun_sources.wrds.accounts import PER_SHARE
+from fbrun_sources.wrds.layouts import RATIOS
 from fbrun_sources.wrds.source import WRDS
 
-__all__ = ["SPF", "WRDS", "Simulated", "Vintages"]
+__all__ = ["PER_SHARE", "RATIOS", "SPF", "WRDS", "Equilibrium", "Signals", "Simulated", "Vintages"]
 
 
 @hookimpl
 def register_sources() -> dict[str, type[Source]]:
-    return {"simulated": Simulated, "spf": SPF, "wrds": WRDS}
+    return {"simulated": Simulated, "spf": SPF, "wrds": WRDS, "signals": Signals, "equilibrium": Equilibrium}
 
 
 @hookimpl

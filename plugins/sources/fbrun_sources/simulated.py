@@ -9,10 +9,10 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from fbrun import Dataset, Inputs, Source
 from fbrun_sources.economy import INNOVATION, MEAN_EARNINGS, PERSISTENCE, simulate_economy
+from fbrun_sources.processes import check_size
 
 _FIRST_YEAR, _LAST_YEAR, _ADOPTION_YEAR = 1986, 2019, 2013
 _JUDGEMENT = 0.1  # noise that is each group of analysts' own
-_MOST_ROWS = 30_000_000
 _ACCOUNTS = ("eps", "previous_eps", "price", "book", "roa", "leverage", "stock_return")
 _ROLES = ("rd", "age", "investment", "debt_issuance")
 
@@ -40,9 +40,7 @@ class Simulated(Source):
         return True
 
     def __post_init__(self) -> None:
-        rows = self.firms * (_LAST_YEAR - _FIRST_YEAR + 1) * self._months * self.horizons * 2
-        if rows > _MOST_ROWS:
-            raise ValueError(f"that would make {rows:,} rows, and the limit is {_MOST_ROWS:,}. Simulate fewer firms.")
+        check_size(self.firms * (_LAST_YEAR - _FIRST_YEAR + 1) * self._months * self.horizons * 2)
 
     @property
     def _months(self) -> int:
@@ -57,8 +55,10 @@ class Simulated(Source):
         years["announced"] = _month_start(years.year + 1, years.report_month) + pd.to_timedelta(
             years.report_day - 1, "D"
         )
+        years["bm"] = years.book / years.price
         origins = self._origins(years, random)
         table = pd.concat([self._forecasts(origins, years, h) for h in range(1, self.horizons + 1)], ignore_index=True)
+        inputs.tables["coverage"] = _coverage(years, random)
         return table, Dataset(
             entity="firm",
             time="origin",
@@ -99,7 +99,7 @@ class Simulated(Source):
 
     def _forecasts(self, origins: pd.DataFrame, years: pd.DataFrame, horizon: int) -> pd.DataFrame:
         outcomes = _ahead(years, origins, horizon)
-        return origins[["origin", "author", "technical", "signal", *_ACCOUNTS, *_ROLES]].assign(
+        return origins[["origin", "author", "technical", "signal", "bm", *_ACCOUNTS, *_ROLES]].assign(
             firm="SIM" + origins.firm.astype("str").str.zfill(6),
             target=_month_start(origins.year + horizon + 1, 1) - pd.Timedelta(days=1),
             horizon=horizon,
@@ -107,6 +107,18 @@ class Simulated(Source):
             actual=outcomes.eps,
             announced=outcomes.announced,
         )
+
+
+def _coverage(years: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+    """Who follows which firm. A fifth of analysts are technical, and they lean toward firms that do research."""
+    rows, team = years.reset_index(drop=True), max(len(years) // 1000, 2)
+    high_tech = rows.usual_rd > 0.08
+    technical = random.random(len(rows)) < np.where(high_tech, 0.4, 0.15)
+    analyst = np.where(technical, random.integers(team, size=len(rows)), random.integers(team, 5 * team, len(rows)))
+    about = {"age": rows.age, "assets": rows.book / (1 - rows.leverage), "high_tech": high_tech}
+    return pd.DataFrame(
+        {"analyst": analyst, "technical": technical, "year": rows.year + 1, "entity": rows.firm, **about}
+    )
 
 
 def _ahead(years: pd.DataFrame, rows: pd.DataFrame, horizon: int) -> pd.DataFrame:

@@ -1,7 +1,10 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from fbrun import Needs, Regression, RegressionTest, Sample
+import pandas as pd
+
+from fbrun import Chart, Needs, Regression, RegressionTest, Sample
+from fbrun_tests.scatters import binned_scatters
 
 
 @dataclass(frozen=True)
@@ -20,12 +23,18 @@ class CoibionGorodnichenko(RegressionTest):
         return Needs(variables=["revision"])
 
     def regressions(self, sample: Sample) -> Iterator[Regression]:
-        rows = sample.rows
-        yield Regression(
-            rows,
-            outcome=rows.error,
-            slopes={"revision": rows.revision},
-            claims={"revision": "revisions do not predict errors (slope 0)"},
-            signs=("overreaction", "underreaction"),
-            persistent=False,
-        )
+        yield error_on_revision(sample.rows)
+
+    def charts(self, estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterator[Chart]:
+        return binned_scatters(estimates, samples)
+
+
+def error_on_revision(rows: pd.DataFrame) -> Regression:
+    return Regression(
+        rows,
+        outcome=rows.error,
+        slopes={"revision": rows.revision},
+        claims={"revision": "revisions do not predict errors (slope 0)"},
+        signs=("overreaction", "underreaction"),
+        persistent=False,
+    )

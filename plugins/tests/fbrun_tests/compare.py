@@ -1,52 +1,130 @@
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Literal
 
+import numpy as np
 import pandas as pd
 
-from fbrun import Estimate, Needs, NotApplicable, Regression, RegressionTest, Sample
+from fbrun import (
+    LEVEL,
+    EfficiencyTest,
+    Estimate,
+    Floats,
+    Needs,
+    NotApplicable,
+    Regression,
+    RegressionTest,
+    Sample,
+    mean_over_time,
+)
+from fbrun_tests.pairs import rivals, slope_difference
+
+Loss = Literal["squared", "absolute"]
+_POWERS = {"squared": 2, "absolute": 1}
+_FEWEST_PERIODS = 20  # for each period of overlap plus one; with fewer, the set drops equals far too often
+_DRAWS = 2000
 
 
 @dataclass(frozen=True)
 class Compare(RegressionTest):
-    """The difference between two forecasters' slopes of error on revision.
+    """Two forecasters' slopes on revision and their losses, and the set of those that may be the most accurate.
 
-    Their common rows are stacked, each with its own effects, and clustered together:
-
-        error = b revision + d revision [first forecaster] + u
-
-    d is the first's slope less the second's. By default each forecaster meets those listed after it.
+    By default each forecaster meets those listed after it.
     """
 
     versus: tuple[str, ...] = ()
+    loss: Loss = "squared"
 
-    question = "Do two forecasters react differently to news?"
+    question = "Do forecasters differ in accuracy, or in how they react to news?"
+
+    def parts(self) -> list[EfficiencyTest]:
+        return [self, DieboldMariano(self.versus, self.loss, self.lags), ConfidenceSet(self.versus, self.loss)]
 
     def needs(self) -> Needs:
         return Needs(variables=["revision"], forecasters=self.versus)
 
     def regressions(self, sample: Sample) -> Iterator[Regression | Estimate]:
-        if not set(self.versus or sample.lineup) - {sample.forecaster}:
-            raise NotApplicable("There is no other forecaster to compare with. Add one, or set compare.versus.")
-        later = sample.lineup[sample.lineup.index(sample.forecaster) + 1 :]
-        for other in self.versus or later:
-            if other != sample.forecaster:
-                try:
-                    yield _stacked(sample, other)
-                except NotApplicable as reason:
-                    yield Estimate(versus=other, status="not_applicable", note=str(reason))
+        return rivals(sample, self.versus, slope_difference)
 
 
-def _stacked(sample: Sample, other: str) -> Regression:
-    ours, theirs = sample.paired(other)
-    rows = pd.concat(
-        [ours.assign(layer=0), ours.assign(layer=1, error=theirs.error, revision=theirs.revision)], ignore_index=True
-    )
-    return Regression(
-        rows,
-        outcome=rows.error,
-        slopes={"revision": rows.revision * (rows.layer == 0)},
-        controls={"shared revision": rows.revision},
-        claims={"revision": "the two forecasters' slopes on revision are equal"},
-        signs=("lower slope", "higher slope"),
-        versus=other,
-    )
+@dataclass(frozen=True)
+class DieboldMariano(EfficiencyTest):
+    """The mean, over target periods, of the difference between two forecasters' mean losses."""
+
+    versus: tuple[str, ...]
+    loss: Loss
+    lags: int | None
+
+    label = "loss"
+
+    def run(self, sample: Sample) -> Iterator[Estimate]:
+        return (replace(each, term=self.label) for each in rivals(sample, self.versus, self._difference))
+
+    def _difference(self, sample: Sample, other: str) -> Estimate:
+        ours, theirs = sample.paired(other)
+        gaps = (_losses(ours, self.loss) - _losses(theirs, self.loss)).groupby(ours.time).mean()
+        result = mean_over_time(gaps, sample.overlap, self.lags).judged("more accurate", "less accurate")
+        claim = f"the two forecasters' mean {self.loss} errors are equal"
+        return replace(result, versus=other, spec="by_period", n=len(ours), hypothesis=claim)
+
+
+@dataclass(frozen=True)
+class ConfidenceSet(EfficiencyTest):
+    """The model confidence set of Hansen, Lunde and Nason (2011), on each target period's mean loss."""
+
+    versus: tuple[str, ...]
+    loss: Loss
+
+    label = "confidence_set"
+
+    def run(self, sample: Sample) -> Iterator[Estimate]:
+        losses = self._common_losses(sample)
+        by_period, least = losses.groupby("time").mean(), _FEWEST_PERIODS * (sample.overlap + 1)
+        if len(by_period) < least:
+            raise NotApplicable(f"The confidence set needs {least} periods, and there are {len(by_period)}.")
+        p_values = _p_values(by_period.to_numpy().tobytes(), by_period.shape[1], sample.overlap)
+        p_value = float(p_values[list(by_period).index(sample.forecaster)])
+        yield Estimate(
+            spec="by_period",
+            term=self.label,
+            estimate=by_period[sample.forecaster].mean(),
+            p_value=p_value,
+            n=len(losses),
+            n_clusters=len(by_period),
+            hypothesis="the forecaster is among the most accurate",
+            inference="stationary bootstrap",
+        ).judged("outside the confidence set", "outside the confidence set")
+
+    def _common_losses(self, sample: Sample) -> pd.DataFrame:
+        """Over authors, if there are any, on the rows that every forecaster with any rows has."""
+        key, columns = ["entity", "origin", "time"], {}
+        for name in dict.fromkeys([*sample.lineup, *self.versus]):
+            try:
+                rows = sample.rows if name == sample.forecaster else sample.rows_of(name, sample.horizon)
+            except NotApplicable:
+                continue
+            columns[name] = _losses(rows, self.loss).groupby([rows[column] for column in key]).mean()
+        if len(columns) < 2:
+            raise NotApplicable("There is no other forecaster to compare with.")
+        return pd.concat(columns, axis=1, join="inner").sort_index()
+
+
+def _losses(rows: pd.DataFrame, loss: Loss) -> pd.Series:
+    return rows.error.abs() ** _POWERS[loss]
+
+
+@lru_cache(maxsize=64)  # every forecaster's cell asks for the same set
+def _p_values(losses: bytes, forecasters: int, overlap: int) -> Floats:
+    from arch.bootstrap import MCS
+
+    table = np.frombuffer(losses).reshape(-1, forecasters)
+    table = table / (table.mean() or 1)
+    # Twins, whose difference has no variance, stand or fall together.
+    twin = np.array([np.flatnonzero(np.abs(table.T - own).max(axis=1) < 1e-9)[0] for own in table.T])
+    distinct, place = np.unique(twin, return_inverse=True)
+    if len(distinct) < 2:
+        return np.ones(forecasters)
+    found = MCS(table[:, distinct], LEVEL, reps=_DRAWS, block_size=2 * overlap + 1, method="r", seed=0)
+    found.compute()
+    return np.asarray(found.pvalues.sort_index().to_numpy(np.float64)[place, 0])

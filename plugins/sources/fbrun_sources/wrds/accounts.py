@@ -7,7 +7,7 @@ import pandas as pd
 
 from fbrun import InputError
 from fbrun_sources.folders import data_files
-from fbrun_sources.wrds.joins import in_force, latest, looked_up, month
+from fbrun_sources.wrds.joins import in_force, latest, looked_up, month, period
 from fbrun_sources.wrds.layouts import RATIOS
 from fbrun_sources.wrds.raw import Raw
 
@@ -46,19 +46,21 @@ PER_SHARE = {
 }
 
 
-def characteristics(raw: Raw, origins: pd.DataFrame, lag_months: int) -> pd.DataFrame:
-    """The gvkey, and from the last fiscal year that ended at least `lag_months` ago: sich and the characteristics."""
+def linked_gvkeys(raw: Raw, permnos: pd.DataFrame) -> pd.Series:
+    """Of each row's permno at its origin."""
     name = "ccmxpf_linktable"
     links = raw.read(name).rename(columns={"lpermno": "permno"})
     links = raw.keep(links, links.linktype.str.startswith("L"), name, "linktype does not start with L")
-    pairs = in_force(origins, links, ["permno"], "linkdt", "linkenddt").sort_values(
+    pairs = in_force(permnos, links, ["permno"], "linkdt", "linkenddt").sort_values(
         ["linkprim", "gvkey"], ascending=[False, True]
     )
-    gvkey = pairs.gvkey[~pairs.index.duplicated()].reindex(origins.index).astype(float)
+    return pairs.gvkey[~pairs.index.duplicated()].reindex(permnos.index).astype(float)
 
+
+def fiscal_years(raw: Raw, lag_months: int) -> pd.DataFrame:
     years = raw.unique(raw.read("funda"), ["gvkey", "datadate"], "funda").sort_values("datadate")
     assets = years["at"].where(years["at"] > 0)
-    years = years.assign(
+    return years.assign(
         public=years.datadate + pd.offsets.MonthEnd(0) + pd.offsets.MonthEnd(lag_months),
         sich=years.get("sich", np.nan),
         rd=years.xrd / assets,
@@ -66,7 +68,21 @@ def characteristics(raw: Raw, origins: pd.DataFrame, lag_months: int) -> pd.Data
         investment=years.capx / assets,
         debt_issuance=(years.dltis - years.dltr) / assets,
     )
-    return latest(years, gvkey, origins.origin, "public", _STALE_DAYS)[["sich", *CHARACTERISTICS]].assign(gvkey=gvkey)
+
+
+def characteristics(years: pd.DataFrame, gvkey: pd.Series, origins: pd.Series) -> pd.DataFrame:
+    """From the last fiscal year that was public."""
+    return latest(years, gvkey, origins, "public", _STALE_DAYS)[["sich", "at", *CHARACTERISTICS]].assign(gvkey=gvkey)
+
+
+def investment_change(years: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:
+    """From the last fiscal year whose earnings were out to the target's. It is not known at the origin."""
+    dated = years[["gvkey", "investment"]].assign(period=period(years.datadate)).drop_duplicates(["gvkey", "period"])
+    target, last = (
+        looked_up(dated, rows.index, gvkey=rows.gvkey.fillna(-1).astype(np.int64), period=months).investment
+        for months in (rows.period, rows.period - 12 * rows.horizon)
+    )
+    return target - last
 
 
 def industries(raw: Raw, sic: pd.Series) -> pd.Series:

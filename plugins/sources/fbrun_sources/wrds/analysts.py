@@ -10,6 +10,7 @@ from fbrun_sources.wrds.raw import Raw
 
 SUMMARY = "statsumu_epsus"
 _KINDS = dict.fromkeys(("1", "TRUE", "YES"), "technical") | dict.fromkeys(("0", "FALSE", "NO"), "non_technical")
+_HIGH_TECH = (283, 357, 366, 367, 382, 384, 737)  # three-digit SIC codes
 
 
 def read_consensus(raw: Raw, column: str) -> pd.DataFrame:
@@ -19,7 +20,9 @@ def read_consensus(raw: Raw, column: str) -> pd.DataFrame:
         raise InputError(f"The table {SUMMARY} has no {column}. Export it with that, or change wrds.consensus.")
     rows = raw.keep(rows, rows[column].notna(), SUMMARY, f"no {column}")
     rows = rows.assign(origin=rows.statpers, period=period(rows.fpedats), horizon=rows.fpi.astype(np.int64))
-    rows = rows.assign(analysts=rows[column])[["ticker", "cusip", "origin", "horizon", "period", "analysts"]]
+    rows = rows.assign(analysts=rows[column]).filter(
+        ["ticker", "cusip", "origin", "horizon", "period", "analysts", "numest"]
+    )
     rows = raw.unique(rows, ["ticker", "origin", "horizon"], SUMMARY)
     rows = raw.unique(rows, ["ticker", "origin", "period"], SUMMARY, first=["horizon"])
 
@@ -39,8 +42,8 @@ def read_consensus(raw: Raw, column: str) -> pd.DataFrame:
     )
 
 
-def consensus_by_kind(raw: Raw, rows: pd.DataFrame, shares: Shares, fresh_days: int) -> pd.DataFrame:
-    """The median of each analyst's latest forecast, if it is fresh, on the share basis of the row's origin."""
+def standing_forecasts(raw: Raw, rows: pd.DataFrame, fresh_days: int) -> pd.DataFrame:
+    """For each `row`, the latest forecast of each analyst whose background is known, if it is fresh."""
     people = raw.read("backgrounds")
     people = people.assign(kind=people.technical.map(_KINDS))
     if people.kind.isna().any():
@@ -71,8 +74,22 @@ def consensus_by_kind(raw: Raw, rows: pd.DataFrame, shares: Shares, fresh_days: 
     for months_later in range(fresh_days // 28 + 2):
         pairs = made.assign(month=month(made.anndats) + months_later).merge(wanted, on=["ticker", "period", "month"])
         pairs = pairs[(pairs.anndats <= pairs.origin) & (pairs.origin < pairs.expires)]
-        parts.append(pairs[["row", "kind", "permno", "anndats", "value", "share_factor"]])
-    standing = pd.concat(parts, ignore_index=True)
+        parts.append(pairs[["row", "analys", "kind", "permno", "anndats", "value", "share_factor"]])
+    return pd.concat(parts, ignore_index=True)
+
+
+def coverage(standing: pd.DataFrame, rows: pd.DataFrame, origins: pd.DataFrame) -> pd.DataFrame:
+    """One row for each analyst, year and firm, as the firm stood at the year's first forecast."""
+    first = standing.assign(year=standing.anndats.dt.year, place=rows.place.loc[standing.row].to_numpy())
+    first = first.sort_values("place").drop_duplicates(["analys", "year", "permno"]).reset_index(drop=True)
+    firms = origins.iloc[first.place].reset_index(drop=True)
+    high_tech = (firms.sic // 10).isin(_HIGH_TECH).where(firms.sic.notna()).astype(float)
+    who = {"analyst": first.analys, "technical": first.kind == "technical", "year": first.year, "entity": first.permno}
+    return pd.DataFrame(who).assign(age=firms.age, assets=firms["at"], high_tech=high_tech)
+
+
+def consensus_by_kind(standing: pd.DataFrame, rows: pd.DataFrame, shares: Shares) -> pd.DataFrame:
+    """The medians, on the share basis of each row's origin."""
     values = standing.value * (standing.share_factor / shares.at(standing.permno, standing.anndats))
     medians = values.groupby([standing.row, standing.kind]).median().unstack()
     return medians.reindex(index=rows.index, columns=["technical", "non_technical"]).add_prefix("analysts_")

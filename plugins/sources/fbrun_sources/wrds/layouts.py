@@ -73,7 +73,7 @@ LAYOUTS = {
         "ibes",
         "IBES unadjusted summary",
         "ticker statpers fpi fpedats | cusip",
-        "meanest medest",
+        "meanest medest numest",
         "statpers",
         _EPS | _ANNUAL | {"curcode": ("USD",)},
     ),

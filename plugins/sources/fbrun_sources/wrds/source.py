@@ -11,7 +11,7 @@ from pydantic import Field
 from fbrun import Dataset, InputError, Inputs, Source
 from fbrun_sources.realtime import Vintages
 from fbrun_sources.wrds import accounts
-from fbrun_sources.wrds.analysts import SUMMARY, consensus_by_kind, read_consensus
+from fbrun_sources.wrds.analysts import SUMMARY, consensus_by_kind, coverage, read_consensus, standing_forecasts
 from fbrun_sources.wrds.crsp import Crsp, crsp_format, read_crsp
 from fbrun_sources.wrds.earnings import Earnings
 from fbrun_sources.wrds.joins import looked_up, month, month_end
@@ -77,7 +77,16 @@ class WRDS(Source):
 
         # Last, so that the month's other firms are winsorized as they would have been at the time.
         rows = _kept(raw, rows, rows.share_factor.notna(), "share basis unknown, as in the month of an undated split")
-        groups = consensus_by_kind(raw, rows, crsp.shares, self.fresh_days) if by_kind else rows[[]]
+        groups = traced = rows[[]]
+        if by_kind:
+            standing = standing_forecasts(raw, rows, self.fresh_days)
+            groups, inputs.tables["coverage"] = (
+                consensus_by_kind(standing, rows, crsp.shares),
+                coverage(standing, rows, origins),
+            )
+            if "numest" in rows:
+                known = standing.row.value_counts().reindex(rows.index, fill_value=0)
+                traced = (known / rows.numest).clip(upper=1).to_frame("traced")
         columns = {
             "permno": rows.permno,
             "origin": rows.origin,
@@ -86,6 +95,8 @@ class WRDS(Source):
             **earnings.outcomes(rows),
             "analysts": rows.analysts,
             **groups,
+            **traced,
+            "investment_change": rows.investment_change,
             "consensus": rows.analysts,
         }
         table = {name: values.to_numpy() for name, values in columns.items()}
@@ -105,6 +116,7 @@ class WRDS(Source):
             given=("analysts",),
             also_given=tuple(groups.columns),
             predictors=names,
+            realized=("investment_change",),
             columns={"price": "prc"},
             frequency="annual",
             window="12m,24m,48m",
@@ -122,16 +134,20 @@ class WRDS(Source):
         rows = raw.keep(rows, rows.prc.notna(), SUMMARY, "not a priced common stock at the last month end")
 
         origins = rows.drop_duplicates(_FIRM_MONTH).sort_values(_FIRM_MONTH, ignore_index=True)
-        origins = origins.join(accounts.characteristics(raw, origins, self.accounts_lag))
+        gvkeys, years = accounts.linked_gvkeys(raw, origins), accounts.fiscal_years(raw, self.accounts_lag)
+        origins = origins.join(accounts.characteristics(years, gvkeys, origins.origin))
         sic = origins.sich.fillna(origins.siccd)
         origins = origins.assign(
-            industry=accounts.industries(raw, sic), share_factor=crsp.shares.at(origins.permno, origins.origin)
+            sic=sic, industry=accounts.industries(raw, sic), share_factor=crsp.shares.at(origins.permno, origins.origin)
         )
         origins["prc"] *= origins.share_factor / crsp.shares.at(origins.permno, origins.date)
         origins = origins[self.financials | ~sic.between(6000, 6999)].reset_index(drop=True)
 
         own = origins[[*_FIRM_MONTH, "gvkey", "share_factor"]].assign(place=origins.index)
-        rows = rows[[*_FIRM_MONTH, "ticker", "horizon", "period", "analysts"]].merge(own, how="left", on=_FIRM_MONTH)
+        rows = rows.filter([*_FIRM_MONTH, "ticker", "horizon", "period", "analysts", "numest"]).merge(
+            own, how="left", on=_FIRM_MONTH
+        )
+        rows["investment_change"] = accounts.investment_change(years, rows)
         rows = _kept(raw, rows, rows.place.notna(), "a financial firm")
         return rows.astype({"place": np.int64}).sort_values(["place", "horizon"], ignore_index=True), origins
 

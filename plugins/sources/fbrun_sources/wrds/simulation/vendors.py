@@ -21,6 +21,7 @@ def ibes(market: Market) -> Tables:
     summary = pd.DataFrame(
         names | targets | {"curcode": "USD", "meanest": views.view / views.shares, "medest": median / views.shares}
     )
+    summary["numest"] = 6
     yield "statsumu_epsus", pd.concat([summary, summary[::97].assign(fpi="6"), summary[::991]])
     last = {"fy0edats": end_of(views.last_period.astype(int)), "fy0a": views.last_eps / views.shares}
     yield "actpsumu_epsus", pd.DataFrame(names | last)[views.horizon == 1]

@@ -1,0 +1,26 @@
+"""The Study contract: a paper's tables and figures, declared over grids."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, ClassVar
+
+from fbrun.contracts.plugin import Plugin
+from fbrun.settings import Dataset
+
+if TYPE_CHECKING:
+    from fbrun.report.exhibits import Exhibit
+    from fbrun.studying.bench import Bench
+
+
+class Study(Plugin, ABC):
+    title: ClassVar[str]
+    data: ClassVar[str | None] = None
+    """The source that it runs on unless --data names other data. None if it takes no data."""
+    dataset: ClassVar[Dataset] = Dataset()
+    """Its own settings, such as the window. The registry and the flags override them."""
+    preamble: ClassVar[str] = ""
+    """How to read its findings."""
+
+    @abstractmethod
+    def exhibits(self) -> Mapping[str, Callable[["Bench"], "Exhibit"]]:
+        """What makes each, by a title such as "Table 3: Slopes". Raise NotApplicable to say what one lacks."""

@@ -1,0 +1,105 @@
+"""Drawing a chart: as SVG for the page, and as PDF for a paper."""
+
+import io
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from fbrun.report.charts import Chart, Plot, Series
+
+_STYLE: dict[Any, object] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "fbrun",
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
+    "text.parse_math": False,  # a label with dollar signs is not a formula
+    "text.usetex": False,
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+_MARKERS = {"points": ("o", 18), "both": ("o", 12), "star": ("*", 140), "intervals": ("o", 30)}
+
+
+@dataclass(frozen=True)
+class Picture:
+    svg: bytes
+    pdf: bytes
+
+
+def draw(chart: Chart, stamp: str) -> Picture:
+    """`stamp` goes on the figure itself, since a PDF travels without its caption."""
+    svg, pdf = io.BytesIO(), io.BytesIO()
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = _figure(chart)
+        if stamp:
+            figure.suptitle(stamp, x=0.995, ha="right", fontsize=7, color="grey")
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+        figure.set_layout_engine("none")  # the slow part, and already done
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return Picture(svg.getvalue(), pdf.getvalue())
+
+
+def _figure(chart: Chart) -> Figure:
+    every = [series for plot in chart.plots for series in plot.series]
+    columns = min(chart.columns, len(chart.plots))
+    rows = -(-len(chart.plots) // columns)
+    lines = max((np.size(series.y) for series in every if series.style == "intervals"), default=0)
+    height = 0.8 + 0.2 * lines if lines else 2.2 + 1.2 / columns
+    figure = Figure((10 if columns > 1 else 7.5, 0.3 + rows * height), layout="constrained")
+    labels = list(dict.fromkeys(series.label for series in every if series.label))
+    for number, plot in enumerate(chart.plots, start=1):
+        _plot(figure.add_subplot(rows, columns, number), plot, labels)
+    if len(labels) > 1:
+        keys = [Line2D([], [], color=f"C{index}", linewidth=3) for index in range(len(labels))]
+        figure.legend(keys, labels, loc="outside lower center", ncols=min(len(labels), 5), frameon=False)
+    return figure
+
+
+def _plot(axes: Axes, plot: Plot, labels: list[str]) -> None:
+    for series in plot.series:
+        _series(axes, series, f"C{labels.index(series.label) if series.label else 0}")
+    sideways = any(series.style == "intervals" for series in plot.series)
+    if plot.level is not None:
+        (axes.axvline if sideways else axes.axhline)(plot.level, color="grey", linewidth=0.8, zorder=0)
+    axes.set(title=plot.title, xlabel=plot.x_label, ylabel=plot.y_label)
+    x = np.concatenate([np.asarray(series.x) for series in plot.series])
+    if sideways or x.dtype.kind not in "if":
+        return
+    if 0 < 100 * x.min() <= x.max() and np.median(x) < x.max() / 5:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=bool((x % 1 == 0).all())))
+
+
+def _series(axes: Axes, series: Series, colour: str) -> None:
+    x, y = np.asarray(series.x), np.asarray(series.y)
+    if series.style == "intervals":
+        names, y = y, np.arange(len(y))
+        # An interval that rests on one entity can be endless. It runs off the edge, so that the rest stay readable.
+        low, high = np.asarray(series.low), np.asarray(series.high)
+        widths = (high - low)[np.isfinite(high - low)]
+        reach = 4 * np.median(widths) if len(widths) else 1 + np.abs(x).max()
+        axes.hlines(y, np.maximum(low, x.min() - reach), np.minimum(high, x.max() + reach), color=colour)
+        axes.set_xmargin(0 if (low < x.min() - reach).any() else 0.05)
+        axes.set_yticks(y, names)
+        axes.set_ylim(len(y) - 0.5, -0.5)
+    elif series.low is not None and series.high is not None:
+        axes.fill_between(x, series.low, series.high, color=colour, alpha=0.15, linewidth=0)
+    if series.style in ("line", "both"):
+        axes.plot(x, y, color=colour, linewidth=1.2)
+    if series.style in _MARKERS:
+        (marker, size), faces = _MARKERS[series.style], np.where(series.filled, colour, "white").ravel().tolist()
+        axes.scatter(x, y, size, marker=marker, facecolors=faces, edgecolors=colour, zorder=3)
+    for tag, *point in zip(series.tags, x, y, strict=False):
+        axes.annotate(tag, (point[0], point[1]), (4, 4), textcoords="offset points", fontsize=7, color=colour)

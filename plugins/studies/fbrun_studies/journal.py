@@ -1,0 +1,111 @@
+"""Tables as a journal prints them: a column for each regression, and t-statistics beneath."""
+
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+from itertools import groupby
+from typing import Any
+
+import pandas as pd
+
+from fbrun import TextTable, number, starred, whole
+
+T_NOTE = "t-statistics are in parentheses. *, ** and *** mark 10%, 5% and 1%."
+_PUBLISHED_NOTE = "Lines marked Published are quoted from the source document's own sample, and were not computed here."
+
+
+@cache
+def published(study: str) -> Mapping[str, Any]:
+    return tomllib.loads((files("fbrun_studies") / "published" / f"{study}.toml").read_text("utf-8"))
+
+
+def where(estimates: pd.DataFrame, **key: object) -> pd.DataFrame:
+    for column, value in key.items():
+        estimates = estimates[estimates[column] == value]
+    return estimates
+
+
+def pick(estimates: pd.DataFrame, **key: object) -> Any:
+    """The one overall estimate with this key; else the row that says why there is none; else None."""
+    overall = where(estimates, period="all")
+    if len(found := where(overall, **key)) > 1:
+        raise LookupError(f"several estimates have the key {key}")
+    if found.empty:
+        cell = {column: value for column, value in key.items() if column not in ("term", "spec", "headline", "group")}
+        found = where(overall, **cell).query("status != 'ok' and term == ''")
+        found = found[found.group.isin(["all", key.get("group")])]
+    return next(found.itertuples(), None)
+
+
+def t_statistic(row: Any) -> str:
+    return "" if row is None or pd.isna(row.statistic) else f"({row.statistic:.2f})"
+
+
+def value(row: Any) -> str:
+    return "" if row is None else number(row.estimate)
+
+
+@dataclass
+class Sheet:
+    """One panel, filled line by line."""
+
+    title: str
+    headers: Sequence[str]
+    spans: Sequence[str] = ()
+    """A wider heading over each column. Equal neighbours merge."""
+    numbered: bool = True
+    _lines: list[list[str]] = field(default_factory=list)
+    _rules: set[int] = field(default_factory=set)
+    _quoted: set[int] = field(default_factory=set)
+    _notes: list[str] = field(default_factory=list)
+
+    def line(self, label: str, cells: Iterable[str] = ()) -> None:
+        texts = list(cells)
+        self._lines.append([label, *texts, *[""] * (len(self.headers) - len(texts))])
+
+    def block(self, heading: str = "") -> None:
+        self._rules.add(len(self._lines))
+        if heading:
+            self.line(heading)
+
+    def coefficients(self, label: str, rows: Sequence[Any]) -> None:
+        self.line(label, map(starred, rows))
+        self.line("", map(t_statistic, rows))
+        for column, row in enumerate(rows, start=1):
+            if row is not None and (row.status != "ok" or pd.isna(row.statistic) or row.rests_on_few_rows) and row.note:
+                self._notes.append(f"{f'({column})' if self.numbered else self.headers[column - 1]}: {row.note}")
+
+    def sizes(self, rows: Sequence[Any], fit: bool = True) -> None:
+        self.line("N", (whole(row and row.n) for row in rows))
+        if fit:
+            self.line(
+                "Adjusted R-squared",
+                ("" if row is None or pd.isna(row.adj_r2) else f"{row.adj_r2:.2f}" for row in rows),
+            )
+
+    def quote(self, lines: Mapping[str, str] | None) -> None:
+        """Published figures, with the cells of each line between spaces, and a full stop for a blank."""
+        for place, (label, cells) in enumerate((lines or {}).items()):
+            if not place:
+                self.block()
+            self._quoted.add(len(self._lines))
+            self.line(f"Published: {label}", ("" if cell == "." else cell for cell in cells.split()))
+
+    def table(self) -> TextTable:
+        names = [f"({place})" for place in range(1, len(self.headers) + 1)] if self.numbered else list(self.headers)
+        # Column names must differ, and trailing spaces do not show.
+        names = [name + " " * names[:place].count(name) for place, name in enumerate(names)]
+        merged = [(text, len(list(run))) for text, run in groupby(self.spans)]
+        above = [merged, [(text, 1) for text in self.headers] * self.numbered]
+        notes = [*dict.fromkeys(self._notes), *[_PUBLISHED_NOTE] * bool(self._quoted)]
+        return TextTable(
+            self.title,
+            pd.DataFrame(self._lines, columns=["", *names]),
+            frozenset(names),
+            notes,
+            [[("", 1), *line] for line in above if line],
+            frozenset(self._rules - {0}),
+            frozenset(self._quoted),
+        )

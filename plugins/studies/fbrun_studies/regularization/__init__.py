@@ -1,0 +1,1 @@
+"""The tables of "Behavioral Machine Learning? Regularization and Forecast Bias"."""

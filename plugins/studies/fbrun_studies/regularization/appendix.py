@@ -1,0 +1,110 @@
+"""Tables OA1 and OA4-OA9."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fbrun import Exhibit, NotApplicable, attrition_table, number, regress, whole
+from fbrun_studies.journal import T_NOTE, Sheet, pick, value
+from fbrun_studies.regularization.columns import SPECS_NOTE, findings, slopes
+from fbrun_studies.regularization.grids import Grids
+from fbrun_studies.regularization.tables import forecasters, lacks_human
+
+_COVERAGE = {"stocks": "Stocks", "age": "Age", "log_assets": "Log assets", "high_tech": "High tech"}
+
+
+def cleaning(grids: Grids) -> Exhibit:
+    final = pick(grids.main(1), test="cg", forecaster="ridge", spec="within", term="revision")
+    steps = grids.bench.panel.ledger.attrition()
+    ours = ["horizon 1", "ridge, horizon 1", "ridge, horizon 1, with revision"]
+    steps = steps[steps.stage.isin(ours) | ~steps.stage.str.contains(r"horizon -?\d+(?:$|,)")]
+    steps = steps[~steps.step.str.contains("in no group")].reset_index(drop=True)
+    if final.status == "ok":
+        steps.loc[len(steps)] = ["Table 3", "alone in a firm or year", steps.left.iloc[-1] - final.n, final.n]
+    notes = ["From the raw tables, if there are any, to the rows of Table 3 in the paper's specification."]
+    notes += [f"Published, for {label}: {rows} rows." for label, rows in (grids.quoted("OA1") or {}).items()]
+    return Exhibit(panels=[replace(attrition_table(steps), title="")], notes=notes)
+
+
+def every_month(grids: Grids) -> Exhibit:
+    human, options = grids.require_human(), {"averages.per": "month", "averages.lags": 12}
+    rows = grids.run("every_month", {"rf": "rf"}, options, (), tests="averages", horizons=[1, 2], origins="all")
+    headers = ["Forest", "Analysts", "Actual", "Forest", "t", "Analysts", "t", "Forest", "Analysts", "N"]
+    sheet = Sheet("", headers, [*["Mean"] * 3, *["Forecast less actual"] * 4, *["MSE"] * 2, ""], numbered=False)
+    for horizon in (1, 2):
+        forecast, actual, bias, mse = (
+            [pick(rows, forecaster=name, horizon=horizon, term=term) for name in ("rf", human)]
+            for term in ("forecast", "actual", "bias", "mse")
+        )
+        optimism = [number(-each) for row in bias for each in (row.estimate, row.statistic)]
+        sheet.line(
+            f"Year {horizon}", [*map(value, (*forecast, actual[0])), *optimism, *map(value, mse), whole(mse[0].n)]
+        )
+    sheet.quote(grids.quoted("OA4"))
+    note = "Every origin, not only the first. Averages of monthly means, with Newey-West t-statistics (12 lags)."
+    return Exhibit(panels=[sheet.table()], notes=[note])
+
+
+def other_specifications(grids: Grids, horizon: int) -> Exhibit:
+    options = {"unclustered.cluster": "iid", "unclustered.specs": "within", "cg.specs": "entity"}
+    tests = {"unclustered": "cg", "cg": "cg"}
+    rows = grids.run(f"specifications_{horizon}", options=options, tests=tests, horizons=horizon)
+    variations: dict[str, dict[str, object]] = {
+        "Panel A: Firm and year effects, with conventional errors": {"test": "unclustered", "spec": "within"},
+        "Panel B: Firm effects only, clustered by firm": {"test": "cg", "spec": "entity"},
+        "Panel C: The headline, with year effects only": {"test": "cg", "headline": True},
+    }
+    panels = []
+    for (title, key), letter in zip(variations.items(), "ABC", strict=True):
+        sheet = Sheet(title, list(grids.names.values()))
+        found = [pick(rows, forecaster=name, term="revision", **key) for name in grids.names]
+        sheet.coefficients("Revision", found)
+        sheet.sizes(found)
+        sheet.quote(None if letter == "C" else grids.quoted(f"OA{4 + horizon}{letter}"))
+        panels.append(sheet.table())
+    return Exhibit(panels=panels, notes=[T_NOTE, *lacks_human(grids)])
+
+
+def subperiods(grids: Grids, horizon: int) -> Exhibit:
+    rows = grids.run(f"periods_{horizon}", options={"period.at": "2007"}, tests="cg", splits="period", horizons=horizon)
+    panels = [
+        slopes(
+            f"Panel {letter}: Forecasts made {group}",
+            rows,
+            forecasters(grids, group=group),
+            grids.quoted(f"OA{6 + horizon}{letter}"),
+        ).table()
+        for letter, group in (("A", "before 2007"), ("B", "from 2007"))
+    ]
+    changes = findings(rows[rows.group == "later - earlier"])
+    return Exhibit(panels=panels, notes=[SPECS_NOTE, *lacks_human(grids)], findings=changes)
+
+
+def coverage(grids: Grids) -> Exhibit:
+    followed = grids.bench.table(
+        "coverage", "who follows which firm. With WRDS, add the detail and backgrounds tables."
+    )
+    if followed.technical.nunique() < 2:
+        raise NotApplicable("It needs both technical and non-technical analysts.")
+    followed = followed.assign(log_assets=np.log(followed.assets.where(followed.assets > 0)))
+    means = {name: (name, "mean") for name in ("age", "log_assets", "high_tech", "technical")}
+    years = followed.groupby(["analyst", "year"], as_index=False).agg(stocks=("entity", "size"), **means)
+    years = years.assign(later=years.technical * (years.year >= 2013)).astype({"year": np.int64})
+    designs = {
+        "A": ("Analyst and year effects", "within", "later", "Technical x from 2013"),
+        "B": ("Year effects", "time", "technical", "Technical"),
+    }
+    panels, found = [], []
+    for letter, (title, spec, term, label) in designs.items():
+        fits = (regress(years, name, [term], entity="analyst", time="year", cluster="entity") for name in _COVERAGE)
+        rows = pd.concat(fit.reset_index().query(f"spec == '{spec}'") for fit in fits).assign(group=list(_COVERAGE))
+        sheet = Sheet(f"Panel {letter}: {title}", list(_COVERAGE.values()))
+        sheet.coefficients(label, list(rows.itertuples()))
+        sheet.sizes(list(rows.itertuples()))
+        sheet.quote(grids.quoted(f"OA9{letter}"))
+        panels.append(sheet.table())
+        found.append(rows)
+    grids.bench.record("coverage", pd.concat(found))
+    note = "One row for each analyst and year: the number of stocks followed, and their means. Clustered by analyst."
+    return Exhibit(panels=panels, notes=[note, T_NOTE])

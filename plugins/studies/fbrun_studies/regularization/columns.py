@@ -1,0 +1,64 @@
+"""The layout that the paper's regression tables share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from fbrun_studies.journal import T_NOTE, Sheet, pick, value
+from fbrun_tests import CoibionGorodnichenko
+
+PAPERS_SPEC, HEADLINE = "The paper's specification: firm and year effects", "Headline: year effects only"
+SPECS_NOTE = (
+    "The paper's specification clusters by firm, and its firm effects bias the slope on short panels. The headline "
+    f"takes the more cautious of the jackknives by firm and by year, and carries the verdict. {T_NOTE}"
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    header: str
+    key: Mapping[str, Any]
+    span: str = ""
+    headline_key: Mapping[str, Any] = field(default_factory=dict)
+    """Where the headline's differs."""
+
+
+def slopes(
+    title: str,
+    estimates: pd.DataFrame,
+    columns: Sequence[Column],
+    quoted: Mapping[str, str] | None,
+    terms: Mapping[str, str] | None = None,
+    test: str = "cg",
+) -> Sheet:
+    """The paper's specification with the headline beneath. `terms` gives each term's label."""
+    spans = [column.span for column in columns] if any(column.span for column in columns) else []
+    sheet = Sheet(title, [column.header for column in columns], spans)
+    blocks = {
+        PAPERS_SPEC: [{**column.key, "spec": "within"} for column in columns],
+        HEADLINE: [{**column.key, **column.headline_key, "headline": True} for column in columns],
+    }
+    for heading, keys in blocks.items():
+        sheet.block(heading)
+        found = {
+            label: [pick(estimates, test=test, term=term, **key) for key in keys]
+            for term, label in (terms or {"revision": "Revision"}).items()
+        }
+        for label, rows in found.items():
+            sheet.coefficients(label, rows)
+        sheet.sizes(next(iter(found.values())), fit=heading == PAPERS_SPEC)
+    if (estimates.test == "accuracy").any():
+        sheet.block()
+        sheet.line(
+            "Out-of-sample MSE",
+            (value(pick(estimates, test="accuracy", term="mse", **column.key)) for column in columns),
+        )
+    sheet.quote(quoted)
+    return sheet
+
+
+def findings(estimates: pd.DataFrame, test: str = "cg") -> list[str]:
+    rows = estimates[(estimates.test == test) & estimates.headline & (estimates.status == "ok")]
+    return CoibionGorodnichenko().findings(rows)

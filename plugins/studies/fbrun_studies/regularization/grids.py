@@ -1,0 +1,123 @@
+"""The paper's grids: its models and their settings, and which rows each table uses."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from fbrun import Bench, NotApplicable
+from fbrun_sources import PER_SHARE, RATIOS
+from fbrun_studies.journal import published
+
+MODELS = {"ridge": "Ridge", "gbm": "Boosting", "rf": "Forest"}
+SWEEPS = {
+    "ridge.alpha": ("0.1", *map(str, range(1, 41))),
+    "gbm.learning_rate": tuple(f"{step / 100:g}" for step in range(1, 41)),
+}
+SHOWN = {
+    "ridge.alpha": ("0.1", "1", "10", "20", "30", "40"),
+    "gbm.learning_rate": ("0.01", "0.05", "0.1", "0.2", "0.3", "0.4"),
+}
+# Ridge's and boosting's defaults are the paper's already. Each tree draws 5% of a window, which in a small sample
+# would be a dozen rows: hence a floor, below what that is in the paper's.
+_SETTINGS = {"rf.n_estimators": 2000, "rf.min_samples": 250}
+_SKLEARN_DEFAULTS = {
+    "ridge_limited.alpha": 1,
+    "gbm_limited.min_samples_leaf": 1,
+    "rf_limited.n_estimators": 100,
+    "rf_limited.max_depth": 64,
+    "rf_limited.min_samples_leaf": 1,
+    "rf_limited.max_samples": 1,
+}
+_CONSENSUS = "authors_mean"
+
+
+@dataclass(frozen=True)
+class Grids:
+    bench: Bench
+    analysts: str | None
+    limited: tuple[str, ...]
+    every: int
+    show_published: bool
+
+    @cached_property
+    def given(self) -> str | None:
+        """The column of human forecasts."""
+        return self.analysts or next(iter(self.bench.panel.dataset.given), None)
+
+    @property
+    def human(self) -> str | None:
+        """The forecaster that stands for them: where there are several authors, their mean."""
+        return _CONSENSUS if self.given and self.bench.panel.dataset.author else self.given
+
+    @property
+    def names(self) -> dict[str | None, str]:
+        return {self.human: "Analysts", **dict(MODELS.items())}
+
+    def require_human(self) -> str:
+        if not self.human:
+            raise NotApplicable("It needs analysts' forecasts. Name their column with --given.")
+        return self.human
+
+    def quoted(self, key: str) -> Mapping[str, str] | None:
+        return published("regularization")[key] if self.show_published else None
+
+    def run(
+        self,
+        name: str,
+        models: Mapping[str, str] | None = None,
+        options: Mapping[str, Any] | None = None,
+        require: Sequence[str] = ("revision",),
+        **settings: Any,
+    ) -> pd.DataFrame:
+        """With the analysts, so that every table has the rows that they and the models share."""
+        forecasters = {model: model for model in MODELS} if models is None else dict(models)
+        own: dict[str, Any] = dict(_SETTINGS)
+        if self.human:
+            forecasters = {self.human: "average" if self.human == _CONSENSUS else self.human} | forecasters
+            own |= {"accuracy.benchmark": self.human} | (
+                {f"{_CONSENSUS}.of": [self.given]} if self.human == _CONSENSUS else {}
+            )
+        return self.bench.grid(
+            name, forecasters=forecasters, options=own | dict(options or {}), require=require, **settings
+        )
+
+    def main(self, horizon: int) -> pd.DataFrame:
+        return self.run(f"horizon_{horizon}", tests=["cg", "accuracy"], horizons=horizon)
+
+    def accuracy_by_period(self) -> pd.DataFrame:
+        return self.run("accuracy", tests="accuracy", splits="period", options={"period.at": "2013"})
+
+    def few_predictors(self) -> tuple[pd.DataFrame, Sequence[str]]:
+        every = self.bench.panel.predictors
+        kept = self.limited or [name for name in every if name.lower() not in (*RATIOS, *PER_SHARE, "leverage")]
+        if not self.limited and len(kept) in (0, len(every)):
+            raise NotApplicable("It needs predictors both among and beyond WRDS's ratios, or regularization.limited.")
+        models = {f"{model}_limited": model for model in MODELS}
+        return self.run(
+            "limited", models, _SKLEARN_DEFAULTS, tests=["cg", "accuracy"], horizons=[1, 2], predictors=kept
+        ), kept
+
+    def sweep(self, key: str) -> pd.DataFrame:
+        values = [value for place, value in enumerate(SWEEPS[key]) if value in SHOWN[key] or not place % self.every]
+        model, options = key.partition(".")[0], {"cg.specs": "within"}
+        return self.run(
+            f"{model}_sweep", {model: model}, options, tests=["cg", "accuracy", "trend"], sweep={key: values}
+        )
+
+    def by_characteristic(self, role: str) -> pd.DataFrame:
+        """`paper` sorts on whole-sample averages. Its group sizes show a median, with missing values counted high."""
+        self.bench.panel.column(role)
+        options = {"paper.basis": "whole_sample", "paper.missing": "high"}
+        return self.run(role, {"ridge": "ridge", "gbm": "gbm"}, options, tests="cg", splits={"paper": role, role: role})
+
+    def by_background(self, name: str, **settings: Any) -> pd.DataFrame:
+        self.require_human()
+        panel = self.bench.panel
+        if not (panel.has("technical") or f"{self.given}_technical" in panel.given):
+            raise NotApplicable(
+                "It needs analysts' backgrounds: a `technical` column, or WRDS's detail and backgrounds."
+            )
+        return self.bench.grid(name, forecasters=self.given, splits="tech_2013", **settings)

@@ -1,0 +1,56 @@
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
+
+from pydantic import Field
+
+from fbrun import Bench, Dataset, Exhibit, Study
+from fbrun_studies.regularization import appendix, tables
+from fbrun_studies.regularization.grids import Grids
+
+_EXHIBITS: dict[str, Callable[[Grids], Exhibit]] = {
+    "Table 1: Summary statistics": tables.summary,
+    "Table 2: Forecast accuracy": tables.accuracy,
+    "Figure 1: Win rates over time": tables.win_rates,
+    "Table 3: Errors on revisions, one year ahead": partial(tables.main_slopes, horizon=1),
+    "Table 4: Errors on revisions, two years ahead": partial(tables.main_slopes, horizon=2),
+    "Table 5: Fewer predictors": tables.few_predictors,
+    "Table 6: Regularization and the slope": tables.intensity,
+    "Figure 2: Regularization and the slope": tables.intensity_curves,
+    "Table 7: Firms with noisier signals": tables.heterogeneity,
+    "Table 8: Technical analysts, before and from 2013": tables.adoption,
+    "Table 9: Errors on the levels of signals": tables.levels,
+    "Table 10: Predicted errors and investment": tables.real_effects,
+    "Table OA1: Building the sample": appendix.cleaning,
+    "Table OA4: Errors at every origin": appendix.every_month,
+    "Table OA5: Other specifications, one year ahead": partial(appendix.other_specifications, horizon=1),
+    "Table OA6: Other specifications, two years ahead": partial(appendix.other_specifications, horizon=2),
+    "Table OA7: Subperiods, one year ahead": partial(appendix.subperiods, horizon=1),
+    "Table OA8: Subperiods, two years ahead": partial(appendix.subperiods, horizon=2),
+    "Table OA9: What technical analysts cover": appendix.coverage,
+}
+
+
+@dataclass(frozen=True)
+class RegularizationStudy(Study):
+    """The tables and figures of "Behavioral Machine Learning? Regularization and Forecast Bias"."""
+
+    analysts: str | None = None
+    """The column of human forecasts. By default, the first --given."""
+    limited: tuple[str, ...] = ()
+    """Table 5's predictors. By default, all but the financial ratios."""
+    every: Annotated[int, Field(ge=1, le=40)] = 1
+    """Thin the two sweeps to every so many values, beside those that Table 6 shows."""
+    published: bool = False
+
+    title = "Regularization and forecast bias"
+    data = "simulated"
+    dataset = Dataset(window="12m,24m,48m")
+    preamble = "Findings come from the headline specification, each at the 5% level. Holm's p is within its table."
+
+    def exhibits(self) -> Mapping[str, Callable[[Bench], Exhibit]]:
+        return {title: partial(self._made, make) for title, make in _EXHIBITS.items()}
+
+    def _made(self, make: Callable[[Grids], Exhibit], bench: Bench) -> Exhibit:
+        return make(Grids(bench, self.analysts, self.limited, self.every, self.published))

@@ -1,0 +1,234 @@
+"""Tables 1-10 and Figures 1-2."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import pandas as pd
+
+from fbrun import Chart, Exhibit, NotApplicable, Plot, Series, TextTable, whole
+from fbrun_studies.journal import T_NOTE, Sheet, pick, value, where
+from fbrun_studies.regularization.columns import HEADLINE, PAPERS_SPEC, SPECS_NOTE, Column, findings, slopes
+from fbrun_studies.regularization.grids import MODELS, SHOWN, SWEEPS, Grids
+from fbrun_tests import Accuracy
+
+_STATISTICS = {"mean": "Mean", "sd": "SD", "p25": "P25", "median": "Median", "p75": "P75", "min": "Min", "max": "Max"}
+_CHARACTERISTICS = {"Book to market": ("bm",), "Return on assets": ("roa",), "Debt to assets": ("debt_at", "leverage")}
+_PERIODS = {"all": "Full sample", "before 2013": "Before 2013", "from 2013": "From 2013"}
+_KINDS = {"technical": "Technical", "non-technical": "Non-technical"}
+_SWEPT = {"ridge.alpha": "Panel A: Ridge's penalty", "gbm.learning_rate": "Panel B: Boosting's learning rate"}
+_YEARS = {1: "One year ahead", 2: "Two years ahead"}
+
+
+def forecasters(grids: Grids, **key: object) -> list[Column]:
+    return [Column(label, {"forecaster": name, **key}) for name, label in grids.names.items()]
+
+
+def lacks_human(grids: Grids) -> list[str]:
+    return [] if grids.human else ["The data has no analysts' forecasts. Name their column with --given."]
+
+
+def summary(grids: Grids) -> Exhibit:
+    found = {label: next(filter(grids.bench.panel.has, names), None) for label, names in _CHARACTERISTICS.items()}
+    firm = {"Outcome": "actual"} | {label: name for label, name in found.items() if name}
+    options = {"summary.of": [*firm.values(), "forecast", "error", "revision"]}
+    rows = grids.run("summary", tests="summary", options=options)
+
+    def panel(letter: str, title: str, lines: dict[str, tuple[str | None, str]]) -> TextTable:
+        sheet = Sheet(f"Panel {letter}: {title}", [*_STATISTICS.values(), "N"], numbered=False)
+        for label, (name, variable) in lines.items():
+            cells = [pick(rows, forecaster=name, spec=variable, term=term) for term in _STATISTICS]
+            sheet.line(label, [*map(value, cells), whole(cells[0] and cells[0].n)])
+        sheet.quote(grids.quoted(f"1{letter}"))
+        return sheet.table()
+
+    panels = [panel("A", "Firm characteristics", {label: ("ridge", name) for label, name in firm.items()})]
+    for letter, variable in zip("BCD", ("forecast", "error", "revision"), strict=True):
+        lines = {label: (name, variable) for name, label in grids.names.items()}
+        panels.append(panel(letter, f"{variable.capitalize()}s", lines))
+    absent = [f"{label} needs a column {_CHARACTERISTICS[label][0]}." for label, name in found.items() if not name]
+    return Exhibit(
+        panels=panels,
+        notes=["The rows of Table 3. The error is the actual less the forecast.", *absent, *lacks_human(grids)],
+    )
+
+
+def accuracy(grids: Grids) -> Exhibit:
+    overall = where(grids.main(1), test="accuracy")
+    rows = pd.concat([overall, grids.accuracy_by_period()])
+    cells = list(product(_PERIODS, ("mse", "mae")))
+    losses = Sheet(
+        "Panel A: Losses", [term.upper() for _, term in cells], [_PERIODS[group] for group, _ in cells], numbered=False
+    )
+    wins = Sheet("Panel B: Share of rows on which a model beats the analysts", list(_PERIODS.values()), numbered=False)
+    for name, label in grids.names.items():
+        losses.line(label, (value(pick(rows, forecaster=name, group=group, term=term)) for group, term in cells))
+        if name in MODELS:
+            wins.line(label, (value(pick(rows, forecaster=name, group=group, term="win_rate")) for group in _PERIODS))
+    losses.quote(grids.quoted("2A"))
+    wins.quote(grids.quoted("2B"))
+    return Exhibit(
+        panels=[losses.table(), *[wins.table()] * bool(grids.human)],
+        notes=["The rows of Table 3, divided by the date of the forecast. A tie is half a win.", *lacks_human(grids)],
+        findings=Accuracy().findings(overall.query("headline and status == 'ok'"))[:1],
+    )
+
+
+def win_rates(grids: Grids) -> Exhibit:
+    grids.require_human()
+    rows = where(grids.main(1), term="win_rate").query("period != 'all'")
+    plots = [
+        Plot([Series(own.period.astype(int), own.estimate, style="both")], label, "fiscal year", "win rate", level=0.5)
+        for name, label in MODELS.items()
+        if len(own := where(rows, forecaster=name))
+    ]
+    if not plots:
+        raise NotApplicable("No model has a forecast in common with the analysts.")
+    return Exhibit(
+        charts=[Chart("figure 1", "The share of each year's rows on which a model beats the analysts.", plots)]
+    )
+
+
+def main_slopes(grids: Grids, horizon: int) -> Exhibit:
+    rows = grids.main(horizon)
+    sheet = slopes("", rows, forecasters(grids), grids.quoted(str(2 + horizon)))
+    notes = [f"The error {_YEARS[horizon].lower()}, on the revision.", SPECS_NOTE, *lacks_human(grids)]
+    return Exhibit(panels=[sheet.table()], notes=notes, findings=findings(rows))
+
+
+def few_predictors(grids: Grids) -> Exhibit:
+    rows, kept = grids.few_predictors()
+    columns = [
+        Column(label, {"forecaster": f"{name}_limited", "horizon": horizon}, years)
+        for horizon, years in _YEARS.items()
+        for name, label in MODELS.items()
+    ]
+    notes = [f"The models have scikit-learn's default settings, and these predictors: {', '.join(kept)}.", SPECS_NOTE]
+    if grids.show_published:
+        notes.append("The published two-year columns repeat one-year sample sizes, so they are a poor target.")
+    sheet = slopes("", rows, columns, grids.quoted("5"))
+    return Exhibit(panels=[sheet.table()], notes=notes, findings=findings(rows[rows.forecaster != grids.human]))
+
+
+def intensity(grids: Grids) -> Exhibit:
+    panels, trends = [], []
+    for key, title in _SWEPT.items():
+        rows, model = grids.sweep(key), key.partition(".")[0]
+        columns = [Column(shown, {"forecaster": model, "variant": shown}) for shown in SHOWN[key]]
+        panels.append(slopes(title, rows, columns, grids.quoted(f"6{model}")).table())
+        trends.append(where(rows, test="trend", forecaster=model))
+    sheet = Sheet("Panel C: The slope on the rank of regularization", ["Ridge", "Boosting"])
+    for heading, spec in ((PAPERS_SPEC, "within"), (HEADLINE, "time")):
+        sheet.block(heading)
+        independent = [pick(rows, spec=spec, term="rank_independent") for rows in trends]
+        sheet.coefficients("Slopes taken as independent", independent)
+        sheet.sizes(independent)
+        sheet.coefficients("Joint bootstrap", [pick(rows, spec=spec, term="rank") for rows in trends])
+    sheet.quote(grids.quoted("6C"))
+    note = (
+        "A higher penalty and a lower learning rate regularize more. In Panel C all the slopes come from one sample, "
+        "so only the bootstrap, which estimates them all again in each draw, gives a valid error."
+    )
+    return Exhibit(
+        panels=[*panels, sheet.table()], notes=[note, SPECS_NOTE], findings=findings(pd.concat(trends), "trend")
+    )
+
+
+def intensity_curves(grids: Grids) -> Exhibit:
+    def curves(key: str) -> Iterator[Series]:
+        for label, spec in ((HEADLINE, "time"), (PAPERS_SPEC, "within")):
+            rows = where(grids.sweep(key), test="cg", spec=spec).query("variant != ''")
+            yield Series(rows.variant.astype(float), rows.estimate, label, "line", rows.conf_low, rows.conf_high)
+
+    plots = [Plot(list(curves(key)), _SWEPT[key], key, "slope on revision", level=0) for key in SWEEPS]
+    return Exhibit(charts=[Chart("figure 2", "Slopes of error on revision, with 95% intervals.", plots)])
+
+
+def heterogeneity(grids: Grids) -> Exhibit:
+    panels, notes, sentences = [], [], []
+    for letter, role, label in (("A", "rd", "R&D"), ("B", "age", "Age")):
+        try:
+            rows = grids.by_characteristic(role)
+        except NotApplicable as reason:
+            notes.append(f"Panel {letter} is not made. {reason}")
+            continue
+        columns = [
+            Column(group.capitalize(), {"forecaster": name, "group": group, "split": "paper"}, who, {"split": role})
+            for name, who in list(grids.names.items())[:3]
+            for group in ("low", "high", "interaction")
+        ]
+        terms = {"revision": "Revision", f"revision:{role}": f"Revision x {label}"}
+        panels.append(slopes(f"Panel {letter}: {label}", rows, columns, grids.quoted(f"7{letter}"), terms).table())
+        sentences += findings(where(rows, split=role, group="interaction"))
+    if not panels:
+        raise NotApplicable(" ".join(notes))
+    note = (
+        "The paper's groups sort on each firm's average over the whole sample, at the median, with missing values "
+        "counted high; that uses the future. The headline's sort on the value public at each origin. Interactions "
+        "use that value, and include its level."
+    )
+    return Exhibit(panels=panels, notes=[*notes, note, SPECS_NOTE], findings=sentences)
+
+
+def adoption(grids: Grids) -> Exhibit:
+    rows = grids.by_background("adoption", tests="cg")
+    columns = [
+        Column(label, {"group": f"{kind}, {when}"}, _PERIODS[when])
+        for when in ("before 2013", "from 2013")
+        for kind, label in _KINDS.items()
+    ]
+    columns += [Column(label, {"group": f"{kind}, change"}, "Change") for kind, label in _KINDS.items()]
+    columns.append(Column("Difference", {"group": "difference-in-differences"}, "Change"))
+    sheet = slopes("", rows, columns, grids.quoted("8"))
+    differences = rows[rows.group.str.contains("change|difference")]
+    return Exhibit(panels=[sheet.table()], notes=[SPECS_NOTE], findings=findings(differences))
+
+
+def levels(grids: Grids) -> Exhibit:
+    signals = {"investment": ("A", "Investment"), "debt_issuance": ("B", "Net debt issuance")}
+    absent = [
+        f"The data has no '{name}' column. Name one with --column {name}=COLUMN."
+        for name in signals
+        if not grids.bench.panel.has(name)
+    ]
+    if len(absent) == len(signals):
+        raise NotApplicable(" ".join(absent))
+    rows = grids.run("levels", tests="levels", horizons=2, require=())
+    panels = [
+        slopes(
+            f"Panel {letter}: {label}", rows, forecasters(grids), grids.quoted(f"9{letter}"), {name: label}, "levels"
+        ).table()
+        for name, (letter, label) in signals.items()
+        if grids.bench.panel.has(name)
+    ]
+    notes = ["The error two years ahead, on the level of a signal.", SPECS_NOTE, *absent, *lacks_human(grids)]
+    return Exhibit(panels=panels, notes=notes, findings=findings(rows, "levels"))
+
+
+def real_effects(grids: Grids) -> Exhibit:
+    traced = grids.bench.panel.has("traced")
+    options = {"real_effects.screen": "traced", "real_effects.above": 0.4} if traced else {}
+    rows = grids.by_background("real_effects", tests="real_effects", options=options)
+    groups, controls = [f"{kind}, from 2013" for kind in _KINDS], set(rows.term) - {"", "revision", "predicted_error"}
+    sheet = Sheet("", [*_KINDS.values()] * 2, ["Error"] * 2 + ["Change in investment"] * 2)
+    for heading, spec in (("The paper's specification: firm effects in the first stage", "within"), (HEADLINE, "time")):
+        found = {
+            term: [pick(rows, group=group, spec=spec, term=term) for group in groups]
+            for term in ("revision", "predicted_error", *sorted(controls))
+        }
+        sheet.block(heading)
+        for term, own in found.items():
+            cells = [*own, None, None] if term == "revision" else [None, None, *own]
+            sheet.coefficients(term if term in controls else term.replace("_", " ").capitalize(), cells)
+        sheet.sizes([*found["revision"], *found["predicted_error"]], fit=False)
+    sheet.quote(grids.quoted("10"))
+    notes = [
+        "Forecasts from 2013 on. The second stage has year effects, and its errors are bootstrapped over both stages.",
+        "The paper's predicted error includes a firm effect, which holds later errors. The headline's does not.",
+        "The second stage keeps rows on which over 40% of analysts have a known background."
+        if traced
+        else "The second stage keeps every row, since the data has no `traced` share of known analysts.",
+        T_NOTE,
+    ]
+    return Exhibit(
+        panels=[sheet.table()], notes=notes, findings=findings(rows[rows.group.isin(groups)], "real_effects")
+    )

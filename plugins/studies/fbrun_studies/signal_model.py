@@ -1,0 +1,51 @@
+"""The closed forms of section 2 of "Behavioral Machine Learning? Regularization and Forecast Bias"."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SignalModel:
+    """outcome = scale x fundamental + shock, and signal = fundamental + noise, the last two being AR(1).
+
+    Each method takes ridge's `penalty`, in the units of the signal's variance. For the share of it that Table A2
+    and a standardized `ridge` use, pass `share * model.signal_variance`.
+    """
+
+    persistence: float = 0.9
+    noise_persistence: float = 0.5
+    noise_variance: float = 0.25
+    fundamental_variance: float = 1.0
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not (abs(self.persistence) < 1 and abs(self.noise_persistence) < 1):
+            raise ValueError("persistence and noise_persistence must lie between -1 and 1.")
+        if not (self.noise_variance >= 0 and self.fundamental_variance > 0):
+            raise ValueError("fundamental_variance must be positive, and noise_variance cannot be negative.")
+
+    @property
+    def signal_variance(self) -> float:
+        return self.fundamental_variance + self.noise_variance
+
+    def coefficient(self, penalty: float = 0.0, horizon: int = 1) -> float:
+        """Equation 7: the forecast is this times the signal."""
+        return self.scale * self.persistence**horizon * self.fundamental_variance / (self.signal_variance + penalty)
+
+    def cg_slope(self, penalty: float = 0.0) -> float:
+        """Equation 10: the slope of the error on the revision."""
+        rho, rho_noise, noise = self.persistence, self.noise_persistence, self.noise_variance
+        above = (1 - rho**2) * penalty - rho * (rho - rho_noise) * noise
+        return above / ((1 - rho**2) * self.fundamental_variance + (1 + rho**2 - 2 * rho * rho_noise) * noise)
+
+    def neutral_penalty(self) -> float:
+        """The penalty at which the slope is 0."""
+        return (
+            self.persistence
+            * (self.persistence - self.noise_persistence)
+            * self.noise_variance
+            / (1 - self.persistence**2)
+        )
+
+    def excess_mse(self, penalty: float, horizon: int = 1) -> float:
+        """What the penalty adds to the MSE. With known parameters it can only add."""
+        return (self.coefficient(penalty, horizon) - self.coefficient(0, horizon)) ** 2 * self.signal_variance

@@ -1,0 +1,9 @@
+from collections.abc import Iterator
+
+import pandas as pd
+
+
+def cells(estimates: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The estimates of each forecaster, horizon and group, with those three in words."""
+    for (name, horizon, group), rows in estimates.groupby(["forecaster", "horizon", "group"], sort=False):
+        yield f"{name} at horizon {horizon}" + f" ({group})" * (group != "all"), rows

@@ -1,0 +1,41 @@
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fbrun import Estimate, Needs, Regression, RegressionTest, Sample
+from fbrun_tests.pairs import rivals
+
+
+@dataclass(frozen=True)
+class Encompassing(RegressionTest):
+    """The actual on two forecasts: does each hold information that the other lacks?
+
+        actual = a + b1 forecast + b2 other forecast + u
+
+    Equation 4 of "Machines, Analysts, and Financial Markets". A forecast that adds nothing has a slope of 0.
+    By default each forecaster meets those listed after it.
+    """
+
+    versus: tuple[str, ...] = ()
+
+    question = "Does each forecast add information to the other?"
+
+    def needs(self) -> Needs:
+        return Needs(forecasters=self.versus)
+
+    def regressions(self, sample: Sample) -> Iterator[Regression | Estimate]:
+        return rivals(sample, self.versus, _both)
+
+
+def _both(sample: Sample, other: str) -> Regression:
+    ours, theirs = sample.paired(other)
+    return Regression(
+        ours,
+        outcome=ours.actual,
+        slopes={"forecast": ours.forecast, "other": theirs.forecast},
+        claims={
+            "forecast": "the forecast adds nothing to the other (slope 0)",
+            "other": "the other adds nothing to the forecast (slope 0)",
+        },
+        signs=("enters negatively", "adds information"),
+        versus=other,
+    )

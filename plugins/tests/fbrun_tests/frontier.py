@@ -1,0 +1,125 @@
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from fbrun import (
+    LEVEL,
+    Chart,
+    EfficiencyTest,
+    Estimate,
+    Estimation,
+    Needs,
+    NotApplicable,
+    Plot,
+    Regression,
+    Sample,
+    Series,
+    number,
+)
+from fbrun_tests.cells import cells
+from fbrun_tests.cg import error_on_revision
+from fbrun_tests.pairs import slope_difference
+
+_ACCURATE = "Sets the range."
+_CLAIM = "the slope on revision is one that a model regularized for accuracy could show"
+
+
+@dataclass(frozen=True)
+class Frontier(Estimation, EfficiencyTest):
+    """Is a forecaster's slope on revision one that a model regularized for accuracy could show?
+
+    A model is swept on the same rows. The settings whose MSE cannot be told from the lowest, and their two
+    neighbours, give a range of slopes. The null is rejected if the forecaster's slope differs from every one of
+    them in the same direction.
+    """
+
+    sweep: Annotated[str, Field(pattern=r".\..")] = "ridge.penalty"
+    values: tuple[float, ...] = ()
+    """By default, the option's `auto` candidates."""
+
+    question = "Could regularizing for accuracy explain the slope on revision?"
+
+    def needs(self) -> Needs:
+        return Needs(variables=["revision"], sweep={self.sweep: self.values})
+
+    def run(self, sample: Sample) -> Iterator[Estimate]:
+        if not (settings := list(sample.sweeps.get(self.sweep, ()))):
+            raise NotApplicable("The frontier needs a model to sweep, and so --predictors.")
+        for name in settings:
+            sample = replace(sample, rows=sample.paired(name)[0])
+        theirs = {name: sample.paired(name)[1] for name in settings}
+        # Each setting's rows go by this sample's authors and entities, so that all have the same kind of headline.
+        ours = sample.paired(settings[0])[0]
+        models = {name: ours.assign(error=rows.error, revision=rows.revision) for name, rows in theirs.items()}
+        slopes = {name: self._tested(sample, error_on_revision(rows)) for name, rows in models.items()}
+        own, losses = (
+            self._tested(sample, error_on_revision(ours)),
+            {name: rows.error**2 for name, rows in models.items()},
+        )
+        best = min(settings, key=lambda name: losses[name].mean())
+        accurate = self._accurate(sample, ours, losses, best)
+
+        yield replace(own, verdict="")
+        yield Estimate(term="mse", estimate=(ours.error**2).mean(), n=len(ours))
+        yield Estimate(term="lowest_mse", estimate=losses[best].mean(), n=len(ours), note=f"At {best}.")
+        for term, pick in (("lowest_slope", min), ("highest_slope", max)):
+            name = pick(accurate, key=lambda name: slopes[name].estimate)
+            yield Estimate(spec=own.spec, term=term, estimate=slopes[name].estimate, n=own.n, note=f"At {name}.")
+        yield self._distance(sample, accurate, open_ended=settings[-1] == best)
+        for name in settings:
+            note = _ACCURATE * (name in accurate)
+            yield replace(slopes[name], versus=name, headline=False, verdict="", note=note)
+            yield Estimate(versus=name, term="mse", headline=False, estimate=losses[name].mean(), n=len(ours))
+
+    def _tested(self, sample: Sample, regression: Regression) -> Estimate:
+        if (result := self.headline(regression, sample.horizon)).status != "ok":
+            raise NotApplicable(result.note)
+        return result
+
+    def _accurate(self, sample: Sample, rows: pd.DataFrame, losses: dict[str, pd.Series], best: str) -> list[str]:
+        """With a neighbour on each side, since the best value may lie between two settings."""
+        excess = (Regression(rows, loss - losses[best], intercept="excess") for loss in losses.values())
+        alike = np.flatnonzero([not self.headline(each, sample.horizon).p_value < LEVEL for each in excess])
+        return list(losses)[max(alike[0] - 1, 0) : alike[-1] + 2]
+
+    def _distance(self, sample: Sample, accurate: list[str], open_ended: bool) -> Estimate:
+        gaps = [self._tested(sample, slope_difference(sample, name)) for name in accurate]
+        nearest = min(gaps, key=lambda gap: abs(gap.estimate))
+        result = Estimate(spec=nearest.spec, term="distance", estimate=0.0, p_value=1.0, n=len(sample.rows))
+        if len({np.sign(gap.estimate) for gap in gaps}) == 1 and not np.isclose(nearest.estimate, 0, atol=1e-9):
+            # Every setting must be rejected, so the largest p-value is the test's (Berger 1982).
+            p_value = float(np.max([gap.p_value for gap in gaps]))
+            note = f"From {nearest.versus}. " + nearest.note * bool(np.isnan(p_value))
+            result = replace(result, estimate=nearest.estimate, p_value=p_value, note=note.strip())
+        if open_ended:
+            note = "The most regularized setting is the most accurate, so the range is open: add frontier.values."
+            return replace(result, p_value=np.nan, note=note)
+        result = result.judged("slope below the range", "slope above the range")
+        return replace(result, hypothesis=_CLAIM, inference=nearest.inference)
+
+    def findings(self, headlines: pd.DataFrame) -> list[str]:
+        sentences = []
+        for cell, rows in cells(headlines):
+            value = rows.set_index("term").estimate.map(number)
+            span = f"{value.lowest_slope} to {value.highest_slope}"
+            sentences.append(f"{cell} has a slope of {value.revision}, and accurate settings {span}.")
+        return sentences + super().findings(headlines)
+
+    def charts(self, estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterator[Chart]:
+        plots = []
+        for title, rows in cells(estimates):
+            slopes, losses = (rows[rows.term == term] for term in ("revision", "mse"))
+            x, y, labels = slopes.estimate.to_numpy(), losses.estimate.to_numpy(), slopes.versus.str.partition("=")[2]
+            accurate = (slopes.note == _ACCURATE).to_numpy()[1:]
+            # The far settings would squeeze those that matter into a corner.
+            shown = accurate | (y[1:] <= max(y[0], y[1:].min()) * 1.5)
+            tags = labels[1:].mask(accurate & np.roll(accurate, -1), "")[shown]
+            path = Series(x[1:][shown], y[1:][shown], self.sweep, "both", filled=accurate[shown], tags=list(tags))
+            plots.append(Plot([path, Series(x[:1], y[:1], "tested", "star")], title, "slope on revision", "MSE"))
+        caption = "The bias-accuracy frontier. Filled settings set the range, and the star is the forecaster tested."
+        for start in range(0, len(plots), 12):
+            yield Chart("frontier", caption, plots[start : start + 12], columns=3)

@@ -1,0 +1,76 @@
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import pandas as pd
+from pydantic import Field
+
+from fbrun import EfficiencyTest, Estimate, Estimation, Needs, NotApplicable, Sample, number
+from fbrun_tests.cells import cells
+from fbrun_tests.cg import error_on_revision
+from fbrun_tests.scatters import net_of_effects
+
+_Few = Annotated[int, Field(ge=0, le=100)]
+
+
+@dataclass(frozen=True)
+class Influence(Estimation, EfficiencyTest):
+    """The slope of error on revision without each year, each large entity and each telling row, and on ranks.
+
+    For each kind of omission, the headline is the one that leaves the least of the slope.
+    """
+
+    entities: _Few = 10
+    """How many to leave out in turn: those with the most of the revision's variance."""
+    rows: _Few = 5
+    """How many to leave out in turn: those with the largest product of revision and residual."""
+
+    question = "Does the slope on revision rest on a year, an entity or a few rows?"
+
+    def needs(self) -> Needs:
+        return Needs(variables=["revision"])
+
+    def run(self, sample: Sample) -> Iterator[Estimate]:
+        rows, net = sample.rows, net_of_effects(sample)
+        whole = self._slope(sample, rows)
+        if whole.status != "ok":
+            raise NotApplicable(whole.note)
+        yield replace(whole, verdict="")
+
+        ranked = self._slope(sample, rows.assign(error=rows.error.rank(), revision=rows.revision.rank()))
+        yield replace(ranked, term="ranks", hypothesis="ranks of revisions do not predict ranks of errors (slope 0)")
+
+        years = rows.target.dt.year
+        units = rows.author if rows.entity.nunique() == 1 else rows.entity
+        largest = (net.revision**2).groupby(units).sum().nlargest(self.entities).index
+        pull = (net.revision * (net.error - whole.estimate * net.revision)).abs()
+        omissions = {
+            "a year": {str(year): years == year for year in sorted(years.unique())},
+            "an entity": {str(unit): units == unit for unit in largest},
+            "a row": {_named(rows.loc[at]): rows.index == at for at in pull.nlargest(self.rows).index},
+        }
+        for kind, left_out in omissions.items():
+            found = {name: self._slope(sample, rows[~gone]) for name, gone in left_out.items() if not gone.all()}
+            found = {name: replace(each, verdict="") for name, each in found.items() if each.status == "ok"}
+            if found:
+                worst = min(found, key=lambda name: found[name].estimate * whole.estimate)
+                yield replace(found[worst], term=f"without {kind}", note=f"Without {worst}.")
+            for name, each in found.items():
+                period, term = (name, "without the year") if kind == "a year" else ("all", f"without '{name}'")
+                yield replace(each, period=period, term=term, headline=False, note="")
+
+    def findings(self, headlines: pd.DataFrame) -> list[str]:
+        sentences = []
+        for cell, rows in cells(headlines):
+            omitted = rows[rows.term.str.startswith("without")]
+            changes = omitted.estimate.map(number) + " without " + omitted.note.str.removeprefix("Without ").str[:-1]
+            sentences.append(f"{cell} has a slope of {number(rows.estimate.iloc[0])}; at worst {', '.join(changes)}.")
+        return sentences + super().findings(headlines)
+
+    def _slope(self, sample: Sample, rows: pd.DataFrame) -> Estimate:
+        return self.headline(error_on_revision(rows), sample.horizon)
+
+
+def _named(row: Any) -> str:
+    author = "" if pd.isna(row.author) else f", {row.author}"
+    return f"{row.entity}{author} at {row.origin:%Y-%m-%d} for {row.target:%Y-%m}"

@@ -1,0 +1,37 @@
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fbrun import Needs, Regression, RegressionTest, Sample
+
+
+@dataclass(frozen=True)
+class RevisionSource(RegressionTest):
+    """A model's revision in two parts: what new inputs did, and what refitting did.
+
+        refitting = forecast - what the model in force at the older forecast makes of today's row
+        inputs    = revision - refitting
+        error     = a + b1 inputs + b2 refitting + u
+
+    Refitting that only chases noise has b2 < 0, since the noise stands on both sides. `refitting_share` is the
+    slope of refitting on the revision: its share of the revision's variance.
+    """
+
+    question = "Do a model's new inputs or its refitting predict its errors?"
+
+    def needs(self) -> Needs:
+        return Needs(variables=["revision", "refitting"])
+
+    def regressions(self, sample: Sample) -> Iterator[Regression]:
+        rows = sample.rows
+        yield Regression(
+            rows,
+            outcome=rows.error,
+            slopes={"inputs": rows.revision - rows.refitting, "refitting": rows.refitting},
+            claims={
+                "inputs": "revisions from new inputs do not predict errors (slope 0)",
+                "refitting": "revisions from refitting do not predict errors (slope 0)",
+            },
+            signs=("overreaction", "underreaction"),
+            persistent=False,
+        )
+        yield Regression(rows, rows.refitting, {"refitting_share": rows.revision}, nulls={"refitting_share": None})

@@ -1,0 +1,37 @@
+"""Binned scatters of error on revision."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from fbrun import Chart, Plot, Sample, Series, number
+
+_BINS, _FEWEST_IN_A_BIN, _MOST_PLOTS = 20, 5, 12
+
+
+def net_of_effects(sample: Sample) -> pd.DataFrame:
+    """Revisions and errors as the headline regression sees them."""
+    values = sample.rows[["revision", "error"]]
+    return values - values.groupby(sample.effects).transform("mean")
+
+
+def binned_scatters(estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterator[Chart]:
+    slopes = estimates[estimates.headline].set_index(["forecaster", "horizon"]).estimate.to_dict()
+    swept = {name for sample in samples[:1] for names in sample.sweeps.values() for name in names}
+    plots = [
+        _plot(sample, slopes[sample.forecaster, sample.horizon])
+        for sample in samples
+        if (sample.forecaster, sample.horizon) in slopes and sample.forecaster not in swept
+    ]
+    caption = "Mean error and revision in bins of equal size, net of the headline's effects, with its slope."
+    for start in range(0, len(plots), _MOST_PLOTS):
+        yield Chart("error on revision", caption, plots[start : start + _MOST_PLOTS])
+
+
+def _plot(sample: Sample, slope: float) -> Plot:
+    net = net_of_effects(sample)
+    bins = np.array_split(np.argsort(net.revision.to_numpy()), np.clip(len(net) // _FEWEST_IN_A_BIN, 1, _BINS))
+    x, y = (np.array([values[rows].mean() for rows in bins]) for values in net.to_numpy().T)
+    series = [Series(x, y, style="points"), Series(x[[0, -1]], slope * x[[0, -1]])]
+    return Plot(series, f"{sample.forecaster}, horizon {sample.horizon}: {number(slope)}", "revision", "error", level=0)

@@ -1,0 +1,68 @@
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from fbrun import EfficiencyTest, Estimate, Floats, Needs, NotApplicable, Sample, regress
+from fbrun_tests.resampling import Cells, Draws, Spec, bootstrapped
+from fbrun_tests.scatters import net_of_effects
+
+_CLAIM = "the slope on revision does not change with regularization"
+
+
+@dataclass(frozen=True)
+class Trend(EfficiencyTest):
+    """Across a --sweep, the slope on revision regressed on the rank of regularization.
+
+    Panel C of Table 6 of "Behavioral Machine Learning? Regularization and Forecast Bias". All the slopes come
+    from one sample, so each draw of the bootstrap estimates them all again. The paper takes them to be
+    independent: that is the term `rank_independent`. The rows are filed under the least regularized value.
+    """
+
+    draws: Annotated[int, Field(ge=50, le=10_000)] = 499
+
+    question = "Does the slope on revision rise with regularization?"
+
+    def needs(self) -> Needs:
+        return Needs(variables=["revision"])
+
+    def run(self, sample: Sample) -> Iterator[Estimate]:
+        sweeps = [[name for name in names if name in sample.lineup] for names in sample.sweeps.values()]
+        if not (names := next((names for names in sweeps if sample.forecaster in names and len(names) > 1), None)):
+            raise NotApplicable("This forecaster is not swept. Add --sweep, as in ridge.penalty=0:1:11.")
+        if sample.forecaster != names[0]:
+            return
+        if sample.shape != "panel":
+            raise NotApplicable("The bootstrap needs a panel of entities.")
+        for name in names:
+            sample = replace(sample, rows=sample.paired(name)[0])
+        values = [sample.paired(name)[1][["error", "revision"]].to_numpy().T for name in names]
+        cells, ranks = Cells.of(sample.rows), np.arange(len(names)) - (len(names) - 1) / 2
+
+        def slopes(spec: Spec, draws: Draws) -> Floats:
+            return np.array([draws.slope(y, x, spec) for y, x in values])
+
+        def trend(spec: Spec, draws: Draws) -> Floats:
+            return np.asarray(ranks @ slopes(spec, draws) / (ranks @ ranks))
+
+        spread = net_of_effects(sample).revision.to_numpy() ** 2
+        specs: tuple[Spec, Spec] = ("time", "within")
+        for spec in specs:
+            result = bootstrapped(partial(trend, spec), cells, spec, spread, self.draws)
+            result = (
+                result.judged("falls with regularization", "rises with regularization") if spec == "time" else result
+            )
+            yield replace(
+                result, versus=names[-1], term="rank", headline=spec == "time", n=len(spread), hypothesis=_CLAIM
+            )
+            yield replace(_independent(slopes(spec, Draws.whole(cells))[:, 0]), versus=names[-1], spec=spec)
+
+
+def _independent(slopes: Floats) -> Estimate:
+    table = pd.DataFrame({"slope": slopes, "rank": np.arange(len(slopes)), "series": 0})
+    line = regress(table, "slope", ["rank"], entity="series", time="rank", cluster="iid").iloc[0]
+    return replace(Estimate(**dict(line)), term="rank_independent", headline=False, hypothesis=_CLAIM)
