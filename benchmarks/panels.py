@@ -57,6 +57,8 @@ class Economy:
                     "analyst": size[firm] * (PERSISTENCE**ahead * weight * signal[origin, firm] + bias[firm] * ahead),
                     "actual": outcome[origin + ahead, firm],
                     "earnings": outcome[origin, firm],
+                    "signal": size[firm] * signal[origin, firm],
+                    "size": size[firm],
                 }
             )[(origin > 0) | (ahead > horizon)]
             for ahead in (horizon, horizon + 1)

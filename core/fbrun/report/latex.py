@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from fbrun.report.exhibits import Report, TextTable
 
-_LINES_A_PAGE = 40
+_LINES_A_PAGE = 56
 _OVERHEAD = 4  # the lines that a panel's title and header take
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -20,13 +20,15 @@ _OPENING = r"""% Compile this file alone, or \input it in a document that loads 
 \else
   \documentclass{article}
   \usepackage{booktabs,graphicx}
-  \usepackage[landscape,margin=12mm]{geometry}
+  \usepackage[margin=15mm]{geometry}
   \pagestyle{empty}
   \def\fbrunpage{\clearpage}\def\fbrunend{\end{document}}
   \begin{document}
 \fi
 \makeatother
-\providecommand\fbrunfit[1]{\sbox0{#1}\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi}
+% A table fills the line, and is shrunk if it would be wider.
+\providecommand\fbruntable[2]{\sbox0{\begin{tabular}{#1}#2\end{tabular}}\ifdim\wd0>\linewidth
+  \resizebox{\linewidth}{!}{\usebox0}\else\begin{tabular*}{\linewidth}{@{\extracolsep{\fill}}#1}#2\end{tabular*}\fi}
 """
 
 
@@ -62,13 +64,13 @@ def _floats(title: str, panels: Sequence[TextTable], notes: Sequence[str], data:
             yield from _tabular(panel, rows)
         if page is pages[-1]:
             remarks = " ".join(dict.fromkeys([*(note for panel in panels for note in panel.notes), *notes]))
-            yield rf"\par\smallskip\parbox{{0.9\linewidth}}{{\scriptsize {_escape(remarks)}}}"
+            yield rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {_escape(remarks)}}}"
         yield "\\end{table}\\fbrunpage\n"
 
 
 def _tabular(table: TextTable, rows: range) -> Iterator[str]:
     numeric = [header in table.numeric for header in table.cells]
-    yield rf"\par\smallskip\fbrunfit{{\begin{{tabular}}{{{''.join('lr'[each] for each in numeric)}}}\toprule"
+    yield rf"\par\smallskip\fbruntable{{{''.join('lr'[each] for each in numeric)}}}{{\toprule"
     for line in table.above:
         ends = accumulate(span for _, span in line)
         under = [
@@ -84,7 +86,7 @@ def _tabular(table: TextTable, rows: range) -> Iterator[str]:
         if number in table.quoted:
             texts = [rf"\textit{{{text}}}" for text in texts]
         yield r"\midrule " * (number in table.rules and number > rows.start) + " & ".join(texts) + r" \\"
-    yield r"\bottomrule\end{tabular}}"
+    yield r"\bottomrule}"
 
 
 def _cell(text: str, is_number: bool) -> str:

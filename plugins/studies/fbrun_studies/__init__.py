@@ -1,14 +1,14 @@
 """The built-in studies, and the paper's theory."""
 
 from fbrun import Study, hookimpl
-from fbrun_studies.equilibrium import EquilibriumStudy
+from fbrun_studies.monte_carlo import MonteCarloStudy
 from fbrun_studies.regularization.study import RegularizationStudy
 from fbrun_studies.signal_model import SignalModel
 from fbrun_studies.theory import TheoryStudy
 
-__all__ = ["EquilibriumStudy", "RegularizationStudy", "SignalModel", "TheoryStudy"]
+__all__ = ["MonteCarloStudy", "RegularizationStudy", "SignalModel", "TheoryStudy"]
 
 
 @hookimpl
 def register_studies() -> dict[str, type[Study]]:
-    return {"regularization": RegularizationStudy, "theory": TheoryStudy, "equilibrium": EquilibriumStudy}
+    return {"regularization": RegularizationStudy, "theory": TheoryStudy, "monte-carlo": MonteCarloStudy}

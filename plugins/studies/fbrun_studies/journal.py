@@ -13,7 +13,7 @@ import pandas as pd
 from fbrun import TextTable, number, starred, whole
 
 T_NOTE = "t-statistics are in parentheses. *, ** and *** mark 10%, 5% and 1%."
-_PUBLISHED_NOTE = "Lines marked Published are quoted from the source document's own sample, and were not computed here."
+_PUBLISHED_NOTE = "Lines marked Published are quoted from the source document, and were not computed here."
 
 
 @cache

@@ -9,7 +9,8 @@ import pandas as pd
 from pydantic import Field
 
 from fbrun import Bench, Chart, Exhibit, Plot, Series, Study, number
-from fbrun_studies.journal import Sheet, pick, published, value
+from fbrun_forecasters import Ridge
+from fbrun_studies.journal import Sheet, published
 from fbrun_studies.signal_model import SignalModel
 
 _NOISES = {"Low noise": 0.25, "Medium noise": 0.5, "High noise": 1.0}
@@ -20,7 +21,7 @@ _SHARES = (0, 0.1, 0.3, 0.5)
 class TheoryStudy(Study):
     """The paper's equation 10: Table A2, the comparative statics, and ridge run on the simulated model."""
 
-    firms: Annotated[int, Field(ge=100)] = 2000
+    panels: Annotated[int, Field(ge=2, le=10_000)] = 20
     published: bool = False
 
     title = "Regularization and forecast bias, in theory"
@@ -50,34 +51,33 @@ class TheoryStudy(Study):
         return Exhibit(panels=[sheet.table()], notes=[note])
 
     def _simulation(self, bench: Bench) -> Exhibit:
-        sheet, inside, found = _sheet(), 0, []
+        sheet, misses, found = _sheet(), [], []
         for label, model in _models():
-            options = {
-                "signals.firms": self.firms,
-                "signals.noise_variance": model.noise_variance,
-                "signals.horizons": 2,
-            }
-            rows = bench.run("signals", sweep={"ridge.penalty": _SHARES}, tests="cg", options=options).estimates
-            truths = [model.cg_slope(share * model.signal_variance) for share in _SHARES]
-            headlines, withins = (
-                [pick(rows, test="cg", variant=str(share), spec=spec) for share in _SHARES]
-                for spec in ("time", "within")
+            options = {"signals.noise_variance": model.noise_variance, "signals.horizons": 2, "cg.specs": "within"}
+            ridges = {str(share): Ridge(penalty=share) for share in _SHARES}
+            runs = (
+                bench.run(
+                    "signals", forecasters=ridges, tests="cg", options=options, seed=bench.seed * self.panels + seed
+                )
+                for seed in range(self.panels)
             )
-            inside += sum(row.conf_low <= truth <= row.conf_high for row, truth in zip(headlines, truths, strict=True))
+            slopes = pd.concat(each.estimates for each in runs).groupby(["spec", "forecaster"]).estimate
+            means, errors = slopes.mean().unstack(0), slopes.sem().unstack(0)
+            truths = [model.cg_slope(share * model.signal_variance) for share in _SHARES]
+            misses += np.abs(np.subtract(means["time"], truths) / errors["time"]).tolist()
             sheet.block(label)
             sheet.line("Equation 10", map(number, truths))
-            sheet.line("Headline", map(value, headlines))
-            sheet.line("Its standard error", (f"[{number(row.std_error)}]" for row in headlines))
-            sheet.line("With firm effects too", map(value, withins))
-            found.append(rows.query("test == 'cg'").assign(group=label))
-        bench.record("simulation", pd.concat(found))
+            sheet.line("Headline", map(number, means["time"]))
+            sheet.line("Its Monte Carlo error", (f"[{number(error)}]" for error in errors["time"]))
+            sheet.line("With firm effects too", map(number, means["within"]))
+            found.append(slopes.agg(estimate="mean", std_error="sem").reset_index().assign(group=label))
+        rows = pd.concat(found).rename(columns={"forecaster": "variant"})
+        bench.record("simulation", rows.assign(forecaster="ridge", test="cg", term="revision", n=self.panels))
         note = (
-            f"{self.firms:,} firms of the source `signals`, forecast walk-forward by ridge with the signal as its only "
-            "predictor. The twelve slopes share their shocks, so their errors are not independent."
+            f"Mean slopes in {self.panels} panels of the source `signals`, forecast walk-forward by ridge on the "
+            "signal alone. The twelve cases share their shocks, so their errors are not independent."
         )
-        finding = (
-            f"The headline's 95% interval holds equation 10's value in {inside} of {len(_NOISES) * len(_SHARES)} cases."
-        )
+        finding = f"The headline lies at most {max(misses):.1f} Monte Carlo errors from equation 10."
         return Exhibit(panels=[sheet.table()], notes=[note], findings=[finding])
 
 

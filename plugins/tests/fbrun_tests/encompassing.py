@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import pandas as pd
+
 from fbrun import Estimate, Needs, Regression, RegressionTest, Sample
 from fbrun_tests.pairs import rivals
 
@@ -24,6 +26,12 @@ class Encompassing(RegressionTest):
 
     def regressions(self, sample: Sample) -> Iterator[Regression | Estimate]:
         return rivals(sample, self.versus, _both)
+
+    def findings(self, headlines: pd.DataFrame) -> list[str]:
+        """Each finding names first the forecast that it is about."""
+        own, first, second = headlines.term == "forecast", headlines.forecaster, headlines.versus
+        named = headlines.assign(forecaster=first.where(own, second), versus=second.where(own, first))
+        return super().findings(named.assign(term="slope", hypothesis="a forecast adds nothing to the other"))
 
 
 def _both(sample: Sample, other: str) -> Regression:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun import Exhibit, NotApplicable, attrition_table, number, regress, whole
-from fbrun_studies.journal import T_NOTE, Sheet, pick, value
+from fbrun_studies.journal import T_NOTE, Sheet, pick, value, where
 from fbrun_studies.regularization.columns import SPECS_NOTE, findings, slopes
 from fbrun_studies.regularization.grids import Grids
 from fbrun_studies.regularization.tables import forecasters, lacks_human
@@ -15,15 +15,16 @@ _COVERAGE = {"stocks": "Stocks", "age": "Age", "log_assets": "Log assets", "high
 
 
 def cleaning(grids: Grids) -> Exhibit:
-    final = pick(grids.main(1), test="cg", forecaster="ridge", spec="within", term="revision")
+    rows = where(grids.main(1), test="cg", forecaster="ridge")
+    final, headline = pick(rows, spec="within"), pick(rows, headline=True)
     steps = grids.bench.panel.ledger.attrition()
     ours = ["horizon 1", "ridge, horizon 1", "ridge, horizon 1, with revision"]
     steps = steps[steps.stage.isin(ours) | ~steps.stage.str.contains(r"horizon -?\d+(?:$|,)")]
     steps = steps[~steps.step.str.contains("in no group")].reset_index(drop=True)
-    if final.status == "ok":
-        steps.loc[len(steps)] = ["Table 3", "alone in a firm or year", steps.left.iloc[-1] - final.n, final.n]
+    if final and final.status == "ok":
+        steps.loc[len(steps)] = ["Table 3", "alone in a firm or year", headline.n - final.n, final.n]
     notes = ["From the raw tables, if there are any, to the rows of Table 3 in the paper's specification."]
-    notes += [f"Published, for {label}: {rows} rows." for label, rows in (grids.quoted("OA1") or {}).items()]
+    notes += [f"Published, for {label}: {count} rows." for label, count in (grids.quoted("OA1") or {}).items()]
     return Exhibit(panels=[replace(attrition_table(steps), title="")], notes=notes)
 
 

@@ -31,7 +31,6 @@ _SKLEARN_DEFAULTS = {
     "rf_limited.min_samples_leaf": 1,
     "rf_limited.max_samples": 1,
 }
-_CONSENSUS = "authors_mean"
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Grids:
     @property
     def human(self) -> str | None:
         """The forecaster that stands for them: where there are several authors, their mean."""
-        return _CONSENSUS if self.given and self.bench.panel.dataset.author else self.given
+        return f"{self.given}_mean" if self.given and self.bench.panel.dataset.author else self.given
 
     @property
     def names(self) -> dict[str | None, str]:
@@ -76,10 +75,9 @@ class Grids:
         forecasters = {model: model for model in MODELS} if models is None else dict(models)
         own: dict[str, Any] = dict(_SETTINGS)
         if self.human:
-            forecasters = {self.human: "average" if self.human == _CONSENSUS else self.human} | forecasters
-            own |= {"accuracy.benchmark": self.human} | (
-                {f"{_CONSENSUS}.of": [self.given]} if self.human == _CONSENSUS else {}
-            )
+            averaged = self.human != self.given
+            forecasters = {self.human: "average" if averaged else self.human} | forecasters
+            own |= {"accuracy.benchmark": self.human} | ({f"{self.human}.of": [self.given]} if averaged else {})
         return self.bench.grid(
             name, forecasters=forecasters, options=own | dict(options or {}), require=require, **settings
         )

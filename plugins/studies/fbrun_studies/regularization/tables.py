@@ -129,7 +129,9 @@ def intensity(grids: Grids) -> Exhibit:
         "so only the bootstrap, which estimates them all again in each draw, gives a valid error."
     )
     return Exhibit(
-        panels=[*panels, sheet.table()], notes=[note, SPECS_NOTE], findings=findings(pd.concat(trends), "trend")
+        panels=[*panels, sheet.table()],
+        notes=[note, SPECS_NOTE],
+        findings=findings(pd.concat(trends).assign(versus=""), "trend"),
     )
 
 
@@ -144,7 +146,7 @@ def intensity_curves(grids: Grids) -> Exhibit:
 
 
 def heterogeneity(grids: Grids) -> Exhibit:
-    panels, notes, sentences = [], [], []
+    panels, notes, interactions = [], [], []
     for letter, role, label in (("A", "rd", "R&D"), ("B", "age", "Age")):
         try:
             rows = grids.by_characteristic(role)
@@ -158,7 +160,7 @@ def heterogeneity(grids: Grids) -> Exhibit:
         ]
         terms = {"revision": "Revision", f"revision:{role}": f"Revision x {label}"}
         panels.append(slopes(f"Panel {letter}: {label}", rows, columns, grids.quoted(f"7{letter}"), terms).table())
-        sentences += findings(where(rows, split=role, group="interaction"))
+        interactions.append(where(rows, split=role, group="interaction"))
     if not panels:
         raise NotApplicable(" ".join(notes))
     note = (
@@ -166,7 +168,7 @@ def heterogeneity(grids: Grids) -> Exhibit:
         "counted high; that uses the future. The headline's sort on the value public at each origin. Interactions "
         "use that value, and include its level."
     )
-    return Exhibit(panels=panels, notes=[*notes, note, SPECS_NOTE], findings=sentences)
+    return Exhibit(panels=panels, notes=[*notes, note, SPECS_NOTE], findings=findings(pd.concat(interactions)))
 
 
 def adoption(grids: Grids) -> Exhibit:

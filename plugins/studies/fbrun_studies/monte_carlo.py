@@ -20,7 +20,7 @@ _ECONOMIES: dict[str, dict[str, float]] = {
 
 
 @dataclass(frozen=True)
-class EquilibriumStudy(Study):
+class MonteCarloStudy(Study):
     """The paper's Table OA11: ridge on many panels from its equilibrium model, with Monte Carlo errors."""
 
     panels: Annotated[int, Field(ge=2, le=10_000)] = 100
