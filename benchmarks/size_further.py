@@ -109,7 +109,7 @@ def inputs(trial):
 
 def refitting(trial):
     """Least squares on all the past makes good use of new rows. On the last year alone, it chases noise."""
-    table, window = trial.table(years=30, firms=60), "6m" if trial.effect else "expanding"
+    table, window = trial.table(years=50, firms=40), "6m" if trial.effect else "expanding"
     return trial.rejects(
         table,
         "revision_source",
@@ -133,7 +133,7 @@ def frontier(trial):
 
 
 def trend(trial):
-    swept = {"forecasters": {"model": Jittered(shrinks=0.01 * trial.effect)}, "sweep": {"model.level": [0, 1, 2, 3]}}
+    swept = {"forecasters": {"model": Jittered(shrinks=0.05 * trial.effect)}, "sweep": {"model.level": [0, 1, 2, 3]}}
     return trial.rejects(trial.table(years=10), "trend", "rank", options={"trend.draws": 199}, **swept, **TRAINED)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from fbrun.output import FILES
+from fbrun_tests import register_tests
 from support import ROOT, history, real_data
 
 FIRMS = "--data firms.csv --entity firm --time fyend --outcome eps"
@@ -27,7 +28,7 @@ def manifest(folder="fbrun-out"):
 def test_the_default_grid_is_labelled_as_simulated_everywhere(cli):
     result = cli("--set simulated.firms=40 --set rf.n_estimators=5 --set gbm.n_estimators=5")
     assert result.exit_code == 0
-    assert sorted(path.name for path in Path("fbrun-out").iterdir()) == sorted(FILES)
+    assert sorted(path.name for path in Path("fbrun-out").iterdir()) == sorted([*FILES, "figures"])
     texts = [Path("fbrun-out", name).read_text() for name in FILES if name != "forecasts.parquet"]
     for text in (result.stdout, *texts, pd.read_parquet("fbrun-out/forecasts.parquet").attrs["data"]):
         assert "SIMULATED DATA" in text
@@ -37,13 +38,14 @@ def test_the_default_grid_is_labelled_as_simulated_everywhere(cli):
 
 def test_any_forecaster_runs_with_any_test_and_split(cli):
     line = "--set simulated.firms=50 --forecaster analysts,ridge --forecaster random_walk --test all --split all"
+    line += " --set influence.entities=1 --set influence.rows=1 --set real_effects.draws=50 --set frontier.values=0,1"
+    line += " --from 2008 --refit 2y"
     assert cli(line, "--horizon", "1,3", "--quiet").exit_code == 0
     results = pd.read_csv("fbrun-out/results.csv", keep_default_na=False)
     key = ["forecaster", "variant", "versus", "test", "split", "group", "period", "horizon", "spec", "term"]
     assert list(results.columns[:10]) == key and not results.duplicated(key).any()
-    assert (
-        results.query("test != 'compare'").groupby(["forecaster", "test", "split", "horizon"]).ngroups == 3 * 5 * 6 * 2
-    )
+    alone = results[~results.test.isin(["compare", "encompassing"])]  # the last forecaster has none after it to meet
+    assert alone.groupby(["forecaster", "test", "split", "horizon"]).ngroups == 3 * (len(register_tests()) - 2) * 6 * 2
     assert set(results.status) == {"ok", "not_applicable"}
     assert (results.note[results.status != "ok"] != "").all()
     assert "needs an earlier forecast" in results.query("test == 'cg' and horizon == 3").note.iloc[0]

@@ -8,6 +8,8 @@ from support import HISTORY, history
 
 TESTS = ["cg", "levels", "mz", "orthogonality", "accuracy", "compare"]
 CLUSTERS = ["auto", "entity", "time", "entity+time", "none", "driscoll_kraay", "fama_macbeth"]
+FURTHER = ["encompassing", "influence", "revision_source", "real_time", "frontier"]
+MORE_CLUSTERS = ["auto", "iid", "wild_entity", "wild_time"]
 
 
 def awkward(seed):
@@ -34,6 +36,24 @@ def test_awkward_samples(seed):
         "tests": TESTS,
         "splits": ["full", "rd", "period", "by"],
     }
+    check(seed, options, grid)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_awkward_samples_in_the_further_tests(seed):
+    options = {f"{test}.cluster": MORE_CLUSTERS[seed % len(MORE_CLUSTERS)] for test in FURTHER}
+    options |= {"real_effects.of": "rd", "real_effects.draws": 50, "trend.draws": 50, "real_time.min_rows": 10}
+    grid = {
+        "forecasters": ["ridge", "random_walk"],
+        "tests": [*FURTHER, "real_effects", "trend", "averages", "summary"],
+        "splits": ["full", "period"],
+        "sweep": {"ridge.alpha": [1, 10]},
+        "export_sample": True,
+    }
+    check(seed, options | {"frontier.values": "0,1", "influence.entities": 2, "influence.rows": 1}, grid)
+
+
+def check(seed, options, grid):
     try:
         results = fbrun.run(awkward(seed), options=options, min_train=2, horizons=1 + seed % 2, **grid, **HISTORY)
     except fbrun.InputError as refusal:
@@ -45,6 +65,6 @@ def test_awkward_samples(seed):
     estimated = rows[rows.status == "ok"]
     assert np.isfinite(estimated.estimate.fillna(estimated.statistic)).all()
     assert (estimated.p_value.dropna().between(0, 1)).all() and estimated.p_value[estimated.verdict != ""].notna().all()
-    assert "accuracy" in repr(results)
+    assert "split full" in repr(results)
     if seed % 4 == 0:
         results.save("out")

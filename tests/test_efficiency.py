@@ -98,7 +98,7 @@ def test_compare_is_the_difference_of_slopes_with_shared_clusters(firms):
     stacked = stacked.assign(
         first=(stacked.forecaster == "ridge") * 1.0, cell=stacked.forecaster + stacked.year.astype(str)
     )
-    difference = one(results, test="compare")
+    difference = one(results, test="compare", term="revision")
     assert (difference.forecaster, difference.versus) == ("ridge", "average")
     assert_matches(difference, ols("error ~ revision + revision:first + C(cell)", stacked), "revision:first")
     for spec in ("time", "within", "forward", "pooled"):

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import shutil
+import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -20,7 +22,7 @@ def run(**settings):
 
 
 def snapshot():
-    return {path.name: path.read_bytes() for path in Path("out").iterdir()}
+    return {path.relative_to("out").as_posix(): path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}
 
 
 def test_files_hold_the_results_at_full_precision():
@@ -34,7 +36,10 @@ def test_files_hold_the_results_at_full_precision():
     manifest = json.loads(Path("out/manifest.json").read_text())
     assert manifest["plugins"]["forecaster"]["ridge"]["options"] == {"alpha": 30, "penalty": None, "standardize": True}
     assert manifest["versions"]["pandas"] == pd.__version__
-    assert manifest["outputs"] == {name: hashlib.sha256(snapshot()[name]).hexdigest() for name in FILES[:-1]}
+    assert manifest["outputs"] == {
+        name: hashlib.sha256(content).hexdigest() for name, content in snapshot().items() if name != "manifest.json"
+    }
+    assert snapshot()["figures/error-on-revision.pdf"].startswith(b"%PDF")
 
 
 class Page(HTMLParser):
@@ -61,6 +66,18 @@ def test_labels_stay_text():
     assert set(pd.read_csv("out/results.csv").forecaster) == {f"'{LABEL}"}
 
 
+@pytest.mark.skipif(
+    not shutil.which("pdflatex") or not shutil.which("pdftotext"), reason="needs pdflatex and pdftotext"
+)
+def test_labels_survive_latex():
+    run(forecasters={LABEL: "ridge"}, out="out")
+    subprocess.run(["pdflatex", "-halt-on-error", "tables.tex"], cwd="out", check=True, capture_output=True)
+    text = subprocess.run(
+        ["pdftotext", "tables.pdf", "-"], cwd="out", check=True, capture_output=True, text=True
+    ).stdout
+    assert LABEL.replace("_", " ") in text.replace("_", " ")  # the default font draws the underscore as a rule
+
+
 def test_a_new_run_replaces_its_files_and_no_others():
     run(out="out")
     Path("out/mine.txt").write_text("keep")
@@ -69,7 +86,11 @@ def test_a_new_run_replaces_its_files_and_no_others():
         run(out="out", start=2050)
     assert snapshot() == before
     run(out="out", forecasters="ols")
-    assert {name for name, content in snapshot().items() if content != before[name]} == set(FILES)
+    assert (
+        {name for name, content in snapshot().items() if content != before[name]}
+        == before.keys() - {"mine.txt"}
+        > set(FILES)
+    )
 
 
 @pytest.mark.parametrize("failing_move", range(10))

@@ -8,6 +8,7 @@ from scipy import stats
 import fbrun
 from panels import ROLES, Economy
 from size import p_values
+from size_further import CASES, PLAIN, Trial
 from support import one
 
 
@@ -84,4 +85,11 @@ def test_a_finding_that_rests_on_a_few_rows_says_so():
     results = fbrun.run(table, tests="cg", **ROLES)
     assert one(results).estimate < -0.5 and abs(one(results).trimmed_estimate) < 0.03
     assert one(results).rests_on_few_rows and not clean.rests_on_few_rows
-    assert "rests on a few rows" in results.report.sections[0].findings[0]
+    assert "rests on a few rows" in results.report.exhibits[-1].findings[0]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.__name__)
+def test_further_tests_have_size_and_power(case):
+    under_null = [case(Trial(PLAIN, 1, False, seed)) for seed in range(16)]
+    assert None not in under_null and sum(under_null) <= stats.binom.ppf(0.995, 16, 0.05)
+    assert sum(case(Trial(PLAIN, 1, True, seed)) for seed in range(8)) >= 4

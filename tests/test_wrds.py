@@ -88,7 +88,7 @@ def test_cutting_the_raw_tables_off_changes_no_earlier_predictor_or_forecast(fol
         table.to_parquet(Path("cut", path.name))
 
     whole, cut = panel(folder, per_share=True).query("origin <= @date"), panel("cut", per_share=True)
-    later = ["actual", "announced", "share_factor"]
+    later = ["actual", "announced", "share_factor", "investment_change"]
     pd.testing.assert_frame_equal(cut.drop(columns=later), whole.drop(columns=later), rtol=1e-12, atol=0)
     settings = {"forecasters": ["ridge", "rf"], "tests": "mz", "horizons": [1, 2], "jobs": 1}
     before, after = (

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import fbrun
+import fbrun_sources
 from fbrun_sources.wrds.layouts import RATIOS
 
 # NA (permno 1) splits 2-for-1 on 25 March 2001, after that month's consensus. It reports 2000 on 10 February.
@@ -111,6 +112,15 @@ def test_forecasts_actuals_and_last_earnings_are_on_the_origins_share_basis():
     assert_near(firm.ret, [np.nan, np.nan, 0.1, 0.1, np.nan, 0.04])
     assert list(firm.announced.dt.strftime("%Y%m%d").iloc[:2]) == ["20010210", "20020212"]
     assert_near(built(consensus="median")[0].loc[1].consensus, [2.8, 4.1, 4.3, 5.1, 4.5, 2.4])
+
+
+def test_the_change_in_investment_and_who_follows_whom():
+    assert_near(built()[0].loc[1].investment_change.iloc[:3], [80 / 400 - 30 / 200, np.nan, np.nan])
+    fbrun_sources.WRDS().load(inputs := fbrun.Inputs())
+    followed = inputs.tables["coverage"].sort_values("analyst")
+    assert followed[["analyst", "technical", "year", "age", "assets", "high_tech"]].to_numpy().tolist() == [
+        [analyst, analyst < 9, 2001, 4, 200, 1] for analyst in (7, 8, 9)
+    ]
 
 
 def test_a_revision_across_the_split_is_on_one_basis():

@@ -73,6 +73,7 @@ def example() -> pd.DataFrame:
             "rd": random.lognormal(-3, 1, len(firm)),
             "age": year + firm % 20,
             "constant": 0.1,
+            "investment": 0.05 + 0.01 * state,
             "industry": [f"I{number % 3}" for number in firm],
         }
     )
@@ -119,8 +120,9 @@ def _forecaster_faults(plugin: object, data: pd.DataFrame, settings: dict[str, A
 def _test_faults(plugin: EfficiencyTest, data: pd.DataFrame, settings: dict[str, Any]) -> Iterator[str]:
     def estimates(frame: pd.DataFrame) -> pd.DataFrame:
         forecasters, splits = {"full": _Shrunk(1), "half": _Shrunk(0.5)}, [_Halves(whole=True), _Halves()]
+        swept: dict[str, Any] = {"sweep": {"half.weight": [0.5, 0.7, 0.9]}}
         named = dict(zip(("whole", "halves"), splits, strict=True))
-        return run(frame, forecasters=forecasters, tests={_NAME: plugin}, splits=named, **settings).estimates
+        return run(frame, forecasters=forecasters, tests={_NAME: plugin}, splits=named, **swept | settings).estimates
 
     try:
         rows = estimates(data)

@@ -43,6 +43,7 @@ class Wild(Covariance):
         plain = clustered(fit, [dimension], as_reghdfe=True)
         return Wild(f"wild bootstrap by {dimension}", plain.matrix, plain.clusters, plain.df, labels=labels)
 
+    @np.errstate(divide="ignore", invalid="ignore")  # with very few clusters, a draw may have no variance
     def retested(self, result: Estimate, fit: Fit, directions: Floats, gap: Floats, joint: bool) -> Estimate:
         # Each row's weight in each restriction, and what imposing the null adds to its residual for a unit gap.
         reach = directions @ fit.basis
@@ -51,7 +52,7 @@ class Wild(Covariance):
         if joint:
             totals, scores = self._draws(fit, reach, fit.residuals + gap @ imposed)
             spread = np.einsum("big,bjg->bij", scores, scores)
-            wald = np.vecdot(totals, np.linalg.solve(spread, totals[..., None])[..., 0])
+            wald = np.vecdot(totals, np.matmul(np.linalg.pinv(spread, hermitian=True), totals[..., None])[..., 0])
             return replace(
                 result, p_value=_share(wald, float(gap @ np.linalg.solve(actual @ actual.T, gap))), df=np.nan
             )

@@ -19,10 +19,10 @@ from fbrun import (
     Sample,
     Series,
     number,
+    t_test,
 )
 from fbrun_tests.cells import cells
 from fbrun_tests.cg import error_on_revision
-from fbrun_tests.pairs import slope_difference
 
 _ACCURATE = "Sets the range."
 _CLAIM = "the slope on revision is one that a model regularized for accuracy could show"
@@ -69,7 +69,7 @@ class Frontier(Estimation, EfficiencyTest):
         for term, pick in (("lowest_slope", min), ("highest_slope", max)):
             name = pick(accurate, key=lambda name: slopes[name].estimate)
             yield Estimate(spec=own.spec, term=term, estimate=slopes[name].estimate, n=own.n, note=f"At {name}.")
-        yield self._distance(sample, accurate, open_ended=settings[-1] == best)
+        yield _distance(own, {name: slopes[name] for name in accurate}, open_ended=settings[-1] == best)
         for name in settings:
             note = _ACCURATE * (name in accurate)
             yield replace(slopes[name], versus=name, headline=False, verdict="", note=note)
@@ -85,21 +85,6 @@ class Frontier(Estimation, EfficiencyTest):
         excess = (Regression(rows, loss - losses[best], intercept="excess") for loss in losses.values())
         alike = np.flatnonzero([not self.headline(each, sample.horizon).p_value < LEVEL for each in excess])
         return list(losses)[max(alike[0] - 1, 0) : alike[-1] + 2]
-
-    def _distance(self, sample: Sample, accurate: list[str], open_ended: bool) -> Estimate:
-        gaps = [self._tested(sample, slope_difference(sample, name)) for name in accurate]
-        nearest = min(gaps, key=lambda gap: abs(gap.estimate))
-        result = Estimate(spec=nearest.spec, term="distance", estimate=0.0, p_value=1.0, n=len(sample.rows))
-        if len({np.sign(gap.estimate) for gap in gaps}) == 1 and not np.isclose(nearest.estimate, 0, atol=1e-9):
-            # Every setting must be rejected, so the largest p-value is the test's (Berger 1982).
-            p_value = float(np.max([gap.p_value for gap in gaps]))
-            note = f"From {nearest.versus}. " + nearest.note * bool(np.isnan(p_value))
-            result = replace(result, estimate=nearest.estimate, p_value=p_value, note=note.strip())
-        if open_ended:
-            note = "The most regularized setting is the most accurate, so the range is open: add frontier.values."
-            return replace(result, p_value=np.nan, note=note)
-        result = result.judged("slope below the range", "slope above the range")
-        return replace(result, hypothesis=_CLAIM, inference=nearest.inference)
 
     def findings(self, headlines: pd.DataFrame) -> list[str]:
         sentences = []
@@ -123,3 +108,27 @@ class Frontier(Estimation, EfficiencyTest):
         caption = "The bias-accuracy frontier. Filled settings set the range, and the star is the forecaster tested."
         for start in range(0, len(plots), 12):
             yield Chart("frontier", caption, plots[start : start + 12], columns=3)
+
+
+def _distance(own: Estimate, accurate: dict[str, Estimate], open_ended: bool) -> Estimate:
+    result = Estimate(spec=own.spec, term="distance", estimate=0.0, p_value=1.0, n=own.n, hypothesis=_CLAIM)
+    gaps = {name: own.estimate - slope.estimate for name, slope in accurate.items()}
+    if len(set(np.sign(list(gaps.values())))) == 1:
+        # Errors are added as if independent. Pairing the slopes would leave only the luck of the model's own fit,
+        # which no forecaster need share, and would take it for evidence.
+        tests = (
+            t_test(gaps[name], float(np.hypot(own.std_error, slope.std_error)), min(_df(own), _df(slope)))
+            for name, slope in accurate.items()
+        )
+        nearest = min(gaps, key=lambda name: abs(gaps[name]))
+        # Every setting must be rejected, so the largest p-value is the test's (Berger 1982).
+        p_value = float(np.max([test.p_value for test in tests]))
+        result = replace(result, estimate=gaps[nearest], p_value=p_value, note=f"From {nearest}.")
+    if open_ended:
+        note = "The most regularized setting is the most accurate, so the range is open: add frontier.values."
+        return replace(result, p_value=np.nan, note=note)
+    return result.judged("slope below the range", "slope above the range")
+
+
+def _df(slope: Estimate) -> float:
+    return (slope.n_clusters or np.nan) - 1 if np.isnan(slope.df) else slope.df

@@ -62,7 +62,8 @@ class Influence(Estimation, EfficiencyTest):
     def findings(self, headlines: pd.DataFrame) -> list[str]:
         sentences = []
         for cell, rows in cells(headlines):
-            omitted = rows[rows.term.str.startswith("without")]
+            if (omitted := rows[rows.term.str.startswith("without")]).empty:
+                continue
             changes = omitted.estimate.map(number) + " without " + omitted.note.str.removeprefix("Without ").str[:-1]
             sentences.append(f"{cell} has a slope of {number(rows.estimate.iloc[0])}; at worst {', '.join(changes)}.")
         return sentences + super().findings(headlines)

@@ -1,0 +1,264 @@
+"""The further tests, against slow and obvious calculations."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+import fbrun
+from fbrun.regression import wild
+from fbrun_tests.resampling import Cells, Draws
+from panels import ROLES, Economy
+from support import HISTORY, errors_and_revisions, history, lost, one
+
+
+def with_rival(economy, seed=0):
+    table, random = economy.panel(seed), np.random.default_rng(1)
+    return table.assign(rival=table.analyst + random.normal(0, 0.2, len(table)), roa=random.normal(size=len(table)))
+
+
+def run(table, tests, **settings):
+    return fbrun.run(table, tests=tests, **ROLES | settings)
+
+
+def rows_of(results, name="analyst"):
+    return errors_and_revisions(results.forecasts.query("forecaster == @name")).dropna(subset="revision")
+
+
+def slope(rows):
+    return smf.ols("error ~ revision + C(year)", rows).fit().params["revision"]
+
+
+def test_diebold_mariano_is_a_t_test_of_each_years_mean_loss_even_without_revisions():
+    table = with_rival(Economy(missing=0.2)).query("target == origin + 1")
+    results = run(table, "compare", given=["analyst", "rival"])
+    gaps = ((table.actual - table.analyst) ** 2 - (table.actual - table.rival) ** 2).groupby(table.target).mean()
+    found, expected = one(results, term="loss"), stats.ttest_1samp(gaps, 0)
+    assert (found.statistic, found.p_value) == pytest.approx((expected.statistic, expected.pvalue))
+    assert found.verdict == "more accurate"
+    assert "needs 20 periods" in one(results, term="confidence_set", forecaster="rival").note
+
+
+def test_newey_west_means_equal_statsmodels():
+    values = pd.Series(np.random.default_rng(0).normal(size=40).cumsum())
+    expected = smf.ols("y ~ 1", values.to_frame("y")).fit(
+        cov_type="HAC", cov_kwds={"maxlags": 3, "use_correction": True}
+    )
+    assert fbrun.mean_over_time(values, lags=3).std_error == pytest.approx(expected.bse.iloc[0])
+
+
+def test_the_confidence_set_drops_the_worse_and_keeps_twins_together():
+    table = with_rival(Economy(firms=100, years=25)).assign(twin=lambda table: table.analyst)
+    rows = run(table, "compare", given=["analyst", "rival", "twin"]).estimates.query("term == 'confidence_set'")
+    assert list(rows.p_value.round(2)) == [1, 0, 1] and rows.verdict.iloc[1] == "outside the confidence set"
+
+
+def test_encompassing():
+    table = with_rival(Economy())
+    results = run(table, "encompassing", given=["rival", "analyst"])
+    expected = smf.ols("actual ~ rival + analyst + C(target)", table.query("target == origin + 1")).fit().params
+    found = [one(results, term=term) for term in ("forecast", "other")]
+    assert [each.estimate for each in found] == pytest.approx(list(expected[["rival", "analyst"]]))
+    assert "Adds information: analyst against rival" in " ".join(results.report.exhibits[-1].findings)
+
+
+def test_influence_names_the_row_the_firm_and_the_year_that_matter():
+    table = Economy(firms=80).panel(0)
+    table.loc[(table.firm == 7) & (table.origin == 2004) & (table.target == 2005), "analyst"] += 30
+    results = run(table, "influence")
+    rows = rows_of(results)
+    for term, note, kept in [
+        ("without a year", "Without 2005.", rows.year != 2005),
+        ("without an entity", "Without 7.", rows.entity != "7"),
+        ("without a row", "Without 7 at 2004-12-31 for 2005-12.", (rows.entity != "7") | (rows.year != 2005)),
+    ]:
+        assert (one(results, term=term).note, one(results, term=term).estimate) == (
+            note,
+            pytest.approx(slope(rows[kept])),
+        )
+    ranked = rows.assign(error=rows.error.rank(), revision=rows.revision.rank())
+    assert one(results, term="ranks").estimate == pytest.approx(slope(ranked))
+    assert one(results, period="2003", spec="time").estimate == pytest.approx(slope(rows[rows.year != 2003]))
+
+
+def test_real_time_corrects_with_the_past_alone():
+    results = fbrun.run(history(), forecasters="random_walk", tests="real_time", known_at="filed", **HISTORY)
+    rows = rows_of(results, "random_walk").merge(history(), left_on=["entity", "target"], right_on=["firm", "fyend"])
+    pasts = {origin: rows[rows.filed <= origin] for origin in rows.origin.unique()}
+    slopes = rows.origin.map({origin: slope(past) for origin, past in pasts.items() if len(past) >= 100})
+    assert one(results, term="corrected_mse").estimate == pytest.approx(
+        ((rows.error - slopes * rows.revision) ** 2).mean()
+    )
+    assert lost(results, "too few public errors") == slopes.isna().sum() > 0
+
+
+def test_refitting_is_the_new_model_less_the_old_one_on_the_same_row():
+    table = Economy(firms=60, noise=0.5).panel(0)
+    results = run(table, "revision_source", forecasters="ols", predictors=["signal"], min_train=50)
+    made, rows = table.query("target == origin + 1"), rows_of(results, "ols")
+    rows = rows.merge(made.assign(entity=made.firm.astype(str), year=made.target)[["entity", "year", "signal"]])
+    old = {
+        year: np.polyfit(*made.query("target <= @year - 2")[["signal", "actual"]].to_numpy().T, 1)
+        for year in range(2004, 2010)
+    }
+    rows = rows[rows.year.isin(old)]
+    rows["refitting"] = rows.forecast - [
+        np.polyval(old[year], x) for year, x in zip(rows.year, rows.signal, strict=True)
+    ]
+    expected = smf.ols("error ~ I(revision - refitting) + refitting + C(year)", rows).fit().params
+    assert [one(results, term=term).estimate for term in ("inputs", "refitting")] == pytest.approx(list(expected[-2:]))
+
+
+@pytest.mark.parametrize("name", ["gbm", "rf"])
+def test_a_model_that_is_never_refitted_has_no_refitting(name):
+    frame = history(years=14).query("firm != 'F000'")
+    options = {f"{name}.n_estimators": 5}
+    results = fbrun.run(
+        frame, forecasters=name, tests="revision_source", refit="10y", start=2012, options=options, **HISTORY
+    )
+    assert one(results, term="refitting_share").estimate == 0 and one(results, term="inputs").status == "ok"
+
+
+@pytest.mark.parametrize(
+    "option, verdict",
+    [({}, "not rejected"), ({"reaction": 1.3}, "slope below the range"), ({"penalty": 1}, "slope above the range")],
+)
+def test_frontier_accepts_the_rational_regularizer_whom_cg_rejects(option, verdict):
+    options = {f"signals.{key}": value for key, value in ({"periods": 20, "horizons": 2} | option).items()}
+    results = fbrun.run("signals", tests=["cg", "frontier"], options=options, out="out")
+    assert one(results, term="distance").verdict == verdict and one(results, test="cg").p_value < 0.001
+
+
+def test_frontier_gives_no_verdict_if_the_best_setting_is_the_last_and_needs_predictors():
+    table = Economy(firms=40, years=12).panel(0)
+    noise = {f"noise{number}": np.random.default_rng(number + 1).normal(size=len(table)) for number in range(15)}
+    results = run(
+        table.assign(**noise),
+        "frontier",
+        predictors=list(noise),
+        min_train=30,
+        options={"frontier.values": [0, 0.1, 1]},
+    )
+    assert one(results, term="distance").verdict == "" and "range is open" in one(results, term="distance").note
+    assert "--predictors" in one(run(table, ["cg", "frontier"]), test="frontier").note
+
+
+def test_trend_is_the_line_through_the_slopes_in_order_of_regularization():
+    sweep = {"ridge.penalty": [1, 0, 0.3, 0.1]}
+    results = run(Economy(missing=0.1).panel(0), ["cg", "trend"], predictors=["signal"], sweep=sweep)
+    for spec in ("time", "within"):
+        slopes = [one(results, test="cg", variant=value, spec=spec).estimate for value in ("0", "0.1", "0.3", "1")]
+        line = stats.linregress(range(4), slopes)
+        assert one(results, term="rank", spec=spec).estimate == pytest.approx(line.slope)
+        assert one(results, term="rank_independent", spec=spec).std_error == pytest.approx(line.stderr)
+
+
+def test_a_bootstrap_draw_equals_a_regression_on_repeated_firms():
+    rows = rows_of(run(Economy(firms=30, missing=0.2).panel(0), "cg"))
+    cells = Cells.of(rows.assign(entity=rows.entity.astype("category"), time=rows.year))
+    weights = np.random.default_rng(0).integers(3, size=cells.counts.shape[0])
+    repeated = rows.iloc[np.repeat(np.arange(len(rows)), weights[cells.entity])]
+    draws = Draws(cells, weights[None] * 1.0, np.ones((1, cells.counts.shape[1])))
+    for spec, effects in {"time": "C(year)", "within": "C(year) + C(entity)"}.items():
+        expected = smf.ols(f"error ~ revision + {effects}", repeated).fit().params["revision"]
+        assert draws.slope(rows.error.to_numpy(), rows.revision.to_numpy(), spec) == pytest.approx([expected])
+
+
+def test_real_effects_are_two_regressions():
+    table = with_rival(Economy(firms=200, noise=1, missing=0.1))
+    table["investment"] = table.signal + 0.1 * table.earnings
+    results = run(table, "real_effects", known_at="target", options={"real_effects.draws": 50})
+    states = table.assign(entity=table.firm.astype(str))[["entity", "origin", "investment"]].drop_duplicates()
+    rows = rows_of(results).merge(
+        table.query("target == origin + 1").assign(entity=lambda t: t.firm.astype(str), year=lambda t: t.target)[
+            ["entity", "year", "investment", "roa"]
+        ]
+    )
+    rows = rows.merge(states.rename(columns={"origin": "year", "investment": "later"}), how="left")
+    for spec, effects in {"time": "C(year)", "within": "C(year) + C(entity)"}.items():
+        rows["predicted_error"] = smf.ols(f"error ~ revision + {effects}", rows).fit().fittedvalues
+        second = smf.ols("I(later - investment) ~ predicted_error + roa + C(year)", rows.dropna(subset="later")).fit()
+        for term in ("predicted_error", "roa"):
+            found = one(results, term=term, spec=spec)
+            assert (found.estimate, found.n) == (pytest.approx(second.params[term]), second.nobs)
+
+
+def test_what_is_realized_later_reaches_no_model_split_or_filter():
+    frame = history().assign(investment_change=lambda frame: frame.eps.shift(-1))
+    settings = HISTORY | {"forecasters": "ridge", "tests": "real_effects"}
+    with pytest.raises(fbrun.InputError, match="--realized investment_change"):
+        fbrun.run(frame, **settings)
+    settings |= {"realized": "investment_change", "derive": {"twice": "2 * investment_change"}}
+    assert fbrun.run(frame, **settings).manifest["dataset"]["predictors"] == ("assets", "eps", "rd", "signal")
+    for use in ({"predictors": "twice"}, {"filters": "twice > 0"}, {"splits": "by", "options": {"by.column": "twice"}}):
+        with pytest.raises(fbrun.InputError, match="not known at the origin"):
+            fbrun.run(frame, **settings | use)
+
+
+def test_averages_weigh_years_alike_and_summary_describes():
+    table = with_rival(Economy(missing=0.3))
+    options = {"averages.statistic": "median", "averages.versus": "rival"}
+    results = run(table, ["averages", "summary"], options=options, scale="size", also_given=["rival"])
+    rows = table.query("target == origin + 1")
+    ours, theirs = ((rows.actual - rows[name]).abs().groupby(rows.origin).median() for name in ("analyst", "rival"))
+    assert one(results, term="mae").estimate == pytest.approx(ours.mean())
+    assert one(results, term="mae_difference").p_value == pytest.approx(stats.ttest_rel(ours, theirs).pvalue)
+    assert one(results, spec="forecast", term="p25").estimate == pytest.approx(rows.analyst.quantile(0.25))
+
+
+@pytest.mark.parametrize("spec, effects", [("time", "C(time)"), ("within", "C(time) + C(firm)")])
+@pytest.mark.parametrize("by", ["entity", "time"])
+def test_the_wild_bootstrap_equals_refitting_each_draw(spec, effects, by, monkeypatch):
+    monkeypatch.setattr(wild, "_DRAWS", 199)
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(np.indices((7, 9)).reshape(2, -1).T, columns=["firm", "time"]).sample(55, random_state=0)
+    frame = frame.assign(x=random.normal(size=55), z=random.normal(size=55)).eval("y = 0.2 * x + z")
+    frame["y"] += random.normal(size=55)
+    found = fbrun.regress(frame, "y", ["x", "z"], entity="firm", time="time", cluster=f"wild_{by}").loc[spec, "x"]
+    clusters = frame[{"entity": "firm", "time": "time"}[by]].to_numpy()
+    X = smf.ols(f"y ~ x + z + {effects}", frame).exog
+    reach, weights = np.linalg.pinv(X)[-2], wild.weights(len(set(clusters)))[:, clusters]
+
+    def p_value(null):
+        restricted = smf.ols(f"I(y - {null} * x) ~ z + {effects}", frame).fit()
+        outcomes = restricted.fittedvalues.to_numpy() + np.vstack([np.ones(55), weights]) * restricted.resid.to_numpy()
+        residuals = outcomes - outcomes @ np.linalg.pinv(X).T @ X.T
+        t = np.abs(outcomes @ reach) / np.linalg.norm(residuals * reach @ np.eye(9)[clusters], axis=1)
+        return np.mean(t >= t[0] - 1e-9)
+
+    assert found.p_value == pytest.approx(p_value(0))
+    for edge, outward in ((found.conf_low, -1e-6), (found.conf_high, 1e-6)):
+        assert p_value(edge - outward) >= 0.05 > p_value(edge + outward)
+
+
+def test_a_joint_wild_test_of_one_term_is_the_single_one_and_many_clusters_are_declined():
+    options = {"orthogonality.regressors": "revision", "orthogonality.cluster": "wild_time"}
+    results = run(Economy().panel(0), "orthogonality", options=options)
+    assert one(results, term="joint").p_value == pytest.approx(one(results, term="revision").p_value)
+    many = run(Economy(firms=600).panel(0), "cg", options={"cg.cluster": "wild_entity"})
+    assert "use cluster=entity" in one(many).note and np.isnan(one(many).p_value)
+
+
+def test_conventional_errors_entity_effects_and_winsorizing():
+    options = {"cg.cluster": "iid", "cg.specs": "within,entity"}
+    results = run(Economy(firms=40).panel(0), "cg", options=options, winsorize_sample=0.05)
+    rows = rows_of(results)
+    rows = rows.assign(**{name: rows[name].clip(*rows[name].quantile([0.05, 0.95])) for name in ("error", "revision")})
+    for spec, effects in {"within": "C(year) + C(entity)", "entity": "C(entity)"}.items():
+        fit, found = smf.ols(f"error ~ revision + {effects}", rows).fit(), one(results, spec=spec)
+        assert (found.estimate, found.p_value) == pytest.approx((fit.params["revision"], fit.pvalues["revision"]))
+
+
+def test_adjusted_p_values_cover_the_verdicts():
+    rows = run(with_rival(Economy(penalty=0.05)), ["cg", "mz", "accuracy"], given=["analyst", "rival"]).estimates
+    judged = rows[rows.verdict != ""]
+    assert len(judged) == rows.p_holm.count() == 8
+    for column, method in {"p_holm": "holm", "p_by": "fdr_by"}.items():
+        assert list(judged[column]) == pytest.approx(list(multipletests(judged.p_value, method=method)[1]))
+
+
+def test_require_gives_every_test_the_same_rows():
+    results = fbrun.run(history(), forecasters="ridge", tests=["cg", "mz"], require="revision", **HISTORY)
+    assert results.headlines.n.nunique() == 1
