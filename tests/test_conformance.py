@@ -7,12 +7,25 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fbrun
+import fbrun_valuation
 import leaky
 from fbrun.catalog import Catalog
 from fbrun.testing import check
 
 ENTRIES = Catalog.installed().entries
 QUICK = {"n_estimators": 10, "epochs": 5, "column": "industry"}
+# Columns for the roles of the earnings models and of the tests that use prices.
+STAND_INS = {
+    "columns": {
+        "dividends": "rd",
+        "accruals": "signal",
+        "total_accruals": "signal",
+        "shares": "price",
+        "book": "price",
+    },
+    "derive": {"market_equity": "price", "size": "log(price)", "return_1": "rd"},
+    "realized": ["return_1"],
+}
 
 
 def quick(plugin):
@@ -30,7 +43,7 @@ def quick(plugin):
 def test_built_ins(entry):
     if entry.obstacle:
         pytest.skip(entry.obstacle)
-    check(quick(entry.plugin), options={"gbm.n_estimators": 10, "rf.n_estimators": 10})
+    check(quick(entry.plugin), options={"gbm.n_estimators": 10, "rf.n_estimators": 10}, **STAND_INS)
 
 
 def test_xgboost_on_the_cpu():
@@ -82,6 +95,7 @@ class Careless(fbrun.EfficiencyTest):
         (Unpicklable, ["two workers"]),
         (ManyDiffers, ["each window alone"]),
         (DividesByConstants, ["ZeroDivisionError: a constant column"]),
+        (fbrun_valuation.Rates, ["does not apply", "market_equity"]),
         (Careless, ["same key", "outside 0 to 1", "without its hypothesis", "run again"]),
     ],
 )

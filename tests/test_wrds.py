@@ -76,6 +76,8 @@ def test_cutting_the_raw_tables_off_changes_no_earlier_predictor_or_forecast(fol
             Path("cut", path.name).write_text(path.read_text())
             continue
         table = pd.read_parquet(path)
+        if path.stem == "GS10":
+            continue
         if path.stem not in LAYOUTS:
             vintages = fbrun_sources.Vintages.read([folder], path.stem[:-4]).values.columns
             table = table.loc[:, [True, *(vintages <= date)]]
@@ -115,7 +117,9 @@ def test_table_8_runs_from_raw_tables(folder, cli):
         "wrds", options={"wrds.folder": folder}, forecasters="analysts_technical", tests="cg", splits="tech_2013"
     )
     assert rows.n["analysts", "technical, from 2013"] == own.headlines.set_index("group").n["from 2013"]
-    assert set(map(Path, own.manifest["data"]["files"])) == set(folder.iterdir()) - {folder / "SIMULATED.txt"}
+    assert set(map(Path, own.manifest["data"]["files"])) == set(folder.iterdir()) - {
+        folder / name for name in ("SIMULATED.txt", "GS10.parquet", "msedelist.parquet")
+    }
 
 
 def test_ratios_are_winsorized_within_each_month_and_outcomes_never(folder):

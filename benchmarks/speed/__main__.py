@@ -77,6 +77,9 @@ def _compare(workload: Workload, baseline: Baseline, ours: Measured, theirs: Mea
 
 
 def _accuracy(ours: pd.DataFrame, theirs: pd.DataFrame) -> str:
+    if "gls" in ours:
+        one_only = (ours.isna() != theirs.isna()).sum(axis=None)
+        return f"rates within {(ours - theirs).abs().max(axis=None):.0e}; {one_only} found by one only"
     if "estimate" in ours:
         return f"slopes within {np.abs(ours.estimate.to_numpy() - theirs.estimate.to_numpy()).max():.0e}"
     dated = (rows.astype({"origin": "datetime64[s]"}) for rows in (ours, theirs))

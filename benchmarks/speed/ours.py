@@ -16,6 +16,7 @@ import pandas as pd
 import fbrun
 from contender import Job, Timed, serve
 from fbrun.job import prepare, progress_bars
+from pricing import valuation_sample
 
 ROLES = {"entity": "firm", "time": "origin", "target": "target", "outcome": "actual", "known_at": "announced"}
 
@@ -90,8 +91,18 @@ def regressions(job: Job) -> Timed:
     return Timed(pd.DataFrame(results, columns=["estimate", "std_error"]), perf_counter() - started)
 
 
+def icc(job: Job) -> Timed:
+    from fbrun_valuation import Valuation
+
+    firms = valuation_sample(job.options["rows"])
+    Valuation().rates(firms.head())  # imports the root finder, as the baseline has
+    started = perf_counter()
+    rates = Valuation().rates(firms)
+    return Timed(rates[["gordon", "gls", "ct", "mpeg", "oj"]], perf_counter() - started)
+
+
 if __name__ == "__main__":
     serve(
         dict.fromkeys(["ridge", "gbm", "rf", "mlp", "xgb_gbm"], walk)
-        | {"command": command, "regressions": regressions, "wrds": wrds}
+        | {"command": command, "regressions": regressions, "wrds": wrds, "icc": icc}
     )

@@ -14,6 +14,7 @@ import pandas as pd
 from pyarrow import parquet
 
 from contender import Job, Timed, serve
+from pricing import slow_rates, valuation_sample
 
 Model = Callable[..., np.ndarray]
 BOOSTING = {"n_estimators": 100, "learning_rate": 0.1, "max_depth": 3}
@@ -153,6 +154,13 @@ def regressions(job: Job) -> Timed:
     return Timed(pd.DataFrame(results, columns=["estimate", "std_error"]), perf_counter() - started)
 
 
+def brentq(job: Job) -> Timed:
+    firms = valuation_sample(job.options["rows"])
+    started = perf_counter()
+    rates = [slow_rates(firm) for firm in firms.itertuples()]
+    return Timed(pd.DataFrame(rates), perf_counter() - started)
+
+
 def paper(job: Job) -> Timed:
     """Three models at three horizons, then each one's CG regressions. Ridge's forecasts stand in for all three."""
     linear = walk(ridge, replace(job, sample=None))
@@ -178,5 +186,5 @@ MODELS = {
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", ".*singleton fixed effect")
-    others = {"mlforecast": mlforecast, "pyfixest": regressions, "script": paper}
+    others = {"mlforecast": mlforecast, "brentq": brentq, "pyfixest": regressions, "script": paper}
     serve({name: partial(walk, model) for name, model in MODELS.items()} | others)

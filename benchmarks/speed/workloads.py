@@ -47,6 +47,7 @@ def targets(quick: bool) -> list[Workload]:
         _networks("mlp", firms // 10, 12 if quick else 48, {"epochs": 4 if quick else 20}, 5),
         Workload("regressions, headline", "regressions", regressions, (Baseline("pyfixest", 10),), {"spec": "time"}),
         Workload("regressions, within", "regressions", regressions, (Baseline("pyfixest", 2),), {"spec": "within"}),
+        Workload("five ICCs", "icc", None, (Baseline("brentq", 50),), {"rows": 20_000 if quick else 200_000}),
         *paper[: not quick],
     ]
 

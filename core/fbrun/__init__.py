@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from fbrun.regression.test import Estimation as Estimation
     from fbrun.regression.test import RegressionTest as RegressionTest
     from fbrun.regression.test import regress as regress
+    from fbrun.regression.yearly import Yearly as Yearly
+    from fbrun.regression.yearly import YearlyTest as YearlyTest
     from fbrun.report.charts import Chart as Chart
     from fbrun.report.charts import Plot as Plot
     from fbrun.report.charts import Series as Series
@@ -85,6 +87,7 @@ _PUBLIC = {
     "regression.series": "mean_over_time",
     "regression.terms": "Regression",
     "regression.test": "Estimation RegressionTest regress",
+    "regression.yearly": "Yearly YearlyTest",
     "report.charts": "Chart Plot Series",
     "report.exhibits": "Exhibit Report TextTable",
     "report.layout": "attrition_table",

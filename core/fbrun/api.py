@@ -84,7 +84,7 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
     )
     forecasts = Forecasts.of(engine, job.lineup, needed, job.selection.variants)
     report = partial(lay_out, estimates, cells.tests, charts, record, attrition)
-    return Results(estimates, forecasts, attrition, record, report, files)
+    return Results(estimates, forecasts, attrition, record, report, files | cells.files())
 
 
 def _with_variants(table: pd.DataFrame, job: Job) -> pd.DataFrame:

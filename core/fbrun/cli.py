@@ -4,16 +4,12 @@ import io
 import logging
 import sys
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from fbrun import flags
 from fbrun.errors import InputError
-
-if TYPE_CHECKING:
-    from fbrun.results import Results
 
 _INTERRUPTED = 130
 _COMMANDS = "fbrun.commands"
@@ -78,9 +74,9 @@ def main(context: click.Context, /, out: str, **_: Any) -> None:
         return
     from fbrun.api import run
 
-    settings = _settings(context)
+    settings = flags.typed(context)
     settings["out"] = out
-    _finish(run(**settings), settings)
+    flags.finish(run(**settings), settings)
 
 
 @main.command("study")
@@ -96,31 +92,11 @@ def study_command(context: click.Context, /, name: str, out: str, **_: Any) -> N
     """Make a paper's tables and figures. `fbrun list` names the studies."""
     from fbrun.studying.study import study
 
-    settings = _settings(context)
+    settings = flags.typed(context)
     settings.setdefault("out", out)
     if settings.pop("published", False):
         settings["options"] = {f"study.{name}.published": True, **settings.get("options", {})}
-    _finish(study(**settings), settings)
-
-
-def _finish(results: "Results", settings: dict[str, Any]) -> NoReturn:
-    from fbrun.report.terminal import report_parts, show
-
-    show(report_parts(results.report))
-    if results.has_estimates and settings["progress"]:
-        if "cache" in results.manifest:
-            _show_reuse(results.manifest["cache"])
-        click.echo(f"\nWrote report.html and the other files to {settings['out']}", err=True)
-    for failure in results.failures:
-        click.echo(f"Failed: {failure} (--debug shows where)", err=True)
-    sys.exit(1 if results.failures else 0)
-
-
-def _show_reuse(cache: dict[str, Any]) -> None:
-    if reused := sum(cache["reused"].values()):
-        click.echo(f"\nReused {reused:,} of {reused + sum(cache['fitted'].values()):,} fits from the cache.", err=True)
-    for name, reason in list(cache["uncached"].items())[:3]:
-        click.echo(f"{name} was not cached: {reason}.", err=True)
+    flags.finish(study(**settings), settings)
 
 
 @main.command("audit")
@@ -140,7 +116,7 @@ def audit_command(context: click.Context, /, **_: Any) -> None:
     from fbrun.auditing.audit import audit
     from fbrun.report.terminal import show
 
-    settings = _settings(context)
+    settings = flags.typed(context)
     findings = audit(**settings)
     show(findings.parts())
     sys.exit(0 if findings.passed else 1)
@@ -157,7 +133,7 @@ def init_command(context: click.Context, /, **_: Any) -> None:
     """
     from fbrun.inspecting.proposal import init
 
-    settings = _settings(context)
+    settings = flags.typed(context)
     del settings["progress"]
     click.echo(init(**settings))
     click.echo(f"Added to {settings.get('registry', 'registry.toml')}.", err=True)
@@ -174,7 +150,7 @@ def check_command(context: click.Context, /, **_: Any) -> None:
     from fbrun.inspecting.description import check
     from fbrun.report.terminal import show
 
-    settings = _settings(context)
+    settings = flags.typed(context)
     del settings["progress"]
     file = settings.pop("save", None)
     description = check(**settings)
@@ -191,7 +167,7 @@ def list_plugins(context: click.Context, /, **_: Any) -> None:
     from fbrun.registry import load_catalog
     from fbrun.report.listing import show
 
-    settings = _settings(context)
+    settings = flags.typed(context)
     show(load_catalog(settings.get("registry")))
 
 
@@ -203,7 +179,7 @@ def cache_command(context: click.Context, /, clear: bool, **_: Any) -> None:
     """Show the cache of forecasts, or clear it."""
     from fbrun.caching import folder
 
-    settings = _settings(context)
+    settings = flags.typed(context)
     if not (place := folder.locate(settings.get("cache", True))):
         raise InputError("The cache is turned off. Name its folder with --cache.")
     held = folder.holdings(place)
@@ -212,20 +188,3 @@ def cache_command(context: click.Context, /, clear: bool, **_: Any) -> None:
         click.echo(f"Deleted {folder.amount(held)} from {place}")
     else:
         click.echo("\n".join([*map(str, held), f"{place} holds {folder.amount(held)}."]))
-
-
-def _settings(context: click.Context) -> dict[str, Any]:
-    """The flags that were typed, since only those may override the registry."""
-    typed = {
-        key: value
-        for level in (context.find_root(), context)
-        for key, value in level.params.items()
-        if level.get_parameter_source(key) != ParameterSource.DEFAULT
-    }
-    typed["progress"] = not typed.pop("quiet", False)
-    if typed.pop("no_cache", False):
-        typed["cache"] = False
-    if typed.pop("debug", False):
-        logging.basicConfig()
-        logging.getLogger("fbrun").setLevel(logging.DEBUG)
-    return typed

@@ -1,9 +1,15 @@
-"""The flags that several commands share."""
+"""What commands share, those of plugins too: their flags, and how they end."""
 
+import logging
+import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
+from click.core import ParameterSource
+
+if TYPE_CHECKING:
+    from fbrun.results import Results
 
 _Option = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -88,6 +94,8 @@ training = _together(
     click.option("--refit", metavar="SPAN", help="How often to retrain. Default: 1m."),
     click.option("--min-train", metavar="ROWS", help="The smallest window that forecasts. Default: 100."),
     click.option("--fill", metavar="median|mean", help="For missing predictors. Default: median."),
+    click.option("--best-filled", metavar="COUNT", help="Use only each window's best-filled predictors."),
+    click.option("--max-correlation", metavar="NUMBER", help="Drop the worse filled of two predictors beyond it."),
     click.option("--bounds/--no-bounds", help="Bound predictors far outside their training range. Default: on."),
     click.option("--winsorize", metavar="SHARE", help="Clip predictors at training quantiles, such as 0.01."),
     click.option("--device", metavar="cpu|cuda", help="For forecasters that can use either."),
@@ -106,3 +114,40 @@ testing = _together(
     cache,
     click.option("--no-cache", is_flag=True, help="Fit everything afresh, and keep nothing."),
 )
+
+
+def typed(context: click.Context) -> dict[str, Any]:
+    """The flags that were typed, since only those may override the registry."""
+    given = {
+        key: value
+        for level in (context.find_root(), context)
+        for key, value in level.params.items()
+        if level.get_parameter_source(key) != ParameterSource.DEFAULT
+    }
+    given["progress"] = not given.pop("quiet", False)
+    if given.pop("no_cache", False):
+        given["cache"] = False
+    if given.pop("debug", False):
+        logging.basicConfig()
+        logging.getLogger("fbrun").setLevel(logging.DEBUG)
+    return given
+
+
+def finish(results: "Results", settings: dict[str, Any]) -> NoReturn:
+    from fbrun.report.terminal import report_parts, show
+
+    show(report_parts(results.report))
+    if results.has_estimates and settings["progress"]:
+        if "cache" in results.manifest:
+            _show_reuse(results.manifest["cache"])
+        click.echo(f"\nWrote report.html and the other files to {settings['out']}", err=True)
+    for failure in results.failures:
+        click.echo(f"Failed: {failure} (--debug shows where)", err=True)
+    sys.exit(1 if results.failures else 0)
+
+
+def _show_reuse(cache: dict[str, Any]) -> None:
+    if reused := sum(cache["reused"].values()):
+        click.echo(f"\nReused {reused:,} of {reused + sum(cache['fitted'].values()):,} fits from the cache.", err=True)
+    for name, reason in list(cache["uncached"].items())[:3]:
+        click.echo(f"{name} was not cached: {reason}.", err=True)

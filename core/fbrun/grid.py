@@ -13,6 +13,7 @@ from fbrun.contracts.estimate import Estimate
 from fbrun.contracts.sample import Sample
 from fbrun.contracts.split import Groups, SampleSplit
 from fbrun.contracts.test import EfficiencyTest, Needs
+from fbrun.disk import slug
 from fbrun.errors import InputError, NotApplicable, count
 from fbrun.exporting import Run
 from fbrun.regression.test import RegressionTest
@@ -38,7 +39,7 @@ class GridRun:
         """The union of the tests' needs: which forecasters to run at each horizon."""
         needed: dict[int, list[str]] = defaultdict(list)
         for horizon, needs in product(self.scorer.grid.horizons, needs_of(self.tests)):
-            revised = (0, 1) if "revision" in self.scorer.needed(needs.variables) else (0,)
+            revised = (0, 1) if "revision" in self.scorer.needed(needs) else (0,)
             variants = [name for key in needs.sweep for name in self.scorer.sweeps.get(key, ())]
             for ahead, earlier in product((0, *needs.further_horizons), revised):
                 needed[horizon + ahead + earlier] += [*self.scorer.lineup, *needs.forecasters, *variants]
@@ -60,6 +61,14 @@ class GridRun:
         cells = {(str(test), str(split)): rows for (test, split), rows in done}
         return {cell: list(self.tests[cell[0]].charts(rows, self._whole[cell])) for cell, rows in cells.items()}
 
+    def files(self) -> dict[str, pd.DataFrame]:
+        first = {test: samples for (test, _), samples in reversed(self._whole.items()) if samples}
+        found: dict[str, pd.DataFrame] = {}
+        for test, samples in reversed(first.items()):
+            for name, table in self.tests[test].files(samples).items():
+                found[f"{slug(test)}-{name}" if name in found else name] = table
+        return found
+
     def _guarded(self, part: EfficiencyTest, name: str, test: str, split: str, horizon: int) -> Sequence[Estimate]:
         try:
             return list(self._cell(part, name, test, split, horizon))
@@ -74,9 +83,7 @@ class GridRun:
             return [Estimate(spec="", term=part.label, status="failed", note=f"{type(error).__name__}: {error}")]
 
     def _cell(self, part: EfficiencyTest, name: str, test: str, split: str, horizon: int) -> Iterable[Estimate]:
-        sample = self._split(self.scorer.sample(name, horizon, part.needs().variables), split)
-        if sample.groups is None:
-            self._whole[test, split].append(sample)
+        sample = self._split(self.scorer.sample(name, horizon, part.needs()), split)
         if self.exported is not None and isinstance(part, RegressionTest):
             for regression, by_group, found in part.solved(sample):
                 if regression:
@@ -88,7 +95,11 @@ class GridRun:
                         "horizon": horizon,
                     }
                     self.exported.append(Run(key, regression, by_group, as_table(map(vars, found))))
-        return part.run(sample) if sample.groups is None else part.run_groups(sample)
+        if sample.groups is not None:
+            return part.run_groups(sample)
+        estimates = list(part.run(sample))
+        self._whole[test, split].append(sample)
+        return estimates
 
     def _split(self, sample: Sample, split: str) -> Sample:
         if (groups := self.splits[split].split(sample)) is None:

@@ -1,6 +1,6 @@
 """A request, resolved: its data opened, its plugins configured, and all that can be refused early refused."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -48,6 +48,7 @@ def prepare(
     jobs: int | None = None,
     scheduler: str | None = None,
     catalog: Catalog | None = None,
+    usual_models: Sequence[str] = (),
     **settings: Any,
 ) -> Job:
     if jobs is not None and jobs < 1:
@@ -77,7 +78,7 @@ def prepare(
     if clash := next((name for name in selection.given if name in catalog.entries["forecaster"]), None):
         raise InputError(f"The --given column '{clash}' has a forecaster's name. Rename it, or --derive a copy.")
     lineup = selection.choose_forecasters(
-        _default_forecasters(catalog, loaded) if forecasters is None else forecasters, plan.sweep
+        _default_forecasters(catalog, loaded, usual_models) if forecasters is None else forecasters, plan.sweep
     )
     needs = needs_of(selection.plugins["test"])
     if loaded.panel.dataset.predictors or not loaded.panel.dataset.target:  # else there is nothing to train on
@@ -101,8 +102,10 @@ def resolved(catalog: Catalog, grid: str, settings: Mapping[str, Any]) -> tuple[
     return plan, checked(Dataset, others, also=Grid.model_fields)
 
 
-def _default_forecasters(catalog: Catalog, data: Data) -> tuple[str, ...]:
+def _default_forecasters(catalog: Catalog, data: Data, usual_models: Sequence[str]) -> tuple[str, ...]:
     default = catalog.fallback
+    if usual_models:
+        return data.panel.dataset.given or tuple(usual_models)
     if data.path is None and data.panel.table.name == default.data:
         return default.forecasters
     return data.panel.dataset.given or tuple(
@@ -125,17 +128,21 @@ def _check(selection: Selection, panel: Panel, plan: Grid) -> None:
     for plugins in selection.plugins.values():
         for plugin in plugins.values():
             plugin.check(panel)
-    if any(model.trains and not model.components() for model in models.values()):
+    if any(model.trains and not model.components() and model.inputs() is None for model in models.values()):
         ledger.note(f"Predictors ({len(panel.predictors)}): {', '.join(panel.predictors)}.")
     if plan.scale:
         panel.numbers(panel.require(plan.scale))
-        ledger.note(f"Outcomes, forecasts, errors and revisions are divided by {plan.scale}.")
+        ledger.note(scaled_by(plan.scale))
     if share := plan.winsorize_sample:
         ledger.note(f"Outcomes, forecasts, errors and revisions are each winsorized by {100 * share:g}% in each tail.")
 
 
 def no_effect(key: str) -> str:
     return f"The option {key} had no effect: that plugin is not in this run."
+
+
+def scaled_by(column: str) -> str:
+    return f"Outcomes, forecasts, errors and revisions are divided by {column}."
 
 
 def progress_bars(shown: bool) -> Progress:

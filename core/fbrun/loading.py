@@ -34,13 +34,14 @@ class Data:
     files: Mapping[str, str] = field(default_factory=dict)  # those that a source read, with their hashes
     source_steps: int = 0  # how many of the ledger's first steps are the source's own
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # a source's further tables
+    source: Source | None = None
 
     @property
     def label(self) -> str:
         return f"{self.panel.table.name} (SIMULATED DATA)" if self.simulated else self.panel.table.name
 
 
-DataChoice: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Data | None
+DataChoice: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Source | Data | None
 
 
 def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int, defaults: Dataset | None = None) -> Data:
@@ -56,13 +57,16 @@ def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int, d
     settings = layered(defaults or Dataset(), settings)
     if isinstance(data, pd.DataFrame):
         return Data(_panel(Table.of(data, "the DataFrame"), _complete(settings)), _frame_digest(data))
-    if isinstance(data, str) and data in catalog.entries["source"]:
-        selection.choose("source", data)
-        source: Source = selection.plugins["source"][data]
+    if isinstance(data, Source) or (isinstance(data, str) and data in catalog.entries["source"]):
+        (name,) = selection.choose("source", data)
+        source: Source = selection.plugins["source"][name]
         frame, roles = source.load(inputs := Inputs(seed, settings))
         steps = len(inputs.ledger.attrition())
-        panel = _panel(Table.of(frame, data), _complete(layered(roles, settings)), inputs.ledger)
-        return Data(panel, _frame_digest(frame), None, source.simulated, inputs.files, steps, inputs.tables)
+        # What a source leaves out, or keeps from the models, is part of its meaning. The user can only add to it.
+        added = {key: (*getattr(roles, key), *getattr(settings, key)) for key in ("filters", "realized")}
+        settings = layered(roles, settings).model_copy(update=added)
+        panel = _panel(Table.of(frame, source.label(name)), _complete(settings), inputs.ledger)
+        return Data(panel, _frame_digest(frame), None, source.simulated, inputs.files, steps, inputs.tables, source)
     if not isinstance(data, str | os.PathLike):
         raise InputError(f"data must be a pandas DataFrame, a path or a name, not a {type(data).__name__}.")
     path = Path(data).expanduser()

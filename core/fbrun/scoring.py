@@ -11,6 +11,7 @@ from xxhash import xxh3_128_digest
 
 from fbrun.arrays import Ints
 from fbrun.contracts.sample import Sample
+from fbrun.contracts.test import Needs
 from fbrun.data import calendar
 from fbrun.data.asof import latest_public
 from fbrun.data.panel import KEY, VARIABLES
@@ -22,6 +23,7 @@ from fbrun.walk.engine import NO_AUTHOR, Engine, ForecasterFailed
 _Cell = tuple[str, int, tuple[str, ...]]  # a forecaster, a horizon and the variables needed
 _SERIES = ["entity", "author", "target"]
 _SAME_MONTH = pd.Timedelta(days=20)
+_ANY_OUTCOME = "or without an outcome"
 _LACKING = {
     "revision": "no earlier forecast of the same target at the next horizon",
     "refitting": "no model for this horizon at the older forecast",
@@ -47,13 +49,13 @@ class Scorer:
         self._start = read_date(grid.start, "--from").first_moment()[0] if grid.start else None
         self._until = read_date(grid.until, "--until").dates[0] if grid.until else None
 
-    def needed(self, variables: Sequence[str]) -> tuple[str, ...]:
-        """Those that each row must have, for a test that uses these."""
-        wanted = {*variables, *self.grid.require, *["revision"] * ("refitting" in variables)}
-        return tuple(variable for variable in _LACKING if variable in wanted)
+    def needed(self, needs: Needs) -> tuple[str, ...]:
+        """The variables that each row must have."""
+        wanted = {*needs.variables, *self.grid.require, *["revision"] * ("refitting" in needs.variables)}
+        return (*[_ANY_OUTCOME] * (not needs.outcome), *(variable for variable in _LACKING if variable in wanted))
 
-    def sample(self, name: str, horizon: int, variables: Sequence[str]) -> Sample:
-        needed = self.needed(variables)
+    def sample(self, name: str, horizon: int, needs: Needs) -> Sample:
+        needed = self.needed(needs)
         if (name, horizon, needed) not in self._samples:
             rows = self._rows(name, horizon, needed)
             if self.grid.common_rows and len(self.lineup) > 1:
@@ -70,6 +72,8 @@ class Scorer:
                 rows_of,
                 _stage((name, horizon, needed)),
                 self.sweeps,
+                self.grid.scale,
+                self.engine.forecasts,
             )
         return self._samples[name, horizon, needed]
 
@@ -87,13 +91,17 @@ class Scorer:
         cell = name, horizon, needed
         if cell not in self._usable:
             panel, rows = self.engine.panel, self._errors(name, horizon)
+            if _ANY_OUTCOME not in needed:
+                rows = self._keep(rows, rows.error.notna(), (name, horizon, ()), "outcome unknown")
             if "revision" in needed:
                 rows = self._with_revisions(rows, name, horizon)
             if "refitting" in needed:
                 rows = rows.assign(refitting=rows.forecast - self.engine.unrefitted(name, horizon, rows))
             if needed:
-                panel.ledger.start(_stage(cell), "forecasts with an error", len(rows))
-            for variable in needed:
+                panel.ledger.start(
+                    _stage(cell), "forecasts" + " with an error" * (_ANY_OUTCOME not in needed), len(rows)
+                )
+            for variable in filter(_LACKING.get, needed):
                 rows = self._keep(rows, rows[variable].notna(), cell, _LACKING[variable])
             if self.grid.scale:
                 rows = self._scaled(rows, cell)
@@ -130,7 +138,7 @@ class Scorer:
                 rows = self._keep(rows, rows.origin >= self._start, cell, f"origin before {grid.start}")
             if grid.until:
                 rows = self._keep(rows, rows.origin.dt.normalize() <= self._until, cell, f"origin after {grid.until}")
-            self._scored[name, horizon] = self._keep(rows, rows.error.notna(), cell, "outcome unknown")
+            self._scored[name, horizon] = rows
         return self._scored[name, horizon]
 
     def _with_revisions(self, rows: pd.DataFrame, name: str, horizon: int) -> pd.DataFrame:

@@ -71,6 +71,8 @@ class Dataset(BaseModel):
     refit: Annotated[Text, AfterValidator(_duration(1))] = "1m"
     min_train: Annotated[int, Field(ge=2)] = 100
     fill: Literal["median", "mean"] = "median"
+    best_filled: Annotated[int, Field(ge=1)] | None = None
+    max_correlation: Annotated[float, Field(gt=0, le=1)] | None = None
     bounds: bool = True
     winsorize: Annotated[float, Field(ge=0, lt=0.5)] = 0.0
 

@@ -20,7 +20,7 @@ from fbrun.contracts.estimate import Estimate
 from fbrun.contracts.forecaster import Forecaster
 from fbrun.contracts.sample import Sample
 from fbrun.contracts.split import Groups, SampleSplit
-from fbrun.contracts.test import EfficiencyTest
+from fbrun.contracts.test import EfficiencyTest, Needs
 from fbrun.data.panel import KEY, Panel
 from fbrun.errors import InputError, NotApplicable
 from fbrun.grid import RESULT_KEY, grouped
@@ -122,10 +122,13 @@ def _test_faults(plugin: EfficiencyTest, data: pd.DataFrame, settings: dict[str,
         forecasters, splits = {"full": _Shrunk(1), "half": _Shrunk(0.5)}, [_Halves(whole=True), _Halves()]
         swept: dict[str, Any] = {"sweep": {"half.weight": [0.5, 0.7, 0.9]}}
         named = dict(zip(("whole", "halves"), splits, strict=True))
-        return run(frame, forecasters=forecasters, tests={_NAME: plugin}, splits=named, **swept | settings).estimates
+        rows = run(frame, forecasters=forecasters, tests={_NAME: plugin}, splits=named, **swept | settings).estimates
+        return rows[rows.test == _NAME]  # a sweep brings tests of its own
 
     try:
         rows = estimates(data)
+        if (rows.status == "not_applicable").all():
+            raise InputError(f"It does not apply. {rows.note.iloc[0]}")
     except InputError as refusal:
         yield str(refusal)
         return
@@ -156,7 +159,7 @@ def _split_faults(plugin: SampleSplit, data: pd.DataFrame, settings: dict[str, A
     def labels(panel: Panel) -> pd.DataFrame:
         engine, horizon = job.engine(panel, progress_bars(shown=False)), job.plan.horizons[0]
         engine.compute([_NAME], horizon)
-        sample = Scorer(engine, job.plan, [_NAME]).sample(_NAME, horizon, ())
+        sample = Scorer(engine, job.plan, [_NAME]).sample(_NAME, horizon, Needs())
         groups = plugin.split(sample)
         if groups is not None:
             sample = grouped(sample, groups, _NAME)
@@ -196,6 +199,9 @@ class _OneByOne(Forecaster):
 
     def components(self) -> Sequence[str]:
         return self.model.components()
+
+    def inputs(self) -> tuple[str, ...] | None:
+        return self.model.inputs()
 
     def forecast(self, window: Window) -> Any:
         return self.model.forecast(window)

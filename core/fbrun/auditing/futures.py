@@ -21,15 +21,15 @@ def scrambled(panel: Panel, date: pd.Timestamp, predictors: Sequence[str]) -> Pa
         table.overwrite(
             name, np.where((rows.known_at if name == outcome else rows.origin) <= date, values, _noise(values))
         )
-    return _rebuilt(panel, table, predictors)
+    return _rebuilt(panel, table)
 
 
-def truncated(panel: Panel, date: pd.Timestamp, predictors: Sequence[str]) -> Panel:
+def truncated(panel: Panel, date: pd.Timestamp) -> Panel:
     """As the data stood at `date`."""
     rows = panel.unfiltered[panel.unfiltered.origin <= date]
     table = panel.table.select(rows.row.to_numpy())
     table.overwrite(panel.outcome_column, np.where(rows.known_at <= date, rows.value, np.nan))
-    return _rebuilt(panel, table, predictors)
+    return _rebuilt(panel, table)
 
 
 def _noise(values: Floats) -> Floats:
@@ -39,7 +39,8 @@ def _noise(values: Floats) -> Floats:
     return np.asarray(np.append(np.random.default_rng(0).uniform(-size, 3 * size, len(distinct)), np.nan)[codes])
 
 
-def _rebuilt(panel: Panel, table: Table, predictors: Sequence[str]) -> Panel:
+def _rebuilt(panel: Panel, table: Table) -> Panel:
     # The table already has its derived columns. What was inferred from the whole is held fixed.
-    fixed = {"frequency": panel.frequency, "predictors": tuple(predictors), "derive": {}, "discard": ()}
+    predictors = panel.dataset.predictors if panel.dataset.target else panel.predictors
+    fixed: dict[str, object] = {"frequency": panel.frequency, "predictors": predictors, "derive": {}, "discard": ()}
     return type(panel)(table, panel.dataset.model_copy(update=fixed), Ledger())

@@ -1,8 +1,8 @@
 """Whether forecasts made up to a date move when everything after it changes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -85,9 +85,11 @@ class Trial:
         baseline = self.baseline  # making it records the problems, at any one horizon too
         for name, problem in dict(self.problems).items():
             yield name, pd.NaT, "", 0, 0, np.nan, f"not checked: {problem}"
-        futures = [(date, *future) for date in dates for future in (("scrambled", scrambled), ("deleted", truncated))]
+        changes: dict[str, Callable[[Panel, pd.Timestamp], Panel]]
+        changes = {"scrambled": partial(scrambled, predictors=self.engine.predictors), "deleted": truncated}
+        futures = [(date, *future) for date in dates for future in changes.items()]
         for date, label, change in self.progress.track(futures, description="other futures"):
-            after = self.forecasts(self._run(change(self.job.data.panel, date, self.engine.predictors)))
+            after = self.forecasts(self._run(change(self.job.data.panel, date)))
             for name, before in baseline.items():
                 yield name, date, label, *self._judge(name, differences(before, after.get(name), date), name in after)
 

@@ -54,6 +54,10 @@ class Forecaster(Plugin, ABC):
     windows_at_once: int | None = None
     """How many windows `forecast_many` wants together, if not a calendar year's."""
 
+    def inputs(self) -> tuple[str, ...] | None:
+        """Roles or columns that are its predictors, in this order, whatever the run's are."""
+        return None
+
     def components(self) -> Sequence[str]:
         """Forecasters that this one is built from. Their forecasts become its predictors, in this order."""
         return ()

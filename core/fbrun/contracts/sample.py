@@ -33,6 +33,9 @@ class Sample:
     """Where the ledger counts this sample's lost rows."""
     sweeps: Mapping[str, Sequence[str]]
     """For each swept NAME.option, its variants' names, from the least regularized to the most."""
+    scale: str | None
+    """The column that `rows` have been divided by."""
+    _forecasts: Callable[[str, int], pd.DataFrame]
     groups: Groups | None = None
 
     @property
@@ -56,6 +59,17 @@ class Sample:
         if name in VARIABLES and name in self.rows:
             return self.rows[name]
         return pd.Series(self.panel.numbers(name)[self.rows.row], self.rows.index, name=name)
+
+    def forecasts(self, horizon: int) -> pd.Series:
+        """What the same author said at the same origin for a horizon that `Needs` names. Never scaled or clipped."""
+        try:
+            made = self._forecasts(self.forecaster, horizon)
+        except NotApplicable:
+            return pd.Series(np.nan, self.rows.index)
+        codes = {name: self.rows[name].cat.codes.astype(np.int64) for name in ("entity", "author")}
+        key = ["entity", "origin", *["author"] * bool(self.panel.dataset.author)]
+        asked = self.rows[["origin"]].assign(**codes)
+        return asked.merge(made.drop_duplicates(key), how="left", on=key).forecast.set_axis(self.rows.index)
 
     def realized(self, name: str) -> pd.Series:
         """A --realized column: what happened after each row's origin."""

@@ -41,6 +41,10 @@ class Source(Plugin, ABC):
         """If true, every output says that the data is simulated."""
         return False
 
+    def label(self, name: str) -> str:
+        """What the outputs call its data."""
+        return name
+
     @abstractmethod
     def load(self, inputs: Inputs) -> tuple[pd.DataFrame, Dataset]:
         """The table, and the roles of its columns. The user's settings override the latter."""

@@ -25,6 +25,8 @@ class Needs:
     """Other forecasters to run, even if they are not in the grid."""
     further_horizons: Sequence[int] = ()
     """Distances from the tested horizon."""
+    outcome: bool = True
+    """If false, rows whose outcome is unknown stay. Dropping them would select the firms that survive."""
     sweep: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """Variants to run, as in {"ridge.penalty": [0, 1]}. No values stand for the option's `auto` candidates."""
 
@@ -67,3 +69,7 @@ class EfficiencyTest(Plugin, ABC):
     def charts(self, estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterable[Chart]:
         """Figures, from this test's estimates for one split, and the whole samples if that split left them so."""
         return ()
+
+    def files(self, samples: Sequence[Sample]) -> Mapping[str, pd.DataFrame]:
+        """Further .csv or .parquet files to write, from the whole samples of the first split that leaves them so."""
+        return {}

@@ -149,7 +149,9 @@ class Panel(ABC):
 
     def with_predictors(self, predictors: Sequence[str]) -> Self:
         other = copy(self)
-        other.dataset = self.dataset.model_copy(update={"predictors": tuple(predictors)})
+        other.dataset = self.dataset.model_copy(
+            update={"predictors": tuple(predictors), "best_filled": None, "max_correlation": None}
+        )
         vars(other).pop("predictors", None)
         return other
 

@@ -13,11 +13,12 @@ from rich.progress import Progress
 from fbrun import output
 from fbrun.api import execute
 from fbrun.caching.cache import Cache
+from fbrun.contracts.source import Source
 from fbrun.data.panel import Panel
 from fbrun.errors import NotApplicable
 from fbrun.forecasts import Forecasts
 from fbrun.grid import as_table
-from fbrun.job import Job, no_effect, prepare
+from fbrun.job import Job, no_effect, prepare, scaled_by
 from fbrun.loading import Data, DataChoice, load
 from fbrun.manifest import described
 from fbrun.results import Results
@@ -60,6 +61,21 @@ class Bench:
     def panel(self) -> Panel:
         return self._data.panel
 
+    @property
+    def source(self) -> Source | None:
+        """The plugin that the data came from, if any did."""
+        return self._data.source
+
+    def chosen_predictors(self, horizon: int) -> tuple[str, ...]:
+        """Those of the last window fitted on the data's own predictors."""
+        tallies = self._engines[None].tallies if None in self._engines else {}
+        return tallies[None].chosen[horizon][-1] if None in tallies and tallies[None].chosen else self.panel.predictors
+
+    def forecasts(self, name: str, horizon: int) -> pd.DataFrame:
+        """The rows of forecasts.parquet that an earlier grid made."""
+        parts = [(name, "", self._forecasts[name, horizon])] if (name, horizon) in self._forecasts else []
+        return Forecasts(parts, Forecasts.labels_of(self.panel)).table()
+
     def table(self, name: str, holding: str) -> pd.DataFrame:
         """A further table that the source made. `holding` says what it is, in case there is none."""
         if name not in self._data.tables:
@@ -85,10 +101,13 @@ class Bench:
             raise NotApplicable(" ".join(found.note.unique()[:2]))
         return found
 
-    def run(self, data: DataChoice, **settings: Any) -> Results:
+    def run(self, data: DataChoice, cached: bool = False, **settings: Any) -> Results:
         """A grid on other data. Its estimates are kept only if they are passed to `record`."""
-        job = self._job(data, settings)
-        return execute(job, job.engine(job.data.panel, self.progress), perf_counter())
+        reading = self._request.dataset.model_dump(include={"encoding", "decimal", "date_format"}, exclude_unset=True)
+        job = self._job(data, reading | settings)
+        return execute(
+            job, job.engine(job.data.panel, self.progress, self._request.cache if cached else None), perf_counter()
+        )
 
     def record(self, name: str, estimates: pd.DataFrame) -> None:
         """Add rows to results.csv. They may lack any of its columns."""
@@ -100,10 +119,6 @@ class Bench:
         )
         self._estimates[name] = as_table(rows)
 
-    def save(self, name: str, table: pd.DataFrame) -> None:
-        """Add a .csv or .parquet file to the output."""
-        self._files[name] = table
-
     @cached_property
     def _data(self) -> Data:
         request = self._request
@@ -113,11 +128,22 @@ class Bench:
         return data
 
     def _job(self, data: DataChoice, settings: dict[str, Any]) -> Job:
-        request, own = self._request, settings.get("options", {})
+        request, kinds = self._request, (settings.get(kind) for kind in ("forecasters", "tests", "splits"))
+        # What the user sets for a plugin holds for the study's variants of it too, unless they say otherwise.
+        inherited = {
+            f"{alias}.{key.rpartition('.')[2]}": value
+            for choices in kinds
+            for alias, choice in (choices.items() if isinstance(choices, Mapping) else ())
+            for key, value in request.selection.settings.items()
+            if key.rpartition(".")[0] == choice
+        }
+        own = inherited | settings.get("options", {})
         settings = {"splits": "full", **settings, **request.shared, "options": {**own, **request.selection.settings}}
         job = prepare(data, catalog=request.selection.catalog, **{"seed": self.seed, **settings})
         request.selection.applied.update(job.selection.applied)
         self._outdated.update(map(no_effect, settings["options"]))
+        if job.plan.scale and "scale" not in request.shared:
+            self._outdated.add(scaled_by(job.plan.scale))
         return job
 
     def _engine(self, job: Job, key: tuple[str, ...] | None) -> Engine:
@@ -127,7 +153,7 @@ class Bench:
         for other in self._engines.values():
             for name in models.keys() & other.models.keys():
                 differs = described(models[name]) != described(other.models[name])
-                if differs or (other is not engine and models[name].trains):
+                if differs or (other is not engine and models[name].trains and models[name].inputs() is None):
                     raise ValueError(f"the study has two different forecasters called '{name}'")
         engine.models, engine.cache = {**engine.models, **models}, Cache(self._request.cache, models)
         return engine

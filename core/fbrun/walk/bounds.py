@@ -25,8 +25,12 @@ class Tally:
     filled: Counter[int] = field(default_factory=Counter)
     bounded: Counter[int] = field(default_factory=Counter)
     worst: dict[str, tuple[float, str]] = field(default_factory=dict)  # training ranges beyond the bound, and where
+    chosen: dict[int, list[tuple[str, ...]]] = field(default_factory=dict)  # each window's predictors, if not all
 
     def notes(self, dataset: Dataset) -> Iterator[str]:
+        for horizon, sets in list(self.chosen.items())[:1]:
+            sizes = " to ".join(map(str, dict.fromkeys((min(map(len, sets)), max(map(len, sets))))))
+            yield f"At horizon {horizon}, each window chose {sizes} predictors. The last: {', '.join(sets[-1])}."
         if self.filled.total():
             how = f"with the {dataset.fill}s public at the time"
             yield f"Missing predictor values were filled {how}: {_cells(self.filled)}."

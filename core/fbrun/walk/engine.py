@@ -4,6 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from time import perf_counter
 from typing import Any
 
@@ -18,6 +19,7 @@ from fbrun.data import calendar
 from fbrun.data.panel import KEY, Panel
 from fbrun.errors import InputError, NotApplicable, count
 from fbrun.walk.bounds import Tally, bounded
+from fbrun.walk.choosing import chosen_columns, holding_others
 from fbrun.walk.filling import filled_features
 from fbrun.walk.fitting import Workers, execution, fit
 from fbrun.walk.schedule import anchored, schedule
@@ -26,6 +28,7 @@ from fbrun.walk.tuning import Tuned
 from fbrun.walk.window import Window
 
 NO_AUTHOR = -1
+_Roles = tuple[str, ...] | None  # a model's own inputs, or else the run's predictors
 _log = logging.getLogger("fbrun")
 
 
@@ -45,18 +48,20 @@ class Engine:
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     fitted: Counter[str] = field(default_factory=Counter)  # windows, by forecaster
     reused: Counter[str] = field(default_factory=Counter)
-    tally: Tally = field(default_factory=Tally)
+    tallies: dict[_Roles, Tally] = field(default_factory=lambda: defaultdict(Tally))
     _done: dict[tuple[str, int], pd.DataFrame | Exception] = field(default_factory=dict)
     _windows: dict[int, tuple[pd.DataFrame, list[Window]]] = field(default_factory=dict)  # the latest horizon's
-    _filled: tuple[pd.DataFrame, Features] | None = None
+    _filled: tuple[pd.DataFrame, _Roles, Features] | None = None
 
     @property
     def predictors(self) -> tuple[str, ...]:
-        """Those that models were trained on, if any were."""
-        return self._filled[1].names if self._filled else ()
+        """The columns that models were trained on, if any were."""
+        sets = (self.panel.predictors if roles is None else map(self.panel.column, roles) for roles in self.tallies)
+        return tuple(sorted({name for names in sets for name in names}))
 
     def notes(self) -> Iterator[str]:
-        yield from self.tally.notes(self.panel.dataset)
+        for roles, tally in self.tallies.items():
+            yield from (f"Of {', '.join(roles)}: {note}" if roles else note for note in tally.notes(self.panel.dataset))
         for name, model in self.models.items():
             details = [each["details"] for each in self.details if each["forecaster"] == name]
             if isinstance(model, Tuned) and details:
@@ -75,12 +80,15 @@ class Engine:
 
     def compute(self, names: Iterable[str], horizon: int) -> None:
         pending = [name for name in names if (name, horizon) not in self._done]
-        learners: dict[Hashable, list[str]] = defaultdict(list)
+        learners: dict[tuple[_Roles, Hashable], list[str]] = defaultdict(list)
         for name in pending:
             if (model := self.models.get(name)) and model.trains and not model.components():
-                learners[execution(model)].append(name)
-        for variants in learners.values():
-            self._fit(variants, horizon, *self._learning_windows(horizon))
+                learners[model.inputs(), execution(model)].append(name)
+        for (roles, _), variants in sorted(learners.items(), key=lambda each: each[0][0] or ()):
+            try:
+                self._fit(variants, horizon, *self._learning_windows(horizon, roles))
+            except NotApplicable as reason:  # the data lacks one of its inputs
+                self._done |= {(name, horizon): NotApplicable(f"{name} cannot run. {reason}") for name in variants}
         for name in pending:
             if name in self.panel.given:
                 rows = self.panel.rows(horizon)
@@ -99,7 +107,7 @@ class Engine:
             raise NotApplicable(f"{name} is not one model fitted here, so its earlier self cannot be asked again.")
         if not model.trains:
             return rows.forecast
-        every, windows = self._learning_windows(horizon)
+        every, windows = self._learning_windows(horizon, model.inputs())
         ids, values = pd.Index(every.row).get_indexer(pd.Index(rows.row)), np.full(len(every), np.nan)
         cutoffs = pd.DatetimeIndex([window.cutoff for window in windows])
         in_force = np.where(rows.revision.notna(), cutoffs.searchsorted(rows.older_origin, side="right") - 1, -1)
@@ -107,7 +115,7 @@ class Engine:
             replace(windows[number], _predict_ids=np.sort(ids[in_force == number]), _anchor=windows[number].anchor)
             for number in np.unique(in_force[in_force >= 0])
         ]
-        for window, made in self._cached_or_fitted([name], bounded(again, self.panel, every.row.to_numpy(), Tally())):
+        for window, made in self._cached_or_fitted([name], self._limited(again, every, model.inputs(), Tally())):
             values[window._predict_ids] = made[name].values if made else np.nan
         return pd.Series(values[ids], rows.index)
 
@@ -116,21 +124,31 @@ class Engine:
         inputs, rows = self.panel.inputs(horizon), self.panel.rows(horizon)
         return inputs, rows[rows.row.isin(inputs.row)].assign(author=NO_AUTHOR).reset_index(drop=True)
 
-    def _learning_windows(self, horizon: int) -> tuple[pd.DataFrame, list[Window]]:
-        if horizon in self._windows:
+    def _learning_windows(self, horizon: int, roles: _Roles) -> tuple[pd.DataFrame, list[Window]]:
+        if horizon in self._windows and self._filled and self._filled[1] == roles:
             return self._windows[horizon]
         inputs, rows = self._model_rows(horizon)
-        if self._filled is None or self._filled[0] is not inputs:
+        if self._filled is None or self._filled[0] is not inputs or self._filled[1] != roles:
             self._filled, self._windows = None, {}  # first, so that one horizon's predictors are held at a time
-            self._filled = inputs, filled_features(self.panel, inputs, self.workers.jobs)
-        features = self._filled[1]
+            self._filled = inputs, roles, filled_features(self.panel, inputs, self.workers.jobs, roles)
+        features, tally = self._filled[2], self.tallies[roles]
         feature_row: Ints = pd.Index(inputs.row).get_indexer(pd.Index(rows.row))
         windows = self._trainable(schedule(self.panel, rows, features, feature_row, self.seed))
-        unused = features.missing[np.bincount(feature_row, minlength=len(inputs)) == 0]
-        self.tally.filled[horizon] = int(np.count_nonzero(features.missing) - np.count_nonzero(unused))
-        self.tally.bounded.pop(horizon, None)  # these windows may have been laid out before
-        self._windows = {horizon: (rows, anchored(bounded(windows, self.panel, rows.row.to_numpy(), self.tally)))}
+        if not all(model.accepts_missing for model in self.models.values() if model.trains and model.inputs() == roles):
+            unused = features.missing[np.bincount(feature_row, minlength=len(inputs)) == 0]
+            tally.filled[horizon] = int(np.count_nonzero(features.missing) - np.count_nonzero(unused))
+        tally.bounded.pop(horizon, None)  # these windows may have been laid out before
+        self._windows = {horizon: (rows, anchored(self._limited(windows, rows, roles, tally)))}
         return self._windows[horizon]
+
+    def _limited(self, windows: list[Window], rows: pd.DataFrame, roles: _Roles, tally: Tally) -> list[Window]:
+        dataset = self.panel.dataset
+        windows = bounded(windows, self.panel, rows.row.to_numpy(), tally)
+        if not windows or roles is not None or (dataset.best_filled, dataset.max_correlation) == (None, None):
+            return windows
+        choices = [chosen_columns(window, dataset) for window in windows]
+        tally.chosen[windows[0].horizon] = [tuple(compress(windows[0].predictors, chosen)) for chosen in choices]
+        return list(map(holding_others, windows, choices))
 
     def _trainable(self, windows: list[Window]) -> list[Window]:
         return [window for window in windows if window.n_train >= self.panel.dataset.min_train]

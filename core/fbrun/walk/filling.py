@@ -14,9 +14,12 @@ from fbrun.walk.store import Features
 _COLUMNS_AT_ONCE = 8  # a cache line of each row
 
 
-def filled_features(panel: Panel, inputs: pd.DataFrame, jobs: int | None) -> Features:
+def filled_features(
+    panel: Panel, inputs: pd.DataFrame, jobs: int | None, roles: tuple[str, ...] | None = None
+) -> Features:
     """Use the median (or mean) over each entity's latest record: within the industry if possible, else overall."""
-    names, rows = panel.predictors, inputs.row.to_numpy()
+    names = panel.predictors if roles is None else tuple(map(panel.column, roles))
+    rows = inputs.row.to_numpy()
     values = np.empty((len(inputs), len(names)))
 
     def read(start: int) -> None:
@@ -27,7 +30,7 @@ def filled_features(panel: Panel, inputs: pd.DataFrame, jobs: int | None) -> Fea
     missing = np.isnan(values)
     if missing.any():
         _fill(values, missing, panel, inputs, jobs)
-    return Features(names, values, missing)
+    return Features(names if roles is None else roles, values, missing)
 
 
 def _fill(values: Floats, missing: Bools, panel: Panel, inputs: pd.DataFrame, jobs: int | None) -> None:

@@ -22,13 +22,19 @@ class Tuned(BatchForecaster):
     def __init__(self, candidates: Sequence[Forecaster], choices: Sequence[Mapping[str, Any]]) -> None:
         self.candidates, self.choices = candidates, choices
         first = candidates[0]
-        if not first.trains or len({(execution(each), tuple(each.components())) for each in candidates}) > 1:
+        if (
+            not first.trains
+            or len({(execution(each), tuple(each.components()), each.inputs()) for each in candidates}) > 1
+        ):
             raise ValueError("only options that change how a model is fitted can be tuned. Try --sweep.")
         for declared in ("device", "requires", "accepts_missing", "releases_gil", "windows_at_once"):
             setattr(self, declared, getattr(first, declared))
 
     def components(self) -> Sequence[str]:
         return self.candidates[0].components()
+
+    def inputs(self) -> tuple[str, ...] | None:
+        return self.candidates[0].inputs()
 
     def check(self, panel: "Panel") -> None:
         for candidate in self.candidates:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from xxhash import xxh3_128_digest
 
-from fbrun.arrays import Floats, Ints
+from fbrun.arrays import Bools, Floats, Ints
 from fbrun.walk.store import Cohort, Extent, Store
 
 
@@ -21,6 +21,7 @@ class Limits:
     low: Floats
     high: Floats
     clips_training: bool
+    chosen: Bools | None = None  # if only some predictors are used
 
 
 def widened(low: Floats, high: Floats) -> tuple[Floats, Floats]:
@@ -169,7 +170,7 @@ class Window:
         if clip:
             np.minimum(np.maximum(values, limits.low[chosen], out=values), limits.high[chosen], out=values)
         if self._keeps_missing:
-            values[features.missing[cells]] = np.nan
+            values[features.missing[cells] & (True if limits.chosen is None else limits.chosen[chosen])] = np.nan
         return values
 
     def _describe(self, ids: Ints) -> pd.DataFrame:

@@ -4,6 +4,7 @@ from fbrun import Forecaster, hookimpl
 from fbrun_forecasters.average import Average
 from fbrun_forecasters.boosting import Boosting, SklearnBoosting, XGBoosting
 from fbrun_forecasters.cuml_models import CumlForest, CumlRidge
+from fbrun_forecasters.earnings import HVZ, EarningsPersistence, ResidualIncome
 from fbrun_forecasters.forest import Forest, SklearnForest
 from fbrun_forecasters.linear import OLS, Ridge, SklearnRidge
 from fbrun_forecasters.mlp import MLP
@@ -11,16 +12,19 @@ from fbrun_forecasters.random_walk import RandomWalk
 from fbrun_forecasters.sparse import ElasticNet, Lasso
 
 __all__ = [
+    "HVZ",
     "MLP",
     "OLS",
     "Average",
     "Boosting",
     "CumlForest",
     "CumlRidge",
+    "EarningsPersistence",
     "ElasticNet",
     "Forest",
     "Lasso",
     "RandomWalk",
+    "ResidualIncome",
     "Ridge",
     "SklearnBoosting",
     "SklearnForest",
@@ -46,5 +50,8 @@ def register_forecasters() -> dict[str, type[Forecaster]]:
         "lasso": Lasso,
         "elastic_net": ElasticNet,
         "random_walk": RandomWalk,
+        "hvz": HVZ,
+        "ep": EarningsPersistence,
+        "ri": ResidualIncome,
         "average": Average,
     }

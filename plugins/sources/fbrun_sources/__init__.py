@@ -7,15 +7,36 @@ from fbrun_sources.signals import Signals
 from fbrun_sources.simulated import Simulated
 from fbrun_sources.spf import SPF
 from fbrun_sources.wrds.accounts import PER_SHARE
+from fbrun_sources.wrds.annual.source import Annual
 from fbrun_sources.wrds.layouts import RATIOS
+from fbrun_sources.wrds.simulation.annual import SimulatedAnnual
 from fbrun_sources.wrds.source import WRDS
 
-__all__ = ["PER_SHARE", "RATIOS", "SPF", "WRDS", "Equilibrium", "Signals", "Simulated", "Vintages"]
+__all__ = [
+    "PER_SHARE",
+    "RATIOS",
+    "SPF",
+    "WRDS",
+    "Annual",
+    "Equilibrium",
+    "Signals",
+    "Simulated",
+    "SimulatedAnnual",
+    "Vintages",
+]
 
 
 @hookimpl
 def register_sources() -> dict[str, type[Source]]:
-    return {"simulated": Simulated, "spf": SPF, "wrds": WRDS, "signals": Signals, "equilibrium": Equilibrium}
+    return {
+        "simulated": Simulated,
+        "spf": SPF,
+        "wrds": WRDS,
+        "wrds_annual": Annual,
+        "simulated_annual": SimulatedAnnual,
+        "signals": Signals,
+        "equilibrium": Equilibrium,
+    }
 
 
 @hookimpl

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any
 
 import pandas as pd
 
-from fbrun import TextTable, number, starred, whole
+from fbrun import EfficiencyTest, TextTable, number, starred, whole
+from fbrun_tests import CoibionGorodnichenko
 
+STATISTICS = {"mean": "Mean", "sd": "SD", "p25": "P25", "median": "Median", "p75": "P75", "min": "Min", "max": "Max"}
 T_NOTE = "t-statistics are in parentheses. *, ** and *** mark 10%, 5% and 1%."
 _PUBLISHED_NOTE = "Lines marked Published are quoted from the source document, and were not computed here."
 
@@ -37,6 +39,12 @@ def pick(estimates: pd.DataFrame, **key: object) -> Any:
         found = where(overall, **cell).query("status != 'ok' and term == ''")
         found = found[found.group.isin(["all", key.get("group")])]
     return next(found.itertuples(), None)
+
+
+def findings(estimates: pd.DataFrame, test: str = "cg", plugin: EfficiencyTest | None = None) -> list[str]:
+    """In the usual words, unless the test's `plugin` has its own."""
+    rows = estimates[(estimates.test == test) & estimates.headline & (estimates.status == "ok")]
+    return (plugin or CoibionGorodnichenko()).findings(rows)
 
 
 def t_statistic(row: Any) -> str:
@@ -77,6 +85,11 @@ class Sheet:
             if row is not None and (row.status != "ok" or pd.isna(row.statistic) or row.rests_on_few_rows) and row.note:
                 self._notes.append(f"{f'({column})' if self.numbered else self.headers[column - 1]}: {row.note}")
 
+    def described(self, label: str, estimates: pd.DataFrame, **key: object) -> None:
+        """A line of the test `summary`."""
+        cells = [pick(estimates, term=term, **key) for term in STATISTICS]
+        self.line(label, [*map(value, cells), whole(cells[0] and cells[0].n)])
+
     def sizes(self, rows: Sequence[Any], fit: bool = True) -> None:
         self.line("N", (whole(row and row.n) for row in rows))
         if fit:
@@ -109,3 +122,16 @@ class Sheet:
             frozenset(self._rules - {0}),
             frozenset(self._quoted),
         )
+
+
+def correlations(title: str, estimates: pd.DataFrame, names: Mapping[str, str], labels: Mapping[str, str]) -> TextTable:
+    """The lower triangle of `icc_correlations` for two forecasters, the second being its `versus`."""
+    cells = list(product(names, labels))
+    sheet = Sheet(title, [labels[each] for _, each in cells], [names[name] for name, _ in cells], numbered=False)
+    for place, (name, each) in enumerate(cells):
+        found = (
+            pick(estimates, forecaster=other, spec=spec, term="versus_" * (other != name) + each)
+            for other, spec in cells[: place + 1]
+        )
+        sheet.line(f"{names[name]}: {labels[each]}", map(value, found))
+    return sheet.table()

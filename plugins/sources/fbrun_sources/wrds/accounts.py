@@ -70,6 +70,11 @@ def fiscal_years(raw: Raw, lag_months: int) -> pd.DataFrame:
     )
 
 
+def read_reports(raw: Raw, more: tuple[str, ...] = ()) -> pd.DataFrame:
+    reports = raw.read("fundq", more=more)
+    return raw.unique(reports.assign(period=period(reports.datadate)), ["gvkey", "period"], "fundq", ["rdq"])
+
+
 def characteristics(years: pd.DataFrame, gvkey: pd.Series, origins: pd.Series) -> pd.DataFrame:
     """From the last fiscal year that was public."""
     return latest(years, gvkey, origins, "public", _STALE_DAYS)[["sich", "at", *CHARACTERISTICS]].assign(gvkey=gvkey)

@@ -13,15 +13,15 @@ _KINDS = dict.fromkeys(("1", "TRUE", "YES"), "technical") | dict.fromkeys(("0", 
 _HIGH_TECH = (283, 357, 366, 367, 382, 384, 737)  # three-digit SIC codes
 
 
-def read_consensus(raw: Raw, column: str) -> pd.DataFrame:
+def read_consensus(raw: Raw, column: str, more: tuple[str, ...] = ()) -> pd.DataFrame:
     """One row for each permno, origin and horizon."""
-    rows = raw.read(SUMMARY)
+    rows = raw.read(SUMMARY, more=more)
     if column not in rows:
         raise InputError(f"The table {SUMMARY} has no {column}. Export it with that, or change wrds.consensus.")
     rows = raw.keep(rows, rows[column].notna(), SUMMARY, f"no {column}")
     rows = rows.assign(origin=rows.statpers, period=period(rows.fpedats), horizon=rows.fpi.astype(np.int64))
     rows = rows.assign(analysts=rows[column]).filter(
-        ["ticker", "cusip", "origin", "horizon", "period", "analysts", "numest"]
+        ["ticker", "cusip", "origin", "horizon", "period", "analysts", "numest", *more]
     )
     rows = raw.unique(rows, ["ticker", "origin", "horizon"], SUMMARY)
     rows = raw.unique(rows, ["ticker", "origin", "period"], SUMMARY, first=["horizon"])

@@ -56,6 +56,7 @@ class Shares:
 class Crsp:
     stocks: pd.DataFrame  # US common stocks' month ends: permno, month, date, ret, prc, siccd
     shares: Shares
+    returns: pd.DataFrame  # of every security: permno, month, ret
 
 
 def crsp_format(raw: Raw) -> str:
@@ -63,10 +64,10 @@ def crsp_format(raw: Raw) -> str:
     return "ciz" if raw.files("msf_v2") else "legacy"
 
 
-def read_crsp(raw: Raw, guess_splits: bool) -> Crsp:
+def read_crsp(raw: Raw, guess_splits: bool, needing: tuple[str, ...] = ()) -> Crsp:
     layout = crsp_format(raw)
-    prices, names, distributions = CRSP_TABLES[layout]
-    monthly = raw.read(prices).rename(columns=_LEGACY_NAMES)
+    prices, names, distributions = CRSP_TABLES[layout][:3]
+    monthly = raw.read(prices, needing=needing).rename(columns=_LEGACY_NAMES)
     monthly = raw.unique(monthly.assign(month=month(monthly.date)), ["permno", "month"], prices)
     dated = None
     if raw.files(distributions):
@@ -82,8 +83,12 @@ def read_crsp(raw: Raw, guess_splits: bool) -> Crsp:
     elif absent := [code for code in codes if code not in monthly]:
         raise InputError(f"The table {prices} has no {', '.join(absent)}. Export it with them, or add {names}.")
     is_common = np.all([monthly[code].isin(values) for code, values in rules.items()], axis=0)
-    stocks = raw.keep(monthly, is_common, prices, "not a US common stock on the NYSE, AMEX or Nasdaq")
     # A negative price is a bid-ask midpoint, and a return below -1 is a code for a missing one.
-    stocks = stocks.assign(prc=stocks.prc.abs(), ret=stocks.ret.where(stocks.ret >= -1))
+    monthly = monthly.assign(prc=monthly.prc.abs(), ret=monthly.ret.where(monthly.ret >= -1))
+    stocks = raw.keep(monthly, is_common, prices, "not a US common stock on the NYSE, AMEX or Nasdaq")
     stocks = raw.keep(stocks, stocks.prc > 0, prices, "no price")
-    return Crsp(stocks[["permno", "month", "date", "ret", "prc", "siccd"]], shares)
+    return Crsp(
+        stocks[["permno", "month", "date", "ret", "prc", "siccd", *needing]],
+        shares,
+        monthly[["permno", "month", "ret"]],
+    )

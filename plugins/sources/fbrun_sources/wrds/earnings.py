@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from fbrun_sources.wrds.accounts import read_reports
 from fbrun_sources.wrds.crsp import Shares
 from fbrun_sources.wrds.joins import latest, looked_up, period
 from fbrun_sources.wrds.raw import Raw
@@ -37,11 +38,8 @@ class Earnings:
                 "ends before it, or its month has an undated split. CRSP's distributions table dates splits."
             )
         if self._raw.files("fundq"):
-            reports = self._raw.read("fundq")
-            reports = self._raw.unique(
-                reports.assign(period=period(reports.datadate)), ["gvkey", "period"], "fundq", ["rdq"]
-            )
-            report = looked_up(reports.astype({"gvkey": float}), rows.index, gvkey=rows.gvkey, period=rows.period)
+            reports = read_reports(self._raw).astype({"gvkey": float})
+            report = looked_up(reports, rows.index, gvkey=rows.gvkey.astype(float), period=rows.period)
             announced = announced.mask(
                 found.is_detail.eq(False) & report.rdq.between(report.datadate, announced), report.rdq
             )

@@ -14,6 +14,19 @@ RATIOS = tuple(
     cash_conversion inv_turn at_turn rect_turn pay_turn sale_invcap sale_equity sale_nwc rd_sale adv_sale staff_sale
     accrual ptb peg_trailing divyield""".split()  # noqa: SIM905
 )
+# Compustat's commonly filled amounts, from which the annual panel's models choose their predictors.
+ITEMS = tuple(
+    """aco acox act ao aox ap aqc caps ceq ceql ceqt ch che chech cogs csho cshpri cstk cstke dc dclo dcpstk dcvt dd dd1
+    dlc dltp dltt dm dn do dp dpact dpc ds dv dvc dvp dvt ebit ebitda epsfi epsfx epspi epspx esub fca fincf gdwl gp ib
+    ibadj ibc ibcom icapt idit intan invt itcb itci ivaeq ivao ivch ivncf ivst lco lcox lct lo lse lt mib mii ni niadj
+    nopi nopio np oancf oiadp oibdp pi ppegt ppent prstkc pstk pstkl pstkn pstkr pstkrv re rect revt sale seq siv spi
+    sppe sstk tstk txdb txdi txditc txp txt wcap xad xi xido xidoc xint xopr xrent xsga""".split()  # noqa: SIM905
+)
+QUARTERLY_ITEMS = tuple(
+    """acoq actq aoq apq atq ceqq cheq cogsq cshoq cshprq dlcq dlttq dpq dvpq epsfxq epspiq epspxq epsx12 ibcomq ibq
+    icaptq invtq lcoq lctq loq ltq niq nopiq oiadpq oibdpq piq ppentq pstkq rectq req saleq seqq spiq txtq xidoq xintq
+    xoprq xsgaq""".split()  # noqa: SIM905
+)
 COMMON_STOCK = {  # in CRSP's CIZ format
     "sharetype": ("NS",),
     "securitytype": ("EQTY",),
@@ -27,7 +40,7 @@ COMMON_STOCK = {  # in CRSP's CIZ format
 STANDARD_FORMAT = {"indfmt": "INDL", "datafmt": "STD", "popsrc": "D", "consol": "C"}
 
 _KINDS: dict[Kind, str] = {
-    "id": "permno lpermno gvkey analys",
+    "id": "permno permco lpermno gvkey analys",
     "cusip": "cusip ncusip",
     "text": "ticker fpi measure curcode curr_act pdicity linktype linkprim curcd technical "
     + " ".join([*COMMON_STOCK, *STANDARD_FORMAT]),
@@ -50,6 +63,8 @@ class Layout:
     optional: str = ""
     dated_by: str | None = None  # the column by which it is downloaded a year at a time
     wanted: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # rows with other values are dropped
+    more: tuple[str, ...] = ()  # columns that are always downloaded, but read only on request
+    more_values: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # rows that are too
 
     @property
     def keys(self) -> list[str]:
@@ -66,6 +81,7 @@ class Layout:
 
 _EPS, _ANNUAL = {"measure": ("EPS",)}, {"fpi": ("1", "2", "3")}
 _STANDARD = {column: (value,) for column, value in STANDARD_FORMAT.items()}
+_SIZE = ("shrout", "permco")
 _CIZ_CODES = " ".join([*COMMON_STOCK, "siccd"])
 
 LAYOUTS = {
@@ -76,6 +92,8 @@ LAYOUTS = {
         "meanest medest numest",
         "statpers",
         _EPS | _ANNUAL | {"curcode": ("USD",)},
+        ("stdev",),
+        {"fpi": ("0",)},
     ),
     "actu_epsus": Layout(
         "ibes",
@@ -92,11 +110,12 @@ LAYOUTS = {
         "ibes", "IBES unadjusted detail", "ticker analys fpi fpedats anndats value", "", "anndats", _EPS | _ANNUAL
     ),
     "ibcrsphist": Layout("wrdsapps", "IBES-CRSP link", "ticker permno ncusip sdate | edate", "score"),
-    "msf": Layout("crsp", "CRSP monthly", "permno date | ret prc cfacshr", "shrcd exchcd siccd", "date"),
+    "msf": Layout("crsp", "CRSP monthly", "permno date | ret prc cfacshr", "shrcd exchcd siccd", "date", more=_SIZE),
     "msenames": Layout("crsp", "CRSP names", "permno namedt | nameendt shrcd exchcd siccd"),
     "msedist": Layout("crsp", "CRSP distributions", "permno exdt | facshr"),
+    "msedelist": Layout("crsp", "CRSP delistings", "permno dlstdt | dlstcd dlret"),
     "msf_v2": Layout(
-        "crsp", "CRSP monthly (CIZ)", "permno mthcaldt | mthret mthprc mthcumfacshr", _CIZ_CODES, "mthcaldt"
+        "crsp", "CRSP monthly (CIZ)", "permno mthcaldt | mthret mthprc mthcumfacshr", _CIZ_CODES, "mthcaldt", more=_SIZE
     ),
     "stksecurityinfohist": Layout("crsp", "CRSP names (CIZ)", f"permno secinfostartdt | secinfoenddt {_CIZ_CODES}"),
     "stkdistributions": Layout("crsp", "CRSP distributions (CIZ)", "permno disexdt | disfacshr"),
@@ -113,12 +132,16 @@ LAYOUTS = {
         "sich",
         "datadate",
         _STANDARD | {"curcd": ("USD",)},
+        ITEMS,
     ),
-    "fundq": Layout("comp", "Compustat quarterly", "gvkey datadate rdq", "", "datadate", _STANDARD),
+    "fundq": Layout("comp", "Compustat quarterly", "gvkey datadate rdq", "", "datadate", _STANDARD, QUARTERLY_ITEMS),
     "firm_ratio": Layout(
         "wrdsapps_finratio", "Financial ratios", f"permno public_date | {' '.join(RATIOS)}", "", "public_date"
     ),
     "backgrounds": Layout("", "Analysts' backgrounds", "analys technical"),
 }
-CRSP_TABLES = {"legacy": ("msf", "msenames", "msedist"), "ciz": ("msf_v2", "stksecurityinfohist", "stkdistributions")}
-OPTIONAL = {"actpsumu_epsus", "detu_epsus", "fundq", "msedist", "stkdistributions"}
+CRSP_TABLES = {
+    "legacy": ("msf", "msenames", "msedist", "msedelist"),
+    "ciz": ("msf_v2", "stksecurityinfohist", "stkdistributions"),
+}
+OPTIONAL = {"actpsumu_epsus", "detu_epsus", "fundq", "msedist", "msedelist", "stkdistributions"}

@@ -107,7 +107,7 @@ class Download:
         offered = {column.name for column in described or ()}
         if absent := [column for column in layout.required if column not in offered]:
             raise InputError(f"{layout.schema}.{name} has no {', '.join(absent)}. Export that table from WRDS's site.")
-        return [column for column in layout.columns if column in offered]
+        return [column for column in (*layout.columns, *layout.more) if column in offered]
 
     def _extent(self, name: str) -> tuple[Any, ...]:
         dated_by = LAYOUTS[name].dated_by
@@ -127,7 +127,9 @@ class Download:
 
     def _fetched(self, name: str, columns: list[str], condition: sql.Composable) -> pa.Table:
         wanted = [
-            sql.SQL("({0} IS NULL OR {0}::text = ANY({1}))").format(sql.Identifier(column), list(values))
+            sql.SQL("({0} IS NULL OR {0}::text = ANY({1}))").format(
+                sql.Identifier(column), [*values, *LAYOUTS[name].more_values.get(column, ())]
+            )
             for column, values in LAYOUTS[name].wanted.items()
             if column in columns
         ]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -42,10 +42,22 @@ class Raw:
                 f"{absent[0]}.csv, or run `fbrun wrds pull`. The folder is set with --set wrds.folder=DIR."
             )
 
-    def read(self, name: str, *screens: Screen) -> pd.DataFrame:
-        """Screens see only the key columns, and spare converting the rest of the rows that they drop."""
+    def read(
+        self,
+        name: str,
+        *screens: Screen,
+        more: Sequence[str] = (),
+        needing: Sequence[str] = (),
+        layout: Layout | None = None,
+    ) -> pd.DataFrame:
+        """With the columns in `more` if it has them, and those in `needing` in any case.
+
+        Screens see only the key columns, and spare converting the rest of the rows that they drop.
+        """
         self.require([name])
-        layout, lost = LAYOUTS[name], Counter[str]()
+        layout, lost = layout or LAYOUTS[name], Counter[str]()
+        needed = " ".join([layout.needed, *["|"] * ("|" not in layout.needed), *needing])
+        layout = replace(layout, needed=needed, optional=" ".join([layout.optional, *more]))
         parts = [self._part(path, layout, screens, lost) for path in self.files(name)]
         rows = pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
         left = len(rows) + lost.total()

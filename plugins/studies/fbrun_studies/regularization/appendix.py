@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fbrun import Exhibit, NotApplicable, attrition_table, number, regress, whole
-from fbrun_studies.journal import T_NOTE, Sheet, pick, value, where
-from fbrun_studies.regularization.columns import SPECS_NOTE, findings, slopes
+from fbrun_studies.journal import T_NOTE, Sheet, findings, pick, value, where
+from fbrun_studies.regularization.columns import SPECS_NOTE, slopes
 from fbrun_studies.regularization.grids import Grids
 from fbrun_studies.regularization.tables import forecasters, lacks_human
 

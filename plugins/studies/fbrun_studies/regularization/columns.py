@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 
 from fbrun_studies.journal import T_NOTE, Sheet, pick, value
-from fbrun_tests import CoibionGorodnichenko
 
 PAPERS_SPEC, HEADLINE = "The paper's specification: firm and year effects", "Headline: year effects only"
 SPECS_NOTE = (
@@ -57,8 +56,3 @@ def slopes(
         )
     sheet.quote(quoted)
     return sheet
-
-
-def findings(estimates: pd.DataFrame, test: str = "cg") -> list[str]:
-    rows = estimates[(estimates.test == test) & estimates.headline & (estimates.status == "ok")]
-    return CoibionGorodnichenko().findings(rows)

@@ -5,13 +5,12 @@ from itertools import product
 
 import pandas as pd
 
-from fbrun import Chart, Exhibit, NotApplicable, Plot, Series, TextTable, whole
-from fbrun_studies.journal import T_NOTE, Sheet, pick, value, where
-from fbrun_studies.regularization.columns import HEADLINE, PAPERS_SPEC, SPECS_NOTE, Column, findings, slopes
+from fbrun import Chart, Exhibit, NotApplicable, Plot, Series, TextTable
+from fbrun_studies.journal import STATISTICS, T_NOTE, Sheet, findings, pick, value, where
+from fbrun_studies.regularization.columns import HEADLINE, PAPERS_SPEC, SPECS_NOTE, Column, slopes
 from fbrun_studies.regularization.grids import MODELS, SHOWN, SWEEPS, Grids
 from fbrun_tests import Accuracy
 
-_STATISTICS = {"mean": "Mean", "sd": "SD", "p25": "P25", "median": "Median", "p75": "P75", "min": "Min", "max": "Max"}
 _CHARACTERISTICS = {"Book to market": ("bm",), "Return on assets": ("roa",), "Debt to assets": ("debt_at", "leverage")}
 _PERIODS = {"all": "Full sample", "before 2013": "Before 2013", "from 2013": "From 2013"}
 _KINDS = {"technical": "Technical", "non-technical": "Non-technical"}
@@ -34,10 +33,9 @@ def summary(grids: Grids) -> Exhibit:
     rows = grids.run("summary", tests="summary", options=options)
 
     def panel(letter: str, title: str, lines: dict[str, tuple[str | None, str]]) -> TextTable:
-        sheet = Sheet(f"Panel {letter}: {title}", [*_STATISTICS.values(), "N"], numbered=False)
+        sheet = Sheet(f"Panel {letter}: {title}", [*STATISTICS.values(), "N"], numbered=False)
         for label, (name, variable) in lines.items():
-            cells = [pick(rows, forecaster=name, spec=variable, term=term) for term in _STATISTICS]
-            sheet.line(label, [*map(value, cells), whole(cells[0] and cells[0].n)])
+            sheet.described(label, rows, forecaster=name, spec=variable)
         sheet.quote(grids.quoted(f"1{letter}"))
         return sheet.table()
 

@@ -13,18 +13,19 @@ from fbrun_sources.wrds.simulation.market import Market
 from fbrun_sources.wrds.source import SIMULATED_MARK
 
 
-def tables(market: Market, crsp: str) -> vendors.Tables:
-    yield from chain(vendors.ibes(market), vendors.compustat(market), vendors.ratios(market), vendors.real_time(market))
+def tables(market: Market, crsp: str, monthly_predictors: bool = True) -> vendors.Tables:
+    yield from chain(vendors.ibes(market), vendors.compustat(market), vendors.treasury(market))
+    yield from chain(vendors.ratios(market), vendors.real_time(market)) if monthly_predictors else ()
     yield from vendors.crsp(market, crsp)
 
 
-def write(market: Market, folder: Path, crsp: str, suffix: str) -> None:
+def write(market: Market, folder: Path, crsp: str, suffix: str, monthly_predictors: bool = True) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / SIMULATED_MARK).write_text(
         "These tables are simulated. While this file is here, fbrun's outputs say so.\n"
     )
     (folder / "Siccodes49.txt").write_text(vendors.industry_ranges(market))
-    for name, table in tables(market, crsp):
+    for name, table in tables(market, crsp, monthly_predictors):
         if suffix == "csv":
             options = csv.WriteOptions(quoting_style="none")
             csv.write_csv(
@@ -42,6 +43,8 @@ def _as_exported(name: str, table: pd.DataFrame) -> pd.DataFrame:
         table[column] = days.str.replace("-", "") if shouts else days
     if "ret" in table:
         table["ret"] = _text(table.ret).mask(table.ret < -1, "B").fillna("C")
+    if "dlret" in table:
+        table["dlret"] = _text(table.dlret).fillna("S")
     if "linkenddt" in table:
         table["linkenddt"] = table.linkenddt.fillna("E")
     if "divyield" in table:

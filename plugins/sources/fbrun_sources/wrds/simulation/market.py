@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fbrun_sources.economy import MEAN_EARNINGS, PERSISTENCE, simulate_economy
+from fbrun_sources.wrds.simulation import stocks
 
+RATE_SPREAD = 0.04
 _COVERED = 0.44  # of firms, by analysts
 _SPLITS = (2, 2, 2, 1.5, 3, 0.5)
 _SIC_CODES = (1311, 2834, 3674, 4911, 5411, 6020, 6331, 7372)
@@ -23,7 +25,9 @@ def month_of(dates: np.ndarray | pd.Series) -> np.ndarray:
 
 
 class Market:
-    def __init__(self, firms: int, first_year: int, last_year: int, seed: int) -> None:
+    def __init__(
+        self, firms: int, first_year: int, last_year: int, seed: int, rate_spread: float = RATE_SPREAD
+    ) -> None:
         self.random = np.random.default_rng(seed)
         self.first_month, self.last_month = 12 * (first_year - 1970), 12 * (last_year - 1970) + 11
         self.end = end_of(np.array([self.last_month]))[0]
@@ -31,7 +35,28 @@ class Market:
         years["firm"] = pd.factorize(years.firm, sort=True)[0]
         self.years = self._dated(years.sort_values(["firm", "year"], ignore_index=True))
         self.firms = self._listings()
+        self.firms["rate"] = stocks.MEAN_RATE + rate_spread * self.random.uniform(-1, 1, len(self.firms))
+        self._growth = stocks.Growth(self.years, self.firms.rate.to_numpy(), self.random)
+        self.years = self._grown(self.years)
         self.splits = self._splits()
+
+    def _grown(self, years: pd.DataFrame) -> pd.DataFrame:
+        years["rate"], scale = self.firms.rate.to_numpy()[years.firm], self._growth.at(years.firm, years.period)
+        amounts = {name: years[name] * scale for name in ("size", "eps", "book")}
+        years = years.assign(**amounts, scale=scale, price=stocks.value(years) * scale)
+        return years.assign(next_eps=years.groupby("firm").eps.shift(-1))
+
+    def prices(self, rows: pd.DataFrame, dates: np.ndarray) -> tuple[pd.Series, pd.Series]:
+        """For `months`, each one's last price and its return. Earnings are paid out when they are announced."""
+        first = self.years.drop_duplicates("firm").set_index("firm").loc[rows.firm].set_axis(rows.index)
+        known = self.reported(rows.firm, dates)[["period", "rate", "scale", "price", "eps"]].fillna(first)
+        grown = (
+            self._growth.at(rows.firm, rows.month)
+            / known.scale
+            * (1 + known.rate) ** ((rows.month - known.period) / 12)
+        )
+        price, paid = known.price * grown, known.eps * grown * (known.period.groupby(rows.firm).diff() > 0)
+        return price, (price + paid) / price.groupby(rows.firm).shift() - 1
 
     def _dated(self, years: pd.DataFrame) -> pd.DataFrame:
         random, count, rows = self.random, years.firm.max() + 1, len(years)
@@ -41,10 +66,7 @@ class Market:
         years["period"] = 12 * (years.year - 1970) + usual[years.firm] + changes
         delay = np.where(random.random(rows) < 0.02, random.integers(150, 300, rows), random.integers(25, 80, rows))
         years["announced"] = end_of(years.period) + delay * DAY
-        later = years.groupby("firm")
-        return years.assign(
-            next_period=later.period.shift(-1).fillna(years.period + 12).astype(int), next_eps=later.eps.shift(-1)
-        )
+        return years.assign(next_period=years.groupby("firm").period.shift(-1).fillna(years.period + 12).astype(int))
 
     def _listings(self) -> pd.DataFrame:
         random, lives = self.random, self.years.groupby("firm").announced.agg(["min", "max"])
@@ -58,6 +80,7 @@ class Market:
                 "ticker": ("T" + number.astype("str")).mask(number == 0, "NA"),
                 "cusip": number.astype("str").str.zfill(5) + np.where(number % 2, "E10", "010"),
                 "sic": random.choice(_SIC_CODES, count),
+                "outstanding": random.lognormal(2.5, 1, count),  # millions of shares at listing
                 "is_common": (random.random(count) < 0.97) | (number == 0),
                 "is_covered": (random.random(count) < _COVERED) | (number == 0),
                 "listed": lives["min"] - 40 * DAY,
@@ -113,7 +136,11 @@ class Market:
         rumour = (known.next_eps / known["size"] - MEAN_EARNINGS).fillna(prior) + self.random.normal(0, 0.3, len(rows))
         view = prior + leaked * (rumour - prior)
         rows = rows.assign(
-            last_eps=known.eps, last_period=known.period, size=known["size"], shares=self.shares(rows.firm, rows.origin)
+            last_eps=known.eps,
+            noise=known.noise,
+            last_period=known.period,
+            size=known["size"],
+            shares=self.shares(rows.firm, rows.origin),
         )
         horizons = [
             rows.assign(

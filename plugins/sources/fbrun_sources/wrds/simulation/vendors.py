@@ -8,6 +8,7 @@ import pandas as pd
 
 from fbrun_sources.wrds.layouts import COMMON_STOCK, RATIOS, STANDARD_FORMAT
 from fbrun_sources.wrds.simulation.market import DAY, Market, end_of
+from fbrun_sources.wrds.simulation.stocks import statements
 
 Tables = Iterator[tuple[str, pd.DataFrame]]
 _ANALYSTS = 60
@@ -21,12 +22,16 @@ def ibes(market: Market) -> Tables:
     summary = pd.DataFrame(
         names | targets | {"curcode": "USD", "meanest": views.view / views.shares, "medest": median / views.shares}
     )
-    summary["numest"] = 6
-    yield "statsumu_epsus", pd.concat([summary, summary[::97].assign(fpi="6"), summary[::991]])
+    summary["numest"], summary["stdev"] = 4 + views.firm % 5, 0.1 * views["size"] * views.noise / views.shares
+    growth = summary[views.horizon == 1].assign(fpi="0", fpedats=np.datetime64("NaT", "s"), meanest=2.0, medest=2.0)
+    yield (
+        "statsumu_epsus",
+        pd.concat([growth.astype(summary.dtypes), summary, summary[::97].assign(fpi="6"), summary[::991]]),
+    )
     last = {"fy0edats": end_of(views.last_period.astype(int)), "fy0a": views.last_eps / views.shares}
     yield "actpsumu_epsus", pd.DataFrame(names | last)[views.horizon == 1]
 
-    years = market.years.join(firms, on="firm", how="inner")
+    years = market.years.join(firms.drop(columns="rate"), on="firm", how="inner")
     years = years[(years.announced <= market.end) & (random.random(len(years)) > 0.02)]  # some are in the summary only
     annual = years[["ticker", "cusip"]].assign(
         pends=end_of(years.period), measure="EPS", pdicity="ANN", anndats=years.announced
@@ -54,14 +59,17 @@ def ibes(market: Market) -> Tables:
 def crsp(market: Market, layout: str) -> Tables:
     rows, random, firms = market.months(market.firms), market.random, market.firms
     dates = np.busday_offset(end_of(rows.month).astype("datetime64[D]"), 0, "backward").astype("datetime64[s]")
-    worth = market.reported(rows.firm, dates).price.bfill() * random.lognormal(0, 0.05, len(rows))
+    worth, returns = market.prices(rows, dates)
     shares, gone = market.shares(rows.firm, dates), dates > rows.delisted
-    returns, price = worth / worth.groupby(rows.firm).shift() - 1, (worth / shares).mask(gone)
+    price, stocks = (
+        (worth / shares).mask(gone),
+        rows[["permno"]].assign(permco=rows.permno + 40_000, shrout=1000 * rows.outstanding * shares),
+    )
     factor = market.shares(rows.firm, np.full(len(rows), market.end)) / shares
     ends, splits = firms.delisted.clip(upper=market.end), market.splits
     split_permnos, leavers = firms.permno[splits.firm].to_numpy(), firms[firms.delisted < market.end]
     if layout == "ciz":
-        yield "msf_v2", rows[["permno"]].assign(mthcaldt=dates, mthret=returns, mthprc=price, mthcumfacshr=factor)
+        yield "msf_v2", stocks.assign(mthcaldt=dates, mthret=returns, mthprc=price, mthcumfacshr=factor)
         codes: dict[str, Any] = {name: values[0] for name, values in COMMON_STOCK.items()} | {
             "usincflg": np.where(firms.is_common, "Y", "N")
         }
@@ -77,12 +85,14 @@ def crsp(market: Market, layout: str) -> Tables:
     midpoints = np.where(random.random(len(rows)) < 0.05, -1, 1)
     yield (
         "msf",
-        rows[["permno"]].assign(
+        stocks.assign(
             date=dates, ret=returns.mask(gone, -66), prc=price * midpoints, cfacshr=np.where(gone, 0, factor)
         ),
     )
     codes = {"shrcd": np.where(firms.is_common, 11, 12), "exchcd": 1 + firms.permno % 3, "siccd": firms.sic}
     yield "msenames", firms[["permno"]].assign(namedt=firms.listed, nameendt=ends, **codes)
+    endings: dict[str, Any] = {"dlstdt": rows.delisted, "dlstcd": np.where(returns < 0, 552, 233), "dlret": returns}
+    yield "msedelist", rows[["permno"]].assign(**endings)[gone]
     payouts = pd.DataFrame({"permno": leavers.permno, "exdt": leavers.delisted, "facshr": -1.0})
     yield (
         "msedist",
@@ -92,8 +102,11 @@ def crsp(market: Market, layout: str) -> Tables:
 
 def compustat(market: Market) -> Tables:
     firms = market.firms
-    years = market.years[market.years.announced <= market.end].join(firms, on="firm")
-    assets = 10 * years.book / (1 - years.leverage)
+    years = market.years[market.years.announced <= market.end].join(firms.drop(columns="rate"), on="firm")
+    items = statements(years, market.random).assign(
+        csho=years.outstanding * market.shares(years.firm, end_of(years.period))
+    )
+    assets = items["at"]
     keys = years[["gvkey"]].assign(datadate=end_of(years.period), **STANDARD_FORMAT)
     flows = {
         "xrd": years.rd,
@@ -101,11 +114,10 @@ def compustat(market: Market) -> Tables:
         "dltis": years.debt_issuance.clip(lower=0),
         "dltr": (-years.debt_issuance).clip(lower=0),
     }
-    funda = keys.assign(
+    funda = keys.join(items).assign(
         fyear=years.year,
         curcd="USD",
         sich=years.sic.where(years.year > 1986),
-        at=assets,
         **{name: share * assets for name, share in flows.items()},
     )
     # Financial firms come again in a format of their own, and restated summaries in another.
@@ -114,9 +126,25 @@ def compustat(market: Market) -> Tables:
         funda[::7].assign(datafmt="SUMM_STD", capx=0.0),
     ]
     yield "funda", pd.concat([*others, funda])
-    yield "fundq", keys.assign(rdq=years.announced)
+    yield "fundq", pd.concat(_quarters(market, years, keys, items))
     spans = {"linkdt": firms.listed, "linkenddt": firms.delisted.where(firms.delisted < market.end)}
     yield "ccmxpf_linktable", firms[["gvkey"]].assign(lpermno=firms.permno, linktype="LC", linkprim="P", **spans)
+
+
+def _quarters(market: Market, years: pd.DataFrame, keys: pd.DataFrame, items: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """Each quarter has a noisy fourth of the year's flows. The first three come out 35 days after they end."""
+    for left in (9, 6, 3, 0):
+        noise = market.random.normal(0, 0.1, len(years)) * years["size"] * years.outstanding
+        ibq, ends = items.ib / 4 + noise, end_of(years.period - left)
+        flows = {"ibq": ibq, "epspxq": ibq / items.csho, "saleq": items.sale / 4, "dpq": items.dp / 4}
+        balances = {f"{name}q": items[name] for name in ("at", "ceq", "che", "lt", "csho")}
+        yield keys.assign(datadate=ends, rdq=ends + 35 * DAY if left else years.announced, **flows, **balances)
+
+
+def treasury(market: Market) -> Tables:
+    months = np.arange(market.first_month, market.last_month + 1)
+    yields = 3.5 + 0.5 * np.sin(months / 40)
+    yield "GS10", pd.DataFrame({"observation_date": end_of(months - 1) + DAY, "GS10": yields.round(2)})
 
 
 def ratios(market: Market) -> Tables:

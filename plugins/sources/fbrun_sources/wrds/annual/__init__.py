@@ -1,0 +1,1 @@
+"""The annual Compustat-CRSP panel of "Machines, Analysts, and Financial Markets"."""

@@ -1,0 +1,1 @@
+"""Chapter 1 of "Machines, Analysts, and Financial Markets"."""

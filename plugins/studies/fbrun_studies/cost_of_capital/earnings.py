@@ -1,0 +1,139 @@
+"""The tables about earnings forecasts: 1-3 and 7-9."""
+
+from collections.abc import Iterator, Mapping
+from itertools import product
+
+import pandas as pd
+
+from fbrun import Exhibit, NotApplicable, TextTable, mean_over_time, whole
+from fbrun_studies.cost_of_capital.grids import MEDIANS, QUALITY, Among, Grids
+from fbrun_studies.journal import STATISTICS, T_NOTE, Sheet, correlations, findings, pick, value, where
+from fbrun_tests import Encompassing
+
+_SIX = ("assets", "dividends", "pays_dividends", "earnings", "loss", "accruals")
+_PERIOD_YEARS = 6
+_PANELS = {"A": ("Bias", "bias"), "B": ("Accuracy", "mae"), "C": ("Earnings response coefficient", "erc")}
+_QUALITY_NOTE = (
+    "Averages over years, on common rows. Bias is the actual less the forecast, over June's market equity, and "
+    "accuracy its absolute value. The response coefficient is the slope of the buy-and-hold return on the bias at unit "
+    f"variance. Errors allow for overlapping years. {T_NOTE}"
+)
+
+
+def predictors(grids: Grids) -> Exhibit:
+    grids.run("first_year", forecasters=grids.network, tests="summary")
+    chosen = grids.bench.chosen_predictors(horizon=1)
+    rows = grids.run("predictors", {"summary.of": chosen}, forecasters=grids.network, tests="summary")
+    sheet = Sheet("", [*STATISTICS.values(), "N"], numbered=False)
+    for name in chosen:
+        sheet.described(name, rows, spec=name)
+    return Exhibit(
+        panels=[sheet.table()],
+        notes=["Those of the last window, on the rows with a one-year forecast and its outcome."],
+    )
+
+
+def forecasts(grids: Grids) -> Exhibit:
+    years = grids.bench.panel.records.origin.dt.year
+    cuts = [str(year) for year in range(years.min() + _PERIOD_YEARS, years.max() + 1, _PERIOD_YEARS)]
+    rows = grids.run("yields", {"period.at": cuts}, tests="earnings_yields", splits="period", common_rows=False)
+    cells = list(product((1, 2, 3), ("mean", "median")))
+    headers, spans = [*(name.capitalize() for _, name in cells), "Firms"], [*(f"Year {year}" for year, _ in cells), ""]
+    panels = []
+    for letter, (name, label) in zip("AB", grids.names.items(), strict=True):
+        sheet, own = Sheet(f"Panel {letter}: {label}", headers, spans, numbered=False), where(rows, forecaster=name)
+        for group, firms in where(own, term="firms").set_index("group").estimate.items():
+            means = [pick(own, group=group, term=f"e{year}_{statistic}") for year, statistic in cells]
+            sheet.line(str(group).capitalize(), [*map(value, means), whole(firms)])
+        panels.append(sheet.table())
+    options = {"icc_correlations.of": "forecasts", "icc_correlations.versus": grids.linear}
+    pairs = grids.run("yield_correlations", options, tests="icc_correlations")
+    panels.append(
+        correlations("Panel C: Correlations", pairs, grids.names, {f"e{year}": f"Year {year}" for year in (1, 2, 3)})
+    )
+    return Exhibit(panels=panels, notes=["Averages over each period's years of the mean and the median."])
+
+
+def against_linear(grids: Grids) -> Exhibit:
+    rows = grids.quality("quality", grids.linear, horizons=[1, 2, 3])
+    return _comparison(grids, rows, grids.names, "3")
+
+
+def six_variables(grids: Grids) -> Exhibit:
+    columns, name = [grids.bench.panel.column(role) for role in _SIX], f"{grids.network}_six"
+    forecasters = {name: grids.network, grids.linear: grids.linear}
+    rows = grids.quality("six", grids.linear, horizons=[1, 2, 3], forecasters=forecasters, predictors=columns)
+    return _comparison(grids, rows, dict(zip(forecasters, grids.names.values(), strict=True)), "9")
+
+
+def against_analysts(grids: Grids) -> Exhibit:
+    """The two have different outcomes, so they are two grids on the same firm-years."""
+    grids.quality("quality", grids.linear, horizons=[1, 2, 3])
+    made = pd.concat(grids.bench.forecasts(grids.network, horizon) for horizon in (1, 2))
+    settings = {"horizons": [1, 2], "tests": QUALITY, "scale": "market_equity", "forecasters": "analysts"}
+    analysts = grids.other_view("analysts", MEDIANS, splits={"common": Among(made)}, **settings)
+    splits = {"common": Among(analysts.forecasts)}
+    ours, theirs = (
+        grids.quality("covered", horizons=[1, 2], forecasters=grids.network, splits=splits),
+        analysts.estimates,
+    )
+    key = ["test", "horizon", "term", "period"]
+    yearly = ours[ours.period != "all"].merge(theirs, on=key, suffixes=("", "_analysts")).astype({"period": int})
+    gaps = [
+        vars(mean_over_time((own.estimate - own.estimate_analysts).set_axis(own.period), int(str(horizon)) - 1))
+        | {
+            "forecaster": grids.network,
+            "versus": "analysts",
+            "test": test,
+            "horizon": horizon,
+            "term": f"{term}_difference",
+        }
+        for (test, horizon, term), own in yearly.groupby(key[:3])
+    ]
+    grids.bench.record("against_analysts", differences := pd.DataFrame(gaps))
+    names = {grids.network: grids.names[grids.network], "analysts": "Analysts"}
+    return _comparison(grids, pd.concat([ours, theirs, differences]), names, "8")
+
+
+def encompassing(grids: Grids) -> Exhibit:
+    rows = grids.other_view("quarterly", forecasters=["analysts", grids.network], tests="encompassing").estimates
+    if (rows.status != "ok").all():
+        raise NotApplicable(rows.note.iloc[0])
+    sheet, specs = Sheet("", ["Pooled, as published", "Headline: year effects"]), ("pooled", "time")
+    for term, label in (("forecast", "Analysts"), ("other", grids.names[grids.network])):
+        sheet.coefficients(label, found := [pick(rows, forecaster="analysts", spec=spec, term=term) for spec in specs])
+    sheet.sizes(found)
+    sheet.quote(grids.quoted("7"))
+    note = (
+        "IBES's annual earnings per share, on the consensus in the year's last month and on the network's "
+        "forecast from the 25 best-filled items of the last public quarter. Errors are the more cautious of the "
+        "jackknives by firm and by year."
+    )
+    return Exhibit(
+        panels=[sheet.table()], notes=[note, T_NOTE], findings=findings(rows, "encompassing", Encompassing())
+    )
+
+
+def _comparison(grids: Grids, rows: pd.DataFrame, names: Mapping[str, str], key: str) -> Exhibit:
+    differences = rows[rows.term.str.contains("(?:bias|mae|erc)_difference") & (rows.test != "medians")]
+    sentences = findings(differences, "means") + findings(differences, "erc")
+    return Exhibit(panels=list(_panels(grids, rows, names, key)), notes=[_QUALITY_NOTE], findings=sentences)
+
+
+def _panels(grids: Grids, rows: pd.DataFrame, names: Mapping[str, str], key: str) -> Iterator[TextTable]:
+    for letter, (title, term) in _PANELS.items():
+        cells = list(product(sorted(set(rows.horizon)), ["erc"] if term == "erc" else ["means", "medians"]))
+        headers = ["Median" if test == "medians" else "Mean" for _, test in cells]
+        sheet = Sheet(f"Panel {letter}: {title}", headers, [f"Year {horizon}" for horizon, _ in cells], numbered=False)
+        lines = [(label, name, term) for name, label in names.items()] + [
+            ("Difference", next(iter(names)), f"{term}_difference")
+        ]
+        found = [
+            [pick(rows, forecaster=name, horizon=horizon, test=test, term=wanted) for horizon, test in cells]
+            for _, name, wanted in lines
+        ]
+        for (label, _, _), line in zip(lines, found, strict=True):
+            sheet.coefficients(label, line)
+        sheet.sizes(found[0], fit=False)
+        sheet.quote(grids.quoted(f"{key}{letter}"))
+        yield sheet.table()

@@ -1,0 +1,36 @@
+"""The implied cost of capital, and the tests that judge earnings forecasts by stock returns."""
+
+from fbrun import EfficiencyTest, hookimpl
+from fbrun_valuation.api import icc
+from fbrun_valuation.characteristics import CHARACTERISTICS, Characteristics
+from fbrun_valuation.correlations import Correlations
+from fbrun_valuation.deciles import Deciles
+from fbrun_valuation.erc import EarningsResponse
+from fbrun_valuation.models import MODELS, Valuation
+from fbrun_valuation.rates import Rates
+from fbrun_valuation.yields import EarningsYields
+
+__all__ = [
+    "CHARACTERISTICS",
+    "MODELS",
+    "Characteristics",
+    "Correlations",
+    "Deciles",
+    "EarningsResponse",
+    "EarningsYields",
+    "Rates",
+    "Valuation",
+    "icc",
+]
+
+
+@hookimpl
+def register_tests() -> dict[str, type[EfficiencyTest]]:
+    return {
+        "icc": Rates,
+        "deciles": Deciles,
+        "icc_correlations": Correlations,
+        "characteristics": Characteristics,
+        "earnings_yields": EarningsYields,
+        "erc": EarningsResponse,
+    }

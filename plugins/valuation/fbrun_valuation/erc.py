@@ -1,0 +1,39 @@
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fbrun import Sample, Yearly, YearlyTest
+from fbrun_valuation.deciles import buy_and_hold
+
+_FEWEST = 10
+
+
+@dataclass(frozen=True)
+class EarningsResponse(YearlyTest):
+    """The annual earnings response coefficient: how far returns move with the forecast's error.
+
+        buy-and-hold return over the horizon = a + b error / market equity + u
+
+    Each year's errors are given unit variance. A higher b marks a forecast nearer to what the market expected.
+    """
+
+    question = "Do returns respond to the forecasts' errors?"
+
+    def series(self, sample: Sample) -> Iterator[Yearly]:
+        rows = sample.rows.assign(gain=buy_and_hold(sample, sample.horizon), year=sample.rows.origin.dt.year)
+        if not sample.scale:
+            size = sample.numbers("market_equity")
+            rows["error"] = rows.error / size.where(size > 0)
+        rows = sample.panel.ledger.keep(rows, (rows.error + rows.gain).notna(), sample.stage, "erc: no price or return")
+        years = rows[["error", "gain"]].groupby(rows.year)
+        net, sizes, spreads = rows[["error", "gain"]] - years.transform("mean"), years.size(), years.error.std()
+        slopes = (net.error * net.gain).groupby(rows.year).sum() / (sizes - 1) / spreads.where(spreads > 0)
+        claim, signs = "returns do not respond to errors", ("returns move against errors", "returns respond")
+        yield Yearly(
+            "erc",
+            slopes[sizes >= _FEWEST],
+            int(sizes[sizes >= _FEWEST].sum()),
+            overlap=sample.horizon - 1,
+            claim=claim,
+            signs=signs,
+            compared=True,
+        )

@@ -1,0 +1,84 @@
+"""From a forecaster's sample to what the valuation models take."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fbrun import InputError, Needs, NotApplicable, Panel, Sample
+from fbrun_valuation.models import FORECASTS, Valuation
+
+_REAL_RATE = 0.03
+_ROE_YEARS = 10
+_FEWEST_IN_INDUSTRY = 10
+_RATES = ("growth", "treasury_yield", "industry_roe", "long_term_growth")
+_AMOUNTS = ("book", "payout", "dividends", "earnings", "assets")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Valued(Valuation):
+    """What the tests of implied rates share."""
+
+    def valuation_needs(self, *others: str | None) -> Needs:
+        return Needs(forecasters=list(filter(None, others)), further_horizons=(1, 2, 3, 4), outcome=False)
+
+    def rates_of(self, sample: Sample) -> pd.DataFrame:
+        return self.rates(valuation_inputs(sample))
+
+
+def valuation_inputs(sample: Sample) -> pd.DataFrame:
+    panel = sample.panel
+    if sample.horizon != 1 or panel.frequency != "annual":
+        raise NotApplicable("An implied cost of capital is tested at horizon 1, on annual forecasts.")
+    firms = pd.DataFrame({name: sample.numbers(name) for name in (*_AMOUNTS, *_RATES) if panel.has(name)})
+    firms["market_equity"] = sample.numbers("market_equity")
+    for name in filter(panel.has, _RATES):
+        if (typical := firms[name].abs().median()) > 0.5:
+            raise InputError(f"{name} is typically {typical:g}, which looks like a percentage. Give it as a decimal.")
+    for year, name in enumerate(FORECASTS, start=1):
+        firms[name] = sample.forecasts(year)
+        if year > 2 and "long_term_growth" in firms and sample.forecaster in panel.given:
+            last = firms[FORECASTS[year - 2]]
+            firms[name] = firms[name].fillna(last.where(last > 0) * (1 + firms.long_term_growth))
+            panel.ledger.note(f"Where {sample.forecaster} lacks years 3 to 5, earnings grow at long_term_growth.")
+    records = panel.rows(1)
+    if "earnings" not in firms:
+        firms["earnings"] = records.last_outcome.set_axis(records.row).reindex(sample.rows.row).to_numpy()
+    if "growth" not in firms and "treasury_yield" in firms:
+        firms["growth"] = firms.treasury_yield - _REAL_RATE
+    if "industry_roe" not in firms and "book" in firms:
+        firms["industry_roe"] = industry_roe(panel, records).reindex(sample.rows.row).to_numpy()
+    return firms
+
+
+def industry_roe(panel: Panel, records: pd.DataFrame) -> pd.Series:
+    """By table row: the industry's median positive return on opening book equity, in the past ten years."""
+    earnings = panel.numbers("earnings")[records.row] if panel.has("earnings") else records.last_outcome
+    if not panel.has("industry"):
+        panel.ledger.note("With no industry column, GLS fades each firm's ROE to the median of all firms.")
+    industry = panel.table.text(panel.column("industry")).to_numpy()[records.row] if panel.has("industry") else ""
+    rows = records.assign(
+        earnings=earnings / records.share_factor,
+        book=panel.numbers("book")[records.row] / records.share_factor,
+        industry=industry,
+        month=12 * records.origin.dt.year + records.origin.dt.month,
+        period=12 * records.target.dt.year + records.target.dt.month,
+    )
+    years = rows.drop_duplicates(["entity", "period"])
+    opening = years[["entity", "book"]].assign(period=years.period + 12)
+    years = years.drop(columns="book").merge(opening, on=["entity", "period"]).query("earnings > 0 and book > 0")
+    pools = dict(list(years.assign(roe=years.earnings / years.book).groupby("industry")))
+    found = pd.Series(np.nan, rows.index)
+    for name, asking in rows.groupby("industry"):
+        if name in pools:
+            cutoffs, roe = asking.origin.groupby(asking.month).min(), pools[name].roe.to_numpy()
+            starts, stops = (
+                pools[name].origin.searchsorted(dates, side="right")
+                for dates in (cutoffs - pd.DateOffset(years=_ROE_YEARS), cutoffs)
+            )
+            medians = [
+                np.median(roe[a:b]) if b - a >= _FEWEST_IN_INDUSTRY else np.nan
+                for a, b in zip(starts, stops, strict=True)
+            ]
+            found[asking.index] = asking.month.map(pd.Series(medians, cutoffs.index))
+    return found.set_axis(rows.row)

@@ -1,0 +1,199 @@
+"""Five ways from earnings forecasts to the rate that gives the price, as in Hou, van Dijk and Zhang (2012)."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from os import cpu_count
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from fbrun import Floats, InputError
+from fbrun_valuation.roots import sole_roots
+
+MODELS = ("gordon", "gls", "ct", "mpeg", "oj")
+COMPOSITE = "composite"
+FORECASTS = ("e1", "e2", "e3", "e4", "e5")
+REASONS = (
+    "",
+    "no price",
+    "no forecast",
+    "no book value",
+    "no payout ratio",
+    "no industry ROE",
+    "no growth rate",
+    "negative book value",
+    "earnings not positive",
+    "earnings falling",
+    "negative radicand",
+    "no root",
+    "several roots",
+    "no model gave a rate",
+)
+_GLS_YEARS = 12
+_NORMAL_RETURN_ON_ASSETS = 0.06
+_ROWS_AT_ONCE = 25_000  # which keeps the work in the processor's cache
+_Obstacles = list[tuple[str, Any]]  # reasons with the rows that they apply to, the weightiest first
+
+
+@dataclass(frozen=True, kw_only=True)
+class Valuation:
+    """The conventions. `rates` applies them to a table."""
+
+    gordon_years: Annotated[int, Field(ge=1, le=5)] = 1
+    gls_explicit_years: Annotated[int, Field(ge=1, le=5)] = 3
+    max_payout: Annotated[float, Field(gt=0)] = 1.0
+    """Dividends over earnings that are near 0 would otherwise pay out many times the book value."""
+    highest: Annotated[float, Field(gt=0, le=10)] = 1.0
+    """Rates are sought between 0 and this."""
+
+    def rates(self, firms: pd.DataFrame) -> pd.DataFrame:
+        """Each model's rate, the composite, `models` (how many gave one), and each one's reason for giving none.
+
+        `firms` has market_equity and e1; and, for the models that need them, e2 to e5, book, industry_roe, growth,
+        and payout or else dividends, earnings and assets. Amounts are all in one unit, and rates are decimals.
+        """
+        if absent := [name for name in ("market_equity", "e1") if name not in firms]:
+            raise InputError(f"The table has no column '{absent[0]}'. Valuation.rates says which it needs.")
+        names = [
+            "market_equity",
+            *FORECASTS,
+            "book",
+            "industry_roe",
+            "growth",
+            "payout",
+            "dividends",
+            "earnings",
+            "assets",
+        ]
+        columns = {name: firms[name].to_numpy(np.float64, na_value=np.nan) for name in names if name in firms}
+
+        def solve(start: int) -> tuple[Floats, np.ndarray]:
+            blank = np.full(min(_ROWS_AT_ONCE, len(firms) - start), np.nan)
+            return self._solve(
+                _Firms(
+                    {name: columns[name][start:][: len(blank)] if name in columns else blank for name in names},
+                    self.max_payout,
+                )
+            )
+
+        with ThreadPoolExecutor(cpu_count()) as pool:
+            rates, reasons = map(
+                np.hstack, zip(*pool.map(solve, range(0, len(firms) or 1, _ROWS_AT_ONCE)), strict=True)
+            )
+        counts = np.sum(reasons == 0, axis=0)
+        table: dict[str, Any] = dict(zip(MODELS, rates, strict=True))
+        table |= {COMPOSITE: np.nansum(rates, axis=0) / np.where(counts, counts, np.nan), "models": counts}
+        for name, codes in zip((*MODELS, COMPOSITE), (*reasons, np.where(counts, 0, len(REASONS) - 1)), strict=True):
+            table[f"{name}_reason"] = pd.Categorical.from_codes(codes, pd.Index(REASONS))
+        return pd.DataFrame(table, firms.index)
+
+    @np.errstate(all="ignore")  # a row that cannot be valued gets a reason instead
+    def _solve(self, firms: "_Firms") -> tuple[Floats, np.ndarray]:
+        models: Sequence[Callable[[_Firms], tuple[Floats, _Obstacles]]] = self._gordon, self._gls, self._ct, _mpeg, _oj
+        rates, reasons = np.empty((len(models), len(firms.price))), np.zeros((len(models), len(firms.price)), np.int8)
+        for row, model in enumerate(models):
+            rate, obstacles = model(firms)
+            obstacles = [
+                ("no price", np.isnan(firms.price)),
+                *obstacles,
+                ("no root", ~((rate > 0) & (rate <= self.highest))),
+            ]
+            for reason, applies in reversed(obstacles):
+                reasons[row, applies] = REASONS.index(reason)
+            rates[row] = np.where(reasons[row], np.nan, rate)
+        return rates, reasons
+
+    def _gordon(self, firms: "_Firms") -> tuple[Floats, _Obstacles]:
+        """Dividends until the last year, whose earnings are then paid out for ever."""
+        earnings = firms.earnings[: self.gordon_years]
+        obstacles = [
+            *firms.lacking(len(earnings), payout=len(earnings) > 1),
+            ("earnings not positive", earnings[-1] <= 0),
+        ]
+        if len(earnings) == 1:
+            return earnings[0], obstacles
+        return self._perpetuity(firms.payout * earnings[:-1], earnings[-1], obstacles)
+
+    def _gls(self, firms: "_Firms") -> tuple[Floats, _Obstacles]:
+        """Gebhardt, Lee and Swaminathan. With clean surplus, their residual incomes sum to this dividend form."""
+        explicit = self.gls_explicit_years
+        earnings, books = np.empty((2, _GLS_YEARS, len(firms.price)))
+        earnings[:explicit], books[:explicit] = firms.earnings[:explicit], firms.books[:explicit]
+        last_roe = earnings[explicit - 1] / books[explicit - 1]
+        for year in range(explicit, _GLS_YEARS):
+            books[year] = books[year - 1] + (1 - firms.payout) * earnings[year - 1]
+            faded = (year + 1 - explicit) / (_GLS_YEARS - explicit)
+            earnings[year] = books[year] * (last_roe + faded * (firms.industry_roe - last_roe))
+        obstacles = [
+            *firms.lacking(explicit, book=True),
+            ("no industry ROE", np.isnan(firms.industry_roe)),
+            ("negative book value", (books <= 0).any(axis=0)),
+        ]
+        return self._perpetuity(firms.payout * earnings[:-1], earnings[-1], obstacles)
+
+    def _perpetuity(self, dividends: Floats, last: Floats, obstacles: _Obstacles) -> tuple[Floats, _Obstacles]:
+        """1 = sum of dividends v^k + last v^T / (1 - v), for v = 1 / (1 + rate), multiplied by 1 - v."""
+        flows = np.vstack([np.full(len(last), -1.0), dividends, last])
+        flows[1:] -= flows[:-1].copy()
+        return self._root(flows, np.zeros(len(last)), obstacles)
+
+    def _ct(self, firms: "_Firms") -> tuple[Floats, _Obstacles]:
+        """Claus and Thomas, in the dividend form too, multiplied by 1 - (1 + g) v:
+
+        1 = sum of dividends v^k + B5 v^5 + (E5 - rate B4) (1 + g) v^6 / (1 - (1 + g) v),   with rate v = 1 - v
+        """
+        books, factor = firms.books, 1 + firms.growth
+        flows = np.vstack([np.full(len(factor), -1.0), firms.payout * firms.earnings, np.zeros(len(factor))])
+        flows[5] += books[5]
+        flows[1:] -= factor * flows[:-1]
+        flows[5] -= factor * books[4]
+        flows[6] += factor * (firms.earnings[4] + books[4])
+        obstacles = [*firms.lacking(5, book=True, growth=True), ("negative book value", (books[:5] <= 0).any(axis=0))]
+        return self._root(flows, np.fmax(firms.growth, 0), obstacles)
+
+    def _root(self, flows: Floats, lowest: Floats, obstacles: _Obstacles) -> tuple[Floats, _Obstacles]:
+        # Just above the pole, where a firm whose last flow is 0 would have a false root.
+        roots, counts = sole_roots(flows, lowest + 1e-10, self.highest)
+        return roots, [*obstacles, ("several roots", counts > 1)]
+
+
+class _Firms:
+    """Amounts are shares of market equity, so that every price is 1."""
+
+    def __init__(self, columns: dict[str, Floats], max_payout: float) -> None:
+        given = {name: np.where(np.isfinite(values), values, np.nan) for name, values in columns.items()}
+        self.price = np.where(given["market_equity"] > 0, given["market_equity"], np.nan)
+        self.earnings = np.array([given[name] for name in FORECASTS]) / self.price
+        self.growth, self.industry_roe = given["growth"], given["industry_roe"]
+        normal = np.where(given["earnings"] <= 0, _NORMAL_RETURN_ON_ASSETS * given["assets"], given["earnings"])
+        ratio = np.where(given["dividends"] == 0, 0, given["dividends"] / np.where(normal > 0, normal, np.nan))
+        self.payout = np.where(np.isnan(given["payout"]), ratio, given["payout"]).clip(0, max_payout)
+        self.books = np.vstack([given["book"] / self.price, (1 - self.payout) * self.earnings]).cumsum(axis=0)
+
+    def lacking(self, years: int, payout: bool = True, book: bool = False, growth: bool = False) -> _Obstacles:
+        return [
+            ("no forecast", np.isnan(self.earnings[:years]).any(axis=0)),
+            *[("no book value", np.isnan(self.books[0]))] * book,
+            *[("no payout ratio", np.isnan(self.payout))] * payout,
+            *[("no growth rate", np.isnan(self.growth))] * growth,
+        ]
+
+
+def _mpeg(firms: _Firms) -> tuple[Floats, _Obstacles]:
+    """Easton's modified PEG ratio."""
+    first, second = firms.earnings[:2]
+    dividend = firms.payout * first
+    obstacles = [*firms.lacking(2), ("earnings not positive", first <= 0), ("earnings falling", second < first)]
+    return (dividend + np.sqrt(dividend**2 + 4 * (second - first))) / 2, obstacles
+
+
+def _oj(firms: _Firms) -> tuple[Floats, _Obstacles]:
+    """Ohlson and Juettner-Nauroth."""
+    e1, e2, e3, e4, e5 = firms.earnings
+    half = (firms.growth + firms.payout * e1) / 2
+    radicand = half**2 + e1 * ((e3 / e2 + e5 / e4) / 2 - 1 - firms.growth)
+    negative = ("earnings not positive", (e1 <= 0) | (e2 <= 0) | (e4 <= 0))
+    return half + np.sqrt(radicand), [*firms.lacking(5, growth=True), negative, ("negative radicand", radicand < 0)]

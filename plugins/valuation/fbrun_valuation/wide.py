@@ -1,0 +1,61 @@
+"""A user's forecasts with a column for each year, read as a forecast table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from fbrun import Dataset, InputError, Inputs, Source, Table
+
+FORECASTER = "forecasts"
+_TARGET, _HORIZON = "forecast target", "forecast horizon"
+NO_OUTCOME = "no outcome"
+
+
+@dataclass(frozen=True)
+class Wide(Source):
+    data: pd.DataFrame | Path
+    forecasts: Annotated[tuple[str, ...], Field(min_length=1, max_length=5)]
+
+    def label(self, name: str) -> str:
+        return self.data.name if isinstance(self.data, Path) else "the DataFrame"
+
+    def load(self, inputs: Inputs) -> tuple[pd.DataFrame, Dataset]:
+        settings = inputs.settings
+        if not settings.time or settings.target or settings.given or settings.outcome:
+            raise InputError(
+                "--forecasts needs --time, the date of the forecasts, and no --target, --given or --outcome."
+            )
+        if isinstance(self.data, Path):
+            if not self.data.is_file():
+                raise InputError(f"'{self.data}' is not a file. With --forecasts, --data names the file that has them.")
+            table = inputs.read(self.data, [*self.forecasts, *settings.named_columns()])
+        else:
+            table = Table.of(self.data, self.label(""))
+            table.decimal, table.date_format = settings.decimal, settings.date_format
+        years = [table.numbers(name) for name in self.forecasts]
+        origins = pd.Series(table.dates(settings.time).dates)
+        replaced = {table.find(name).casefold() for name in (*self.forecasts, settings.time)} | {"", FORECASTER}
+        # Left as the file has them, since the run converts only those that it uses.
+        others = {
+            name: table.fetch(at).reset_index(drop=True)
+            for at, name in enumerate(table.columns)
+            if name.casefold() not in replaced
+        }
+        rows = pd.DataFrame({**others, settings.time: origins, NO_OUTCOME: np.nan})
+        parts = []
+        for year, values in enumerate(years, start=1):
+            targets = origins + pd.DateOffset(years=year) + pd.offsets.MonthEnd(0)
+            parts.append(rows.join(pd.DataFrame({FORECASTER: values, _HORIZON: year, _TARGET: targets})))
+        roles = Dataset(
+            target=_TARGET,
+            outcome=NO_OUTCOME,
+            known_at=_TARGET,
+            horizon_column=_HORIZON,
+            given=(FORECASTER,),
+            frequency="annual",
+        )
+        return pd.concat(parts, ignore_index=True), roles

@@ -1,0 +1,36 @@
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from fbrun import Estimate, Needs, Sample, Yearly, YearlyTest
+
+YEARS = (1, 2, 3)
+
+
+@dataclass(frozen=True)
+class EarningsYields(YearlyTest):
+    """Forecasts for three years over market equity: the average year's mean and median, and the number of firms."""
+
+    question = "How high are the forecasts, relative to prices?"
+
+    def needs(self) -> Needs:
+        return replace(super().needs(), further_horizons=(1, 2), outcome=False)
+
+    def series(self, sample: Sample) -> Iterator[Yearly]:
+        for name, values in earnings_yields(sample).items():
+            for statistic in ("mean", "median"):
+                yield Yearly(
+                    f"{name}_{statistic}", values.groupby(sample.rows.origin.dt.year).agg(statistic), values.count()
+                )
+
+    def run(self, sample: Sample) -> Iterator[Estimate]:
+        yield from super().run(sample)
+        yield Estimate(spec="by_year", term="firms", estimate=sample.rows.entity.nunique(), n=len(sample.rows))
+
+
+def earnings_yields(sample: Sample) -> pd.DataFrame:
+    size = sample.numbers("market_equity")
+    return pd.DataFrame(
+        {f"e{years}": sample.forecasts(sample.horizon + years - 1) / size.where(size > 0) for years in YEARS}
+    )
