@@ -92,10 +92,11 @@ def regressions(job: Job) -> Timed:
 
 
 def icc(job: Job) -> Timed:
+    import scipy.optimize.elementwise  # noqa: F401  (the baseline's imports are not timed either)
+
     from fbrun_valuation import Valuation
 
     firms = valuation_sample(job.options["rows"])
-    Valuation().rates(firms.head())  # imports the root finder, as the baseline has
     started = perf_counter()
     rates = Valuation().rates(firms)
     return Timed(rates[["gordon", "gls", "ct", "mpeg", "oj"]], perf_counter() - started)

@@ -13,6 +13,7 @@ _ROE_YEARS = 10
 _FEWEST_IN_INDUSTRY = 10
 _RATES = ("growth", "treasury_yield", "industry_roe", "long_term_growth")
 _AMOUNTS = ("book", "payout", "dividends", "earnings", "assets")
+ROLES = ("market_equity", *_AMOUNTS, *_RATES)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,9 +1,7 @@
 """Five ways from earnings forecasts to the rate that gives the price, as in Hou, van Dijk and Zhang (2012)."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from os import cpu_count
 from typing import Annotated, Any
 
 import numpy as np
@@ -79,10 +77,7 @@ class Valuation:
                 )
             )
 
-        with ThreadPoolExecutor(cpu_count()) as pool:
-            rates, reasons = map(
-                np.hstack, zip(*pool.map(solve, range(0, len(firms) or 1, _ROWS_AT_ONCE)), strict=True)
-            )
+        rates, reasons = map(np.hstack, zip(*map(solve, range(0, len(firms) or 1, _ROWS_AT_ONCE)), strict=True))
         counts = np.sum(reasons == 0, axis=0)
         table: dict[str, Any] = dict(zip(MODELS, rates, strict=True))
         table |= {COMPOSITE: np.nansum(rates, axis=0) / np.where(counts, counts, np.nan), "models": counts}

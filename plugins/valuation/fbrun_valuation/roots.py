@@ -6,6 +6,8 @@ from fbrun import Floats
 
 _STEPS = 48  # of the scan for roots, each 12% above the last
 _FIRST_STEP = 0.005  # of the highest rate
+_NEWTON_STEPS = 4
+_TOLERANCE = 1e-12
 
 
 def sole_roots(coefficients: Floats, lowest: Floats, highest: float) -> tuple[Floats, np.ndarray]:
@@ -13,26 +15,35 @@ def sole_roots(coefficients: Floats, lowest: Floats, highest: float) -> tuple[Fl
 
     `coefficients` has a column for each polynomial in the discount factor 1 / (1 + rate), from its constant up.
     """
-    from scipy.optimize.elementwise import find_root
-
-    def value(rate: Floats, *terms: Floats) -> Floats:
-        factor, total = 1 / (1 + rate), terms[-1].copy()
-        for term in terms[-2::-1]:
-            total *= factor
-            total += term
-        return total
-
-    rates = np.append(lowest.min(initial=0), highest * np.geomspace(_FIRST_STEP, 1, _STEPS))
-    scan = (1 + rates[:, None]) ** -np.arange(len(coefficients), dtype=float) @ coefficients
-    positive = np.where(rates[:, None] > lowest, scan > 0, value(lowest, *coefficients) > 0)
-    crossings = positive[1:] != positive[:-1]
-    counts = crossings.sum(axis=0)
-    roots, solvable = np.full(len(lowest), np.nan), np.flatnonzero(counts == 1)
-    step = crossings.argmax(axis=0)[solvable]
+    rates = np.append(0, highest * np.geomspace(_FIRST_STEP, 1, _STEPS))
+    at_lowest = _value(1 / (1 + lowest), *coefficients) > 0
+    positive = (1 + rates[:, None]) ** -np.arange(len(coefficients), dtype=float) @ coefficients > 0
+    crossed = (positive ^ at_lowest) & (rates[:, None] > lowest)
+    counts = (crossed[1:] ^ crossed[:-1]).sum(axis=0, dtype=np.int8)
+    above = np.clip(len(rates) - crossed.sum(axis=0, dtype=np.int8), 1, _STEPS)
     # A little wider than the step, since the scan rounds differently and a root may lie right on its edge.
-    low = np.maximum(rates[step] - 1e-9, lowest[solvable])
-    found = find_root(
-        value, (low, rates[step + 1] + 1e-9), args=tuple(coefficients[:, solvable]), tolerances={"xatol": 1e-12}
-    )
-    roots[solvable] = np.where(found.success, found.x, np.nan)
-    return roots, counts
+    low, high = np.maximum(rates[above - 1] - 1e-9, lowest), rates[above] + 1e-9
+    factors = _refined(coefficients, 1 / (1 + high), 1 / (1 + low), counts == 1)
+    return 1 / factors - 1, counts
+
+
+def _refined(coefficients: Floats, low: Floats, high: Floats, wanted: np.ndarray) -> Floats:
+    """From so near, Newton's method settles almost every row, in a fifth of the time of a bracketing one."""
+    factors, slopes = (low + high) / 2, coefficients[1:] * np.arange(1, len(coefficients))[:, None]
+    for _ in range(_NEWTON_STEPS):
+        factors -= (step := _value(factors, *coefficients) / _value(factors, *slopes))
+    unsettled = wanted & ~((np.abs(step) < _TOLERANCE) & (low <= factors) & (factors <= high))
+    if unsettled.any():
+        from scipy.optimize.elementwise import find_root
+
+        found = find_root(_value, (low[unsettled], high[unsettled]), args=tuple(coefficients[:, unsettled]))
+        factors[unsettled] = np.where(found.success, found.x, np.nan)
+    return np.where(wanted, factors, np.nan)
+
+
+def _value(factor: Floats, *terms: Floats) -> Floats:
+    total = terms[-1].copy()
+    for term in terms[-2::-1]:
+        total *= factor
+        total += term
+    return total

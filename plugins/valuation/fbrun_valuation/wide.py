@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from fbrun import Dataset, InputError, Inputs, Source, Table
+from fbrun_valuation.inputs import ROLES
 
 FORECASTER = "forecasts"
 _TARGET, _HORIZON = "forecast target", "forecast horizon"
@@ -45,12 +46,15 @@ class Wide(Source):
             for at, name in enumerate(table.columns)
             if name.casefold() not in replaced
         }
-        rows = pd.DataFrame({**others, settings.time: origins, NO_OUTCOME: np.nan})
+        # But these now, so that a bad cell is named by its line.
+        roles = filter(table.has, (settings.columns.get(role, role) for role in ROLES))
+        numbers = {table.find(name): table.numbers(name) for name in roles}
+        rows = pd.DataFrame({**others, **numbers, settings.time: origins, NO_OUTCOME: np.nan})
         parts = []
         for year, values in enumerate(years, start=1):
             targets = origins + pd.DateOffset(years=year) + pd.offsets.MonthEnd(0)
             parts.append(rows.join(pd.DataFrame({FORECASTER: values, _HORIZON: year, _TARGET: targets})))
-        roles = Dataset(
+        dataset = Dataset(
             target=_TARGET,
             outcome=NO_OUTCOME,
             known_at=_TARGET,
@@ -58,4 +62,4 @@ class Wide(Source):
             given=(FORECASTER,),
             frequency="annual",
         )
-        return pd.concat(parts, ignore_index=True), roles
+        return pd.concat(parts, ignore_index=True), dataset
