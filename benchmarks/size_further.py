@@ -146,20 +146,8 @@ def wild_time(trial):
     return trial.rejects(trial.table(penalty=0.1 * trial.effect), "cg", "revision", options={"cg.cluster": "wild_time"})
 
 
-CASES = [
-    loss,
-    confidence_set,
-    encompassing,
-    averages,
-    real_effects,
-    ranks,
-    inputs,
-    refitting,
-    real_time,
-    frontier,
-    trend,
-]
-CASES += [wild_entity, wild_time]
+CASES = [loss, confidence_set, encompassing, averages, real_effects, ranks, inputs, refitting, real_time, frontier]
+CASES += [trend, wild_entity, wild_time]
 
 
 def main(panels: int) -> None:

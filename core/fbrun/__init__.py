@@ -60,6 +60,9 @@ if TYPE_CHECKING:
     from fbrun.walk.window import Block as Block
     from fbrun.walk.window import Window as Window
     from fbrun.wording import number as number
+    from fbrun.wording import probability as probability
+    from fbrun.wording import stars as stars
+    from fbrun.wording import stated as stated
 
 _IMPORTED_AT = time.time()  # code that changed after it is not cached
 
@@ -98,7 +101,7 @@ _PUBLIC = {
     "studying.study": "study",
     "walk.scaling": "Standardized",
     "walk.window": "Block Window",
-    "wording": "number",
+    "wording": "number probability stars stated",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 

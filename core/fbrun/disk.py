@@ -4,6 +4,10 @@ import hashlib
 import json
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def file_digest(path: Path) -> str:
@@ -15,6 +19,13 @@ def as_json(value: object, indent: int | None = None) -> str:
     return json.dumps(
         value, indent=indent, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each)
     )
+
+
+def frame_digest(frame: "pd.DataFrame") -> str:
+    import pandas as pd
+
+    rows = pd.util.hash_pandas_object(frame).to_numpy()
+    return hashlib.sha256(repr(list(frame.columns)).encode() + rows.tobytes()).hexdigest()
 
 
 def slug(text: str) -> str:

@@ -23,7 +23,7 @@ def names(*flags: str, metavar: str = "NAMES", help: str) -> _Option:
     return click.option(*flags, multiple=True, metavar=metavar, callback=split, help=help)
 
 
-def _pairs(*flags: str, metavar: str, help: str) -> _Option:
+def pairs(*flags: str, metavar: str, help: str) -> _Option:
     def split(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
         for value in values:
             if "=" not in value:
@@ -36,6 +36,7 @@ def _pairs(*flags: str, metavar: str, help: str) -> _Option:
 registry = click.option("--registry", metavar="FILE", help="Default: registry.toml, if this folder has one.")
 cache = click.option("--cache", metavar="DIR", help="The cache's folder. Default: FBRUN_CACHE, or your user cache.")
 out = click.option("--out", default="fbrun-out", metavar="DIR", help="Default: fbrun-out.")
+quiet = click.option("--quiet", is_flag=True, help="Show no progress.")
 debug = click.option("--debug", is_flag=True, help="Show tracebacks.")
 
 
@@ -50,12 +51,17 @@ def _together(*options: _Option) -> _Option:
 
 choosing = _together(
     click.option("--data", metavar="FILE|NAME", help="A file, a registry dataset or a source."),
-    _pairs("--set", "options", metavar="NAME.option=VALUE", help="Set a plugin's option."),
+    pairs("--set", "options", metavar="NAME.option=VALUE", help="Set a plugin's option."),
     click.option("--seed", metavar="NUMBER", help="Default: 0."),
 )
 gridded = _together(
     names("--horizon", "horizons", metavar="NUMBERS", help="In periods. Default: 1."),
     click.option("--grid", metavar="NAME", help="A grid from the registry."),
+)
+formats = _together(
+    click.option("--encoding", metavar="NAME", help="Default: UTF-8."),
+    click.option("--decimal", metavar=".|,", help="The decimal mark, where it is ambiguous."),
+    click.option("--date-format", metavar="LAYOUT", help="Such as %d/%m/%Y, where it is ambiguous."),
 )
 reading = _together(
     registry,
@@ -70,23 +76,21 @@ reading = _together(
     names("--given", metavar="COLUMNS", help="Forecasts made elsewhere."),
     click.option("--author", metavar="COLUMN", help="Who made each given forecast."),
     click.option("--horizon-column", metavar="COLUMN", help="Each forecast's horizon."),
-    _pairs("--column", "columns", metavar="ROLE=COLUMN", help="The column for a role, such as rd."),
-    _pairs("--derive", metavar="NAME=FORMULA", help="Add a column."),
+    pairs("--column", "columns", metavar="ROLE=COLUMN", help="The column for a role, such as rd."),
+    pairs("--derive", metavar="NAME=FORMULA", help="Add a column."),
     click.option(
         "--filter", "filters", multiple=True, metavar="FORMULA", help="Forecast only from rows where it holds."
     ),
     click.option("--discard", multiple=True, metavar="FORMULA", help="Remove records where it holds."),
     click.option("--duplicates", metavar="first|last", help="Keep one of the rows that share a key."),
     click.option("--frequency", metavar="NAME", help="annual, semiannual, quarterly or monthly."),
-    click.option("--encoding", metavar="NAME", help="Default: UTF-8."),
-    click.option("--decimal", metavar=".|,", help="The decimal mark, where it is ambiguous."),
-    click.option("--date-format", metavar="LAYOUT", help="Such as %d/%m/%Y, where it is ambiguous."),
+    formats,
     click.option("--sheet", metavar="NAME", help="The workbook's sheet, where several fit."),
     debug,
 )
 models = _together(
     names("--forecaster", "forecasters", help="Forecasters to run, or all. See `fbrun list`."),
-    _pairs("--sweep", metavar="NAME.option=VALUES", help="Run each of 0.1,1,10, or of FIRST:LAST:COUNT."),
+    pairs("--sweep", metavar="NAME.option=VALUES", help="Run each of 0.1,1,10, or of FIRST:LAST:COUNT."),
 )
 training = _together(
     click.option("--window", metavar="SPAN", help="Such as 10y, or 12m,24m,48m by horizon. Default: expanding."),
@@ -101,7 +105,7 @@ training = _together(
     click.option("--device", metavar="cpu|cuda", help="For forecasters that can use either."),
     click.option("--jobs", type=int, help="Default: all cores, as far as memory allows."),
     click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster instead."),
-    click.option("--quiet", is_flag=True, help="Show no progress."),
+    quiet,
 )
 testing = _together(
     click.option("--from", "start", metavar="DATE", help="The first origin to test."),

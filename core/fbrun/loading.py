@@ -1,6 +1,5 @@
 """Finding the data that a run names, and opening it as a panel."""
 
-import hashlib
 import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +15,7 @@ from fbrun.data.forecast_table import ForecastTable
 from fbrun.data.history import History
 from fbrun.data.panel import Panel
 from fbrun.data.table import Table
-from fbrun.disk import file_digest
+from fbrun.disk import file_digest, frame_digest
 from fbrun.errors import InputError, suggest
 from fbrun.ledger import Ledger
 from fbrun.selection import Selection
@@ -38,7 +37,11 @@ class Data:
 
     @property
     def label(self) -> str:
-        return f"{self.panel.table.name} (SIMULATED DATA)" if self.simulated else self.panel.table.name
+        return labelled(self.panel.table.name, self.simulated)
+
+
+def labelled(name: str, simulated: bool) -> str:
+    return f"{name} (SIMULATED DATA)" if simulated else name
 
 
 DataChoice: TypeAlias = pd.DataFrame | str | os.PathLike[str] | Source | Data | None
@@ -56,7 +59,7 @@ def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int, d
         data, settings = named.origin, layered(named.settings, settings)
     settings = layered(defaults or Dataset(), settings)
     if isinstance(data, pd.DataFrame):
-        return Data(_panel(Table.of(data, "the DataFrame"), _complete(settings)), _frame_digest(data))
+        return Data(_panel(Table.of(data, "the DataFrame"), _complete(settings)), frame_digest(data))
     if isinstance(data, Source) or (isinstance(data, str) and data in catalog.entries["source"]):
         (name,) = selection.choose("source", data)
         source: Source = selection.plugins["source"][name]
@@ -66,7 +69,7 @@ def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int, d
         added = {key: (*getattr(roles, key), *getattr(settings, key)) for key in ("filters", "realized")}
         settings = layered(roles, settings).model_copy(update=added)
         panel = _panel(Table.of(frame, source.label(name)), _complete(settings), inputs.ledger)
-        return Data(panel, _frame_digest(frame), None, source.simulated, inputs.files, steps, inputs.tables, source)
+        return Data(panel, frame_digest(frame), None, source.simulated, inputs.files, steps, inputs.tables, source)
     if not isinstance(data, str | os.PathLike):
         raise InputError(f"data must be a pandas DataFrame, a path or a name, not a {type(data).__name__}.")
     path = Path(data).expanduser()
@@ -80,11 +83,6 @@ def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int, d
             meanwhile.submit(file_digest, path),
         )
         return Data(_panel(table, settings), digest.result(), path)
-
-
-def _frame_digest(frame: pd.DataFrame) -> str:
-    rows = pd.util.hash_pandas_object(frame).to_numpy()
-    return hashlib.sha256(repr(list(frame.columns)).encode() + rows.tobytes()).hexdigest()
 
 
 def _complete(settings: Dataset) -> Dataset:

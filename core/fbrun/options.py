@@ -17,7 +17,7 @@ _CONFIG = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False, coerce_n
 def defaults(kind: type) -> dict[str, Any]:
     """Each option's default, or `MISSING` if it is required."""
     return {
-        option.name: option.default if option.default_factory is MISSING else option.default_factory()
+        option.name: option.default_factory() if callable(option.default_factory) else option.default
         for option in (fields(kind) if is_dataclass(kind) else ())
         if option.init
     }

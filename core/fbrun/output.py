@@ -34,11 +34,12 @@ def check_folder(folder: Path, *sources: Path | None, names: Iterable[str] = FIL
 
 def write(folder: Path, files: Mapping[str, Content], manifest: Mapping[str, Any]) -> None:
     """The files of the earlier set go too, unless they were edited."""
-    check_folder(folder, names=[*files, MANIFEST])
+    inputs = filter(None, [manifest["data"].get("path"), *manifest["data"].get("files", ())])
+    check_folder(folder, *filter(Path.exists, map(Path, inputs)), names=[*files, MANIFEST])
     try:
         earlier = _untouched(folder)
         for name in files:
-            if "/" in name and name not in earlier and os.path.lexists(folder / name):
+            if name not in (*FILES, *earlier) and os.path.lexists(folder / name):
                 raise InputError(
                     f"{folder / name} has been edited, or is not fbrun's, and would be replaced. Move it, or choose "
                     "another --out."

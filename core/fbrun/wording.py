@@ -26,6 +26,14 @@ def probability(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
+def stars(p_value: float) -> str:
+    return "*" * sum(p_value < level for level in (0.1, 0.05, 0.01))
+
+
+def stated(p_value: float) -> str:
+    return f"p = {probability(p_value)}".replace("= <", "< ")
+
+
 def listing(items: Iterable[str]) -> str:
     *others, last = items
     return f"{', '.join(others)} and {last}" if others else last
@@ -63,7 +71,7 @@ def _evidence(row: Any) -> str:
     facts = [
         row.group * (row.group != ALL),
         f"{row.term} {number(row.estimate)}" * (not math.isnan(row.estimate)),
-        f"p = {probability(row.p_value)}".replace("= <", "< "),
+        stated(row.p_value),
         f"Holm's p = {probability(row.p_holm)}" * (row.p_holm >= LEVEL),
         "but it rests on a few rows" * row.rests_on_few_rows,
     ]

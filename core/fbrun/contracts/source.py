@@ -8,9 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from fbrun.contracts.plugin import Plugin
-from fbrun.data.files import read_table
+from fbrun.data.files import configured_table, read_table
 from fbrun.data.table import Table
-from fbrun.disk import file_digest
+from fbrun.disk import file_digest, frame_digest
+from fbrun.errors import InputError, suggest
 from fbrun.ledger import Ledger
 from fbrun.settings import Dataset
 
@@ -26,8 +27,23 @@ class Inputs:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     """Put here, by name, any further table that a study may want."""
 
-    def read(self, path: Path, columns: Sequence[str], only: Sequence[str] = (), sheet: str | None = None) -> Table:
-        """A file that holds `columns`, read as any of the user's is. With `only`, other columns may be left unread."""
+    def read(
+        self,
+        data: Path | pd.DataFrame,
+        columns: Sequence[str],
+        only: Sequence[str] = (),
+        sheet: str | None = None,
+        name: str = "the DataFrame",
+    ) -> Table:
+        """A file that holds `columns`, read as any of the user's is. With `only`, other columns may be left unread.
+
+        A DataFrame may stand in for it, under `name`.
+        """
+        if isinstance(data, pd.DataFrame):
+            self.files[name] = frame_digest(data)
+            return configured_table(Table.of(data, name), columns, self.settings)
+        if not (path := data.expanduser()).is_file():
+            raise InputError(f"'{data}' is not a file. {suggest(str(data), map(str, path.parent.glob('*.*')))}")
         self.record(path)
         return read_table(path, columns, self.settings.model_copy(update={"sheet": sheet}), only)
 

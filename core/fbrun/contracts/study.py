@@ -15,11 +15,15 @@ if TYPE_CHECKING:
 class Study(Plugin, ABC):
     title: ClassVar[str]
     data: ClassVar[str | None] = None
-    """The source that it runs on unless --data names other data. None if it takes no data."""
+    """The source that it runs on unless --data names other data. None if it has no panel."""
     dataset: ClassVar[Dataset] = Dataset()
     """Its own settings, such as the window. The registry and the flags override them."""
     preamble: ClassVar[str] = ""
     """How to read its findings."""
+
+    def origin(self) -> tuple[str, bool]:
+        """With no panel: what the outputs call its data, and whether that is simulated."""
+        return "a model", True
 
     @abstractmethod
     def exhibits(self) -> Mapping[str, Callable[["Bench"], "Exhibit"]]:

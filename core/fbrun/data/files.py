@@ -19,7 +19,10 @@ _STATA_PERIODS = {"%tm": (12, "m"), "%tq": (4, "q")}
 
 def read_table(path: Path, named: Sequence[str], dataset: Dataset, only: Sequence[str] = ()) -> Table:
     """The table whose header holds the `named` columns. With `only`, other columns may be left unread."""
-    table = _opened(path, named, dataset, only)
+    return configured_table(_opened(path, named, dataset, only), named, dataset)
+
+
+def configured_table(table: Table, named: Sequence[str], dataset: Dataset) -> Table:
     table.decimal, table.date_format = dataset.decimal, dataset.date_format
     for name in named:
         table.find(name)

@@ -13,6 +13,8 @@ from fbrun.data.calendar import DATE
 from fbrun.data.parsing import Unreadable, When, parse_dates, parse_numbers, share_of_numbers
 from fbrun.errors import InputError, suggest
 
+_LONGEST_CODE = 3
+
 
 @dataclass
 class Table:
@@ -58,14 +60,16 @@ class Table:
         self.columns.append(name)
 
     def blank(self, name: str, codes: str) -> None:
-        """Read a column's cells that match this pattern, such as a vendor's letter codes, as missing."""
+        """Read a column's cells that match this pattern, such as a vendor's short letter codes, as missing."""
         fetch, blanked = self.fetch, self.columns.index(self.find(name))
 
         def without_codes(position: int) -> pd.Series:
             raw = fetch(position)
             if position != blanked or types.is_numeric_dtype(raw) or types.is_datetime64_any_dtype(raw):
                 return raw
-            return raw.mask(raw.astype("str").str.strip().str.fullmatch(codes, case=False))
+            text = raw.astype("str").str.strip()
+            short = text.str.len() <= _LONGEST_CODE  # matching every cell takes many times longer
+            return raw.mask(text[short].str.fullmatch(codes, case=False).reindex(raw.index, fill_value=False))
 
         self.fetch = without_codes
 
@@ -89,11 +93,16 @@ class Table:
 
     def text(self, name: str) -> pd.Series:
         """Identifiers and labels. Only a blank is missing: NA is a ticker, and 001690 keeps its zeros."""
+        codes, distinct = self.coded(name)
+        return distinct.iloc[codes].reset_index(drop=True)
+
+    def coded(self, name: str) -> tuple[Ints, pd.Series]:
+        """The same as positions among a few texts, which may repeat. The last, and position -1, is the blank."""
         codes, values = pd.factorize(self._raw(name))
         distinct = pd.Series([*map(_as_text, values.tolist()), ""], dtype="str")
         # Spaces and accents that look alike must not make two entities of one.
         distinct = distinct.str.replace("[\\s\\x00\u00a0\u202f]+", " ", regex=True).str.strip().str.normalize("NFC")
-        return distinct.mask(distinct == "").iloc[codes].reset_index(drop=True)
+        return codes, distinct.mask(distinct == "")
 
     def is_numeric(self, name: str) -> bool:
         """Whether most values are numbers, so that stray text is a mistake rather than a label."""
@@ -122,8 +131,10 @@ class Table:
             raw = self._raw(name)
             if types.is_datetime64_any_dtype(raw):
                 return When(pd.DatetimeIndex(raw).tz_localize(None).to_numpy(DATE))
-            with self._located(name):
-                self._dates[name] = parse_dates(self.text(name), self.date_format)
+            codes, distinct = self.coded(name)
+            with self._located(name, codes):
+                when = parse_dates(distinct, self.date_format)
+            self._dates[name] = replace(when, dates=when.dates[codes])
         return self._dates[name]
 
     def _raw(self, name: str) -> pd.Series:
@@ -140,12 +151,13 @@ class Table:
             return np.where(text.isna(), values, parse_numbers(text, self.decimal))
 
     @contextmanager
-    def _located(self, name: str) -> Iterator[None]:
+    def _located(self, name: str, codes: Ints | None = None) -> Iterator[None]:
         try:
             yield
         except Unreadable as problem:
-            value = self.text(name)[problem.position]
-            place = f"{self.name}, {self.where([problem.position])}, column '{self.find(name)}'"
+            row = problem.position if codes is None else int(np.argmax(codes == problem.position))
+            value = self.text(name)[row]
+            place = f"{self.name}, {self.where([row])}, column '{self.find(name)}'"
             raise InputError(f"{place}: '{value}' {problem}.") from None
 
 

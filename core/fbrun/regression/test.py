@@ -102,8 +102,13 @@ def regress(
     time: str,
     cluster: Cluster = "auto",
     lags: int | None = None,
+    specs: Sequence[Spec] = SPECS,
+    intercept: bool = False,
 ) -> pd.DataFrame:
-    """Any panel regression in the four specs, indexed by spec and term. `time` holds whole period numbers."""
+    """Any panel regression in the four specs, indexed by spec and term. `time` holds whole period numbers.
+
+    With `intercept`, that is reported too, and the pooled spec is the headline.
+    """
     if absent := [name for name in (outcome, *regressors, entity, time) if name not in data]:
         raise InputError(f"The data has no column '{absent[0]}'.")
     if data[[entity, time]].isna().any(axis=None) or not pd.api.types.is_integer_dtype(data[time]):
@@ -111,7 +116,11 @@ def regress(
     rows = pd.DataFrame(
         {"entity": data[entity], "author": None, "time": data[time], "origin": data[time], "actual": data[outcome]}
     )
-    regression = Regression(rows, data[outcome], {name: data[name] for name in regressors})
-    results = configured(Estimation, "regress", {"cluster": cluster, "lags": lags}).estimate(regression, horizon=1)
+    regression = Regression(
+        rows, data[outcome], {name: data[name] for name in regressors}, intercept="intercept" if intercept else None
+    )
+    results = configured(Estimation, "regress", {"cluster": cluster, "lags": lags, "specs": specs}).estimate(
+        regression, horizon=1
+    )
     table = pd.DataFrame(map(asdict, results)).set_index(["spec", "term"])
     return table.drop(columns=["versus", "group", "period", "verdict"])

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fbrun.contracts.estimate import ALL
 from fbrun.report.exhibits import TextTable
-from fbrun.wording import number, probability
+from fbrun.wording import number, probability, stars
 
 _LABELS = {"forecaster": "Forecaster", "versus": "Versus", "horizon": "Horizon", "group": "Group", "term": "Term"}
 _STARS = "*, ** and *** mark 10%, 5% and 1%."
@@ -119,7 +119,7 @@ def starred(row: Any) -> str:
     if row is None or row.status != "ok":
         return ""
     value = f"F = {row.statistic:.2f}" if pd.isna(row.estimate) and pd.notna(row.statistic) else number(row.estimate)
-    return value + "*" * sum(row.p_value < level for level in (0.1, 0.05, 0.01))
+    return value + stars(row.p_value)
 
 
 def with_t(row: Any) -> str:

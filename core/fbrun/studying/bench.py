@@ -13,7 +13,7 @@ from rich.progress import Progress
 from fbrun import output
 from fbrun.api import execute
 from fbrun.caching.cache import Cache
-from fbrun.contracts.source import Source
+from fbrun.contracts.source import Inputs, Source
 from fbrun.data.panel import Panel
 from fbrun.errors import NotApplicable
 from fbrun.forecasts import Forecasts
@@ -25,6 +25,8 @@ from fbrun.results import Results
 from fbrun.selection import Selection
 from fbrun.settings import Dataset
 from fbrun.walk.engine import Engine
+
+READING = {"encoding", "decimal", "date_format"}
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,11 @@ class Bench:
     @property
     def seed(self) -> int:
         return self._request.seed
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """For a study with no panel: how it reads its own files, and counts the rows that it drops."""
+        return Inputs(self.seed, self._request.dataset)
 
     @property
     def panel(self) -> Panel:
@@ -103,7 +110,7 @@ class Bench:
 
     def run(self, data: DataChoice, cached: bool = False, **settings: Any) -> Results:
         """A grid on other data. Its estimates are kept only if they are passed to `record`."""
-        reading = self._request.dataset.model_dump(include={"encoding", "decimal", "date_format"}, exclude_unset=True)
+        reading = self._request.dataset.model_dump(include=READING, exclude_unset=True)
         job = self._job(data, reading | settings)
         return execute(
             job, job.engine(job.data.panel, self.progress, self._request.cache if cached else None), perf_counter()
@@ -118,6 +125,10 @@ class Bench:
             for row in estimates.to_dict("records")
         )
         self._estimates[name] = as_table(rows)
+
+    def save(self, name: str, table: pd.DataFrame) -> None:
+        """Add a .csv or .parquet file to the output."""
+        self._files[name] = table
 
     @cached_property
     def _data(self) -> Data:

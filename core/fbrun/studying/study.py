@@ -15,8 +15,7 @@ from fbrun.contracts.study import Study
 from fbrun.errors import InputError, NotApplicable, suggest
 from fbrun.grid import as_table
 from fbrun.job import no_effect, progress_bars, resolved
-from fbrun.ledger import Ledger
-from fbrun.loading import DataChoice
+from fbrun.loading import DataChoice, labelled
 from fbrun.manifest import about_data, described, provenance
 from fbrun.registry import load_catalog
 from fbrun.report.exhibits import Exhibit, Report
@@ -24,11 +23,10 @@ from fbrun.report.layout import attrition_table
 from fbrun.results import Results
 from fbrun.selection import Selection
 from fbrun.settings import Dataset
-from fbrun.studying.bench import Bench, Request
+from fbrun.studying.bench import READING, Bench, Request
 
 _Makers = Mapping[str, Callable[[Bench], Exhibit]]
 _FOR_EVERY_GRID = ("start", "until", "scale", "winsorize_sample", "common_rows", "device", "jobs", "scheduler")
-_NO_DATA: dict[str, Any] = {"label": "a model (SIMULATED DATA)", "simulated": True}
 
 
 def study(
@@ -59,7 +57,7 @@ def study(
     (label,) = selection.choose("study", name)
     plugin: Study = selection.plugins["study"][label]
     selection.unused_settings()  # a mistake in one is refused now
-    if plugin.data is None and (data is not None or dataset.model_fields_set):
+    if plugin.data is None and (data is not None or dataset.model_fields_set - READING):
         raise InputError(f"The study {label} takes no data. Leave out --data, and the flags that describe it.")
     makers, folder = _chosen(plugin.exhibits(), tables), None if out is None else Path(out)
     if folder:
@@ -106,17 +104,22 @@ def _made(title: str, make: Callable[[Bench], Exhibit], bench: Bench) -> Exhibit
 
 def _results(plugin: Study, bench: Bench, exhibits: list[Exhibit], about: dict[str, Any], started: float) -> Results:
     request, has_data = bench._request, plugin.data is not None
-    data = about_data(bench._data) if has_data else _NO_DATA
-    attrition = (bench.panel.ledger if has_data else Ledger()).attrition()
-    notes = [*(bench._notes() if has_data else []), *map(no_effect, request.selection.unused_settings())]
+    label, simulated = plugin.origin()
+    own: dict[str, Any] = {"label": labelled(label, simulated), "simulated": simulated, "files": bench.inputs.files}
+    data = about_data(bench._data) if has_data else own
+    attrition = (bench.panel.ledger if has_data else bench.inputs.ledger).attrition()
+    notes = [
+        *(bench._notes() if has_data else bench.inputs.ledger.notes),
+        *map(no_effect, request.selection.unused_settings()),
+    ]
     models = [model for engine in bench._engines.values() for model in engine.models.values()]
-    own = ("dataset", "grid", "plugins", "sweep", "device", "cache", "timings")
+    kept = ("dataset", "grid", "plugins", "sweep", "device", "cache", "timings")
     manifest = provenance(request.selection.catalog, models) | about
     manifest |= {
         "data": data,
         "seed": request.seed,
         "source": {name: described(source) for name, source in request.selection.plugins["source"].items()},
-        "grids": {name: {key: each[key] for key in own} for name, each in bench._manifests.items()},
+        "grids": {name: {key: each[key] for key in kept} for name, each in bench._manifests.items()},
         "timings": {"total": perf_counter() - started},
         "notes": notes,
         "rows": attrition.to_dict("records"),
@@ -124,7 +127,7 @@ def _results(plugin: Study, bench: Bench, exhibits: list[Exhibit], about: dict[s
     }
     parts = [rows.assign(grid=name) for name, rows in bench._estimates.items()]
     estimates = (pd.concat(parts, ignore_index=True) if parts else as_table([])).assign(data=data["label"])
-    setup = {"Seed": str(request.seed)}
+    setup = {"Seed": str(request.seed)} if has_data or simulated else {}
     if trained := next((each["dataset"] for each in bench._manifests.values() if each["dataset"]["predictors"]), None):
         setup["Training"] = f"{trained['window']} window, refitted every {trained['refit']}"
     lost = attrition_table(attrition) if len(attrition) else None

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from fbrun import Dataset, InputError, Inputs, Source, Table
+from fbrun import Dataset, InputError, Inputs, Source
 from fbrun_valuation.inputs import ROLES
 
 FORECASTER = "forecasts"
@@ -30,13 +30,7 @@ class Wide(Source):
             raise InputError(
                 "--forecasts needs --time, the date of the forecasts, and no --target, --given or --outcome."
             )
-        if isinstance(self.data, Path):
-            if not self.data.is_file():
-                raise InputError(f"'{self.data}' is not a file. With --forecasts, --data names the file that has them.")
-            table = inputs.read(self.data, [*self.forecasts, *settings.named_columns()])
-        else:
-            table = Table.of(self.data, self.label(""))
-            table.decimal, table.date_format = settings.decimal, settings.date_format
+        table = inputs.read(self.data, [*self.forecasts, *settings.named_columns()], sheet=settings.sheet)
         years = [table.numbers(name) for name in self.forecasts]
         origins = pd.Series(table.dates(settings.time).dates)
         replaced = {table.find(name).casefold() for name in (*self.forecasts, settings.time)} | {"", FORECASTER}

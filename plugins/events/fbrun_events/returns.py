@@ -1,0 +1,118 @@
+"""Daily returns, long or wide, on one calendar of trading days."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fbrun import Floats, InputError, Ledger, Table
+from fbrun_events.dating import column_for, days_of, identifiers
+
+_CODES = (-44, -55, -66, -77, -88, -99, -99.99, -999)  # CRSP's and Kenneth French's, for a missing return
+_LARGEST_TYPICAL = 0.2
+_MOST_CELLS = 300_000_000
+
+
+@dataclass(frozen=True)
+class Returns:
+    """Each security's returns from its first day to its last, one security after another."""
+
+    days: np.ndarray
+    securities: pd.Index
+    values: Floats
+    starts: np.ndarray  # in `values`
+    first: np.ndarray  # day
+    last: np.ndarray
+
+    def around(self, securities: np.ndarray, start: int, stop: int) -> Floats:
+        """A row for each security, with NaN on any of the days that it lacks."""
+        days, first = np.arange(start, stop), self.first[securities, None]
+        found: Floats = self.values.take(self.starts[securities, None] - first + days, mode="clip")
+        found[(days < first) | (days > self.last[securities, None])] = np.nan
+        return found
+
+
+def read_returns(table: Table, columns: Mapping[str, str], wanted: pd.Index, percent: bool, ledger: Ledger) -> Returns:
+    """Of a wide table, only the `wanted` securities are read."""
+    dates = days_of(table, column_for(table, "date", columns))
+    ledger.start(table.name, "rows read", len(table))
+    if named := column_for(table, "security", columns, needed=False):
+        codes, securities = identifiers(table, named)
+        values = daily(table, column_for(table, "return", columns), percent)
+        traded = ~np.isnan(values) & (codes >= 0) & ~np.isnat(dates)
+        ledger.lose(table.name, "no security, date or return", int((~traded).sum()), int(traded.sum()))
+        days, rows = _calendar(dates[traded]), np.flatnonzero(traded)
+    else:
+        securities = pd.Index(table.columns).intersection(wanted)
+        values = np.array([daily(table, name, percent) for name in securities]).reshape(len(securities), len(table))
+        rows = np.flatnonzero(~np.isnan(values) & ~np.isnat(dates))
+        days = _calendar(dates[_has_any_return(table, column_for(table, "date", columns), values) & ~np.isnat(dates)])
+        codes, dates = np.repeat(np.arange(len(securities)), len(table)), np.tile(dates, len(securities))
+    if not len(rows):
+        raise InputError(
+            f"{table.name} has no return of any security in the events. It needs a column for each, or else the "
+            "columns security and return, which --column can name."
+        )
+    codes, values, places = codes[rows], values.ravel()[rows], _places(days, dates[rows])
+    first, last = np.full(len(securities), len(days)), np.full(len(securities), -1)
+    np.minimum.at(first, codes, places)
+    np.maximum.at(last, codes, places)
+    if (lengths := np.maximum(last - first + 1, 0)).sum() > _MOST_CELLS:
+        raise InputError(f"{table.name} spans over {_MOST_CELLS:,} security-days. Study fewer years at a time.")
+    starts = np.cumsum(lengths) - lengths
+    placed = _placed(values, (starts - first)[codes] + places, int(lengths.sum()), table, rows % len(table))
+    ledger.lose(table.name, "repeats a return", len(rows) - (left := int((~np.isnan(placed)).sum())), left)
+    return Returns(days, securities, placed, starts, first, last)
+
+
+def daily(table: Table, column: str, percent: bool, checked: bool = True) -> Floats:
+    table.blank(column, "[a-z]")
+    values = table.numbers(column, keep=False)
+    values = np.where(np.isin(values, _CODES[-2:] if percent else _CODES), np.nan, values) / (100 if percent else 1)
+    if checked and (typical := typical_size(values)) > _LARGEST_TYPICAL:
+        raise InputError(
+            f"{table.name}, column '{column}': its values are typically {typical:.3g} in size, too large for daily "
+            "returns. If they are in percent, add --percent. If they are prices, turn them into returns."
+        )
+    return values
+
+
+def typical_size(values: Floats) -> float:
+    some = np.abs(values[:: len(values) // 100_000 + 1])
+    return float(np.median(some[some > 0])) if np.count_nonzero(some > 0) >= 5 else 0.0
+
+
+def on_days(table: Table, date: str, values: Floats, days: np.ndarray) -> Floats:
+    """One value a trading day, from a column that may repeat it on many rows."""
+    places = _places(days, days_of(table, date))
+    rows = np.flatnonzero((places >= 0) & ~np.isnan(values))
+    return _placed(values[rows], places[rows], len(days), table, rows)
+
+
+def _has_any_return(table: Table, date: str, values: Floats) -> np.ndarray:
+    """A spreadsheet may list holidays, with every cell blank. The calendar must not depend on the events."""
+    traded = ~np.isnan(values).all(axis=0)
+    for name in table.columns:
+        if not traded.all() and name not in ("", date) and table.is_numeric(name):
+            table.blank(name, "[a-z]")
+            traded |= ~np.isnan(table.numbers(name, keep=False))
+    return np.asarray(traded)
+
+
+def _calendar(dates: np.ndarray) -> np.ndarray:
+    return np.sort(pd.unique(dates.view(np.int64))).view(dates.dtype)
+
+
+def _places(days: np.ndarray, dates: np.ndarray) -> np.ndarray:
+    return pd.Index(days.view(np.int64)).get_indexer(pd.Index(dates.view(np.int64)))
+
+
+def _placed(values: Floats, places: np.ndarray, size: int, table: Table, rows: np.ndarray) -> Floats:
+    placed = np.full(size, np.nan)
+    placed[places] = values
+    if (differs := placed[places] != values).any():
+        both = rows[places == places[differs.argmax()]]
+        lines = table.where([rows[differs.argmax()], both[-1]])
+        raise InputError(f"{table.name}, {lines}: one series has two different returns on one day. Keep one.")
+    return placed

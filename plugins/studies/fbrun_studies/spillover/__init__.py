@@ -1,0 +1,1 @@
+"""Chapter 2 of "Machines, Analysts, and Financial Markets"."""

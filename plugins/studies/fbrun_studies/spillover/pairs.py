@@ -1,0 +1,53 @@
+"""Which recommendations fall around which case."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fbrun import InputError
+
+_MOST_PAIRS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    recommendations: pd.DataFrame  # estimid, permno, date, side and car
+    cases: pd.DataFrame  # case, date, type and any group, with a row for each estimid that is linked to it
+    months: int
+
+    def treated(self, years: int = 0) -> pd.DataFrame:
+        """Each case's own brokerage's recommendations, around its date moved by so many years."""
+        return self._around(self.cases.assign(date=self.cases.date + pd.DateOffset(years=years)), "estimid")
+
+    def controls(self, years: int = 0) -> pd.DataFrame:
+        """Other brokerages' recommendations on the same stocks."""
+        stocks = self.treated(years).drop_duplicates(["case", "permno"])
+        wanted = stocks[["case", "type", "group", "permno"]].assign(date=stocks.case_date)
+        pairs = self._around(wanted, "permno")
+        own = pd.MultiIndex.from_frame(self.cases[["case", "estimid"]])
+        return pairs[~pd.MultiIndex.from_frame(pairs[["case", "estimid"]]).isin(own)]
+
+    def _around(self, cases: pd.DataFrame, key: str) -> pd.DataFrame:
+        """The case's own day counts as after."""
+        made = self.recommendations.sort_values([key, "date"], ignore_index=True)
+
+        def position(keys: pd.Series, dates: pd.Series) -> np.ndarray:
+            return np.asarray(keys.to_numpy(np.int64) * 1_000_000 + dates.to_numpy("datetime64[D]").astype(np.int64))
+
+        span, positions = pd.DateOffset(months=self.months), position(made[key], made.date)
+        starts, stops = (
+            np.searchsorted(positions, position(cases[key], edge)) for edge in (cases.date - span, cases.date + span)
+        )
+        if (counts := stops - starts).sum() > _MOST_PAIRS:
+            raise InputError(f"The cases meet over {_MOST_PAIRS:,} recommendations. Use fewer cases, or fewer months.")
+        rows = np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)
+        about = cases[["case", "type", "group", "date"]].iloc[np.repeat(np.arange(len(cases)), counts)]
+        pairs: pd.DataFrame = (
+            made.iloc[rows]
+            .reset_index(drop=True)
+            .join(about.rename(columns={"date": "case_date"}).reset_index(drop=True))
+        )
+        return pairs.assign(
+            before=(pairs.date < pairs.case_date) * 1.0, month=12 * pairs.date.dt.year + pairs.date.dt.month
+        )

@@ -1,0 +1,99 @@
+"""From the user's files to recommendations with their abnormal returns, and cases linked to brokerages."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from fbrun import InputError, Inputs, Table
+from fbrun_events import Design, File, identifiers
+from fbrun_sources import in_force
+from fbrun_studies.spillover.pairs import Sample
+
+_SIDES = {1: "Buy", 2: "Buy", 4: "Sell", 5: "Sell"}
+_MOST_LABELS = 12
+
+
+def read_sample(inputs: Inputs, files: Mapping[str, File], design: Design, by: str | None, months: int) -> Sample:
+    cases = _cases(inputs, files, by)
+    table = inputs.read(files["recommendations"], ["estimid", "ireccd", "anndats"], name="the recommendations")
+    rows = pd.DataFrame(
+        {"estimid": _folded(table, "estimid"), "date": table.dates("anndats").dates, "code": table.numbers("ireccd")}
+    )
+    rows = rows.assign(date=rows.date.dt.normalize(), side=rows.code.map(_SIDES))
+    rows["permno"] = _permnos(inputs, table, rows.date, files.get("tickers"))
+    ledger, stage = inputs.ledger, table.name
+    ledger.start(stage, "rows read", len(rows))
+    rows = ledger.keep(rows, rows.side.notna(), stage, "neither a buy nor a sell")
+    rows = ledger.keep(rows, rows.estimid.notna(), stage, "no estimid")
+    same = rows.assign(**{name: table.text(name) for name in ("amaskcd", "anntims") if table.has(name)})
+    rows = ledger.keep(rows, ~same.duplicated() | rows.permno.isna(), stage, "repeats a recommendation")
+    measured = design.measure(
+        inputs,
+        files["returns"],
+        table.select(rows.index.to_numpy()),
+        rows.permno.reset_index(drop=True),
+        {"date": "anndats"},
+    )
+    rows = rows.assign(car=measured.table.car.to_numpy(), reason=measured.table.reason.to_numpy())
+    for reason in rows.reason[rows.reason != ""].unique():
+        rows = ledger.keep(rows, rows.reason != reason, stage, reason)
+
+    brokerages = pd.Index(rows.estimid.unique()).sort_values()
+    linked = cases.assign(estimid=brokerages.get_indexer(pd.Index(cases.estimid))).query("estimid >= 0")
+    if linked.empty:
+        raise InputError("No case's brokerage has a recommendation with an abnormal return. Check the links' estimid.")
+    left = linked.case.nunique()
+    ledger.lose("Cases", "the brokerage has no recommendation", cases.case.nunique() - left, left)
+    coded = {
+        "estimid": brokerages.get_indexer(pd.Index(rows.estimid)),
+        "permno": pd.factorize(rows.permno, sort=True)[0],
+    }
+    return Sample(rows[["date", "side", "car"]].assign(**coded), linked, months)
+
+
+def _cases(inputs: Inputs, files: Mapping[str, File], by: str | None) -> pd.DataFrame:
+    table = inputs.read(files["cases"], ["brokerage", "date", "type", *filter(None, [by])], name="the cases")
+    links = inputs.read(files["links"], ["brokerage", "estimid"], name="the links")
+    labels = {"type": _folded(table, "type"), "group": None}
+    if by or table.has("gender"):
+        labels["group"] = _folded(table, by or "gender")
+    cases = pd.DataFrame({"case": np.arange(len(table)), "brokerage": _folded(table, "brokerage"), **labels})
+    for name in labels:
+        if (kinds := cases[name].nunique()) > _MOST_LABELS:
+            column = (by or "gender") if name == "group" else name
+            raise InputError(f"{table.name} has {kinds:,} kinds of {column}, and the limit is {_MOST_LABELS}.")
+    cases["date"] = pd.Series(table.dates("date").dates).dt.normalize()
+    pairs = pd.DataFrame({name: _folded(links, name) for name in ("brokerage", "estimid")}).dropna().drop_duplicates()
+    inputs.ledger.start("Cases", "rows read", len(cases))
+    cases = inputs.ledger.keep(cases, cases.date.notna(), "Cases", "no date")
+    return inputs.ledger.keep(
+        cases, cases.brokerage.isin(pairs.brokerage), "Cases", "brokerage not in the links"
+    ).merge(pairs)
+
+
+def _permnos(inputs: Inputs, table: Table, dates: pd.Series, tickers: File | None) -> pd.Series:
+    if tickers is None:
+        if not table.has("permno"):
+            raise InputError(f"{table.name} has no permno. Add it, or give the IBES-CRSP link as spillover.tickers.")
+        return _identifiers(table, "permno")
+    links = inputs.read(tickers, ["ticker", "permno", "sdate", "edate"], name="the tickers")
+    spans = {name: links.dates(name).dates for name in ("sdate", "edate")}
+    score = links.numbers("score") if links.has("score") else 0
+    known = pd.DataFrame(
+        {"ticker": _folded(links, "ticker"), "permno": _identifiers(links, "permno"), "score": score, **spans}
+    )
+    asked = pd.DataFrame({"ticker": _folded(table, "ticker"), "origin": dates})
+    found = in_force(asked, known.dropna(subset=["ticker", "permno"]), ["ticker"], "sdate", "edate").sort_values(
+        ["score", "permno"]
+    )
+    return found.permno[~found.index.duplicated()].reindex(dates.index)
+
+
+def _identifiers(table: Table, column: str) -> pd.Series:
+    return pd.Series(pd.Categorical.from_codes(*identifiers(table, column))).astype("str")
+
+
+def _folded(table: Table, column: str) -> pd.Series:
+    """Names are typed in either case."""
+    return _identifiers(table, column).str.lower()
