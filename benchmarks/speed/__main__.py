@@ -14,8 +14,9 @@ import pandas as pd
 
 from contender import Job
 from firms import Firms, regression_sample
+from markets import write_market
 from measure import Measured, measured
-from workloads import PAPER_WINDOWS, SUITES, Baseline, Workload
+from workloads import PAPER_WINDOWS, SUITES, Baseline, Market, Workload
 
 _HERE = Path(__file__).parent
 _COLUMNS = "Work", "Baseline", "fbrun, s", "Baseline, s", "Ratio", "Fits alone", "Target", "Peak GB", "Accuracy"
@@ -57,6 +58,9 @@ def _job(workload: Workload, folder: Path) -> Job:
     data, job = workload.data, Job(workload.contender, str(folder), refit=workload.refit, options=workload.options)
     if data is None:
         return job
+    if isinstance(data, Market):
+        returns, events = write_market(folder, **vars(data))
+        return replace(job, data=str(returns), options={"events": str(events)})
     if not isinstance(data, Firms):
         np.savez(path := folder / "sample.npz", **regression_sample(*data))
         return replace(job, data=str(path))
@@ -68,7 +72,9 @@ def _job(workload: Workload, folder: Path) -> Job:
 
 
 def _compare(workload: Workload, baseline: Baseline, ours: Measured, theirs: Measured) -> None:
-    name = baseline.name + f" ({baseline.sample} windows)" * bool(baseline.sample)
+    name = baseline.name + f" ({baseline.sample} {'events' if workload.contender == 'events' else 'windows'})" * bool(
+        baseline.sample
+    )
     times = f"{ours.seconds:.3g}", f"{theirs.seconds:,.{0 if theirs.seconds > 100 else 1}f}"
     ratio, target = f"{theirs.seconds / ours.seconds:.3g}", str(baseline.target or "")
     alone = f"{theirs.fitting / ours.fitting:.3g}" if ours.fitting and theirs.fitting else ""
@@ -80,6 +86,9 @@ def _accuracy(ours: pd.DataFrame, theirs: pd.DataFrame) -> str:
     if "gls" in ours:
         one_only = (ours.isna() != theirs.isna()).sum(axis=None)
         return f"rates within {(ours - theirs).abs().max(axis=None):.0e}; {one_only} found by one only"
+    if "car" in ours:
+        gaps = (ours.car[: len(theirs)] - theirs.car).abs()
+        return f"CARs within {gaps.max():.0e}; {(gaps.isna() != theirs.car.isna()).sum()} found by one only"
     if "estimate" in ours:
         return f"slopes within {np.abs(ours.estimate.to_numpy() - theirs.estimate.to_numpy()).max():.0e}"
     dated = (rows.astype({"origin": "datetime64[s]"}) for rows in (ours, theirs))

@@ -19,7 +19,7 @@ class Job:
     windows: dict[str, int | None] = field(default_factory=dict)  # months by horizon; None expands
     refit: int = 1
     options: dict[str, Any] = field(default_factory=dict)
-    sample: int | None = None  # how many windows of each horizon a slow baseline really fits
+    sample: int | None = None  # how many events, or windows of each horizon, a slow baseline really fits
 
 
 @dataclass(frozen=True)

@@ -102,8 +102,17 @@ def icc(job: Job) -> Timed:
     return Timed(rates[["gordon", "gls", "ct", "mpeg", "oj"]], perf_counter() - started)
 
 
+def events(job: Job) -> Timed:
+    """With the five tests, for the window and for each day."""
+    from fbrun_events import event_study
+
+    started = perf_counter()
+    results = event_study(job.data, job.options["events"], market="vwretd")
+    return Timed(results.files["events.csv"][["car"]], perf_counter() - started)
+
+
 if __name__ == "__main__":
     serve(
         dict.fromkeys(["ridge", "gbm", "rf", "mlp", "xgb_gbm"], walk)
-        | {"command": command, "regressions": regressions, "wrds": wrds, "icc": icc}
+        | {"command": command, "regressions": regressions, "wrds": wrds, "icc": icc, "events": events}
     )

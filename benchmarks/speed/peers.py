@@ -161,6 +161,25 @@ def brentq(job: Job) -> Timed:
     return Timed(pd.DataFrame(rates), perf_counter() - started)
 
 
+def statsmodels(job: Job) -> Timed:
+    """Each event's days are sliced from a matrix, and the loop's time is divided by the number of cores."""
+    import statsmodels.api as sm
+
+    started = perf_counter()
+    read = pd.read_parquet if job.data.endswith(".parquet") else partial(pd.read_csv, engine="pyarrow")
+    rows, events = read(job.data), read(job.options["events"])
+    wide = rows.pivot(index="date", columns="permno", values="ret")
+    returns, market = wide.to_numpy().T, sm.add_constant(rows.groupby("date").vwretd.first().to_numpy())
+    places = wide.columns.get_indexer(events.security), wide.index.searchsorted(events.date)
+    prepared, cars = perf_counter(), []
+    for security, day in list(zip(*places, strict=True))[: job.sample]:
+        before, window = slice(day - 166, day - 16), slice(day - 1, day + 2)
+        fit = sm.OLS(returns[security, before], market[before], missing="drop").fit()
+        cars.append((returns[security, window] - fit.predict(market[window])).sum())
+    loop = (perf_counter() - prepared) * len(events) / len(cars) / joblib.cpu_count()
+    return Timed(pd.DataFrame({"car": cars}), prepared - started + loop, loop)
+
+
 def paper(job: Job) -> Timed:
     """Three models at three horizons, then each one's CG regressions. Ridge's forecasts stand in for all three."""
     linear = walk(ridge, replace(job, sample=None))
@@ -187,4 +206,5 @@ MODELS = {
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", ".*singleton fixed effect")
     others = {"mlforecast": mlforecast, "brentq": brentq, "pyfixest": regressions, "script": paper}
+    others |= {"statsmodels": statsmodels}
     serve({name: partial(walk, model) for name, model in MODELS.items()} | others)

@@ -18,10 +18,17 @@ class Baseline:
 
 
 @dataclass(frozen=True)
+class Market:
+    rows: int
+    events: int
+    kind: str
+
+
+@dataclass(frozen=True)
 class Workload:
     name: str
     contender: str
-    data: Firms | tuple[int, int] | None  # or how many regressions, of how many rows
+    data: Firms | Market | tuple[int, int] | None  # or how many regressions, of how many rows
     baselines: tuple[Baseline, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
     expanding: bool = False
@@ -35,6 +42,7 @@ def targets(quick: bool) -> list[Workload]:
     exact, lightgbm = Baseline("GradientBoostingRegressor", 100, 2 if quick else 6), Baseline("LightGBM", 2)
     forests = Baseline("RandomForestRegressor", 15, 2 if quick else 10), Baseline("scikit-learn-intelex", 3, 10)
     monthly, regressions = Firms(firms, 24 if quick else 48, period=1), (9 if quick else 81, 100_000)
+    market = (2_000_000, 50_000) if quick else (20_000_000, 500_000)
     tables = {"forecaster": "ridge,gbm,rf", "test": "cg", "horizon": "1,2"}
     paper = [Workload("tables", "command", replace(short, horizons=(1, 2, 3)), (Baseline("script", 20, 2),), tables)]
     return [
@@ -48,6 +56,10 @@ def targets(quick: bool) -> list[Workload]:
         Workload("regressions, headline", "regressions", regressions, (Baseline("pyfixest", 10),), {"spec": "time"}),
         Workload("regressions, within", "regressions", regressions, (Baseline("pyfixest", 2),), {"spec": "within"}),
         Workload("five ICCs", "icc", None, (Baseline("brentq", 50),), {"rows": 20_000 if quick else 200_000}),
+        *(
+            Workload(f"events, {kind}", "events", Market(*market, kind), (Baseline("statsmodels", 50, 10_000),))
+            for kind in ("parquet", "csv")
+        ),
         *paper[: not quick],
     ]
 

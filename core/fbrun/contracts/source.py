@@ -9,6 +9,7 @@ import pandas as pd
 
 from fbrun.contracts.plugin import Plugin
 from fbrun.data.files import configured_table, read_table
+from fbrun.data.headers import Named
 from fbrun.data.table import Table
 from fbrun.disk import file_digest, frame_digest
 from fbrun.errors import InputError, suggest
@@ -30,14 +31,14 @@ class Inputs:
     def read(
         self,
         data: Path | pd.DataFrame,
-        columns: Sequence[str],
+        columns: Named,
         only: Sequence[str] = (),
         sheet: str | None = None,
         name: str = "the DataFrame",
     ) -> Table:
         """A file that holds `columns`, read as any of the user's is. With `only`, other columns may be left unread.
 
-        A DataFrame may stand in for it, under `name`.
+        A tuple among `columns` lists the names that one may have. A DataFrame may stand in for the file, under `name`.
         """
         if isinstance(data, pd.DataFrame):
             self.files[name] = frame_digest(data)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pyarrow import parquet
 
-from fbrun.data.headers import HEADER_LINES, headers
+from fbrun.data.headers import HEADER_LINES, Named, headers, spellings
 from fbrun.data.table import Table
 from fbrun.data.text import read_text
 from fbrun.errors import InputError, suggest
@@ -17,19 +17,19 @@ from fbrun.settings import Dataset
 _STATA_PERIODS = {"%tm": (12, "m"), "%tq": (4, "q")}
 
 
-def read_table(path: Path, named: Sequence[str], dataset: Dataset, only: Sequence[str] = ()) -> Table:
+def read_table(path: Path, named: Named, dataset: Dataset, only: Sequence[str] = ()) -> Table:
     """The table whose header holds the `named` columns. With `only`, other columns may be left unread."""
     return configured_table(_opened(path, named, dataset, only), named, dataset)
 
 
-def configured_table(table: Table, named: Sequence[str], dataset: Dataset) -> Table:
+def configured_table(table: Table, named: Named, dataset: Dataset) -> Table:
     table.decimal, table.date_format = dataset.decimal, dataset.date_format
-    for name in named:
-        table.find(name)
+    for names in map(spellings, named):
+        table.find(next(filter(table.has, names), names[0]))
     return table
 
 
-def _opened(path: Path, named: Sequence[str], dataset: Dataset, only: Sequence[str]) -> Table:
+def _opened(path: Path, named: Named, dataset: Dataset, only: Sequence[str]) -> Table:
     if not path.stat().st_size:
         raise InputError(f"{path.name} is empty. Export the data again.")
     suffix = path.suffix.lower()
@@ -83,7 +83,7 @@ def _read_statistical(path: Path, encoding: str | None) -> Table:
     return Table.of(frame, path.name)
 
 
-def _read_workbook(path: Path, named: Sequence[str], sheet: str | None) -> Table:
+def _read_workbook(path: Path, named: Named, sheet: str | None) -> Table:
     with pd.ExcelFile(path, engine="calamine") as workbook:
         names = list(map(str, workbook.sheet_names))
         if sheet is not None and sheet not in names:

@@ -8,21 +8,29 @@ from fbrun.errors import InputError, suggest
 
 HEADER_LINES = 100
 Candidate: TypeAlias = tuple[tuple[str, int], list[str]]  # a separator or a sheet, a line, and its cells
+Named: TypeAlias = Sequence[str | tuple[str, ...]]  # of a tuple, any one will do
 
 
-def headers(path: Path, rows: Iterable[Candidate], named: Sequence[str]) -> list[Candidate]:
+def spellings(name: str | tuple[str, ...]) -> tuple[str, ...]:
+    return (name,) if isinstance(name, str) else name
+
+
+def headers(path: Path, rows: Iterable[Candidate], named: Named) -> list[Candidate]:
     """The rows that hold all the named columns, in order. With none named, those that fill most of the width."""
-    rows, wanted = list(rows), {name.casefold() for name in named}
-    if not wanted:
-        return _full_rows(rows)
-    found = [len(wanted & {cell.casefold() for cell in cells}) for _, cells in rows]
-    if complete := [row for row, number in zip(rows, found, strict=True) if number == len(wanted)]:
+    if not named:
+        return _full_rows(list(rows))
+    lacking = [(row, _absent(named, row[1])) for row in rows]
+    if complete := [row for row, absent in lacking if not absent]:
         return complete
-    closest = max(zip(found, rows, strict=True), key=lambda each: (each[0], len(each[1][1])), default=(0, (0, [])))[1][
-        1
-    ]
-    absent = next(name for name in named if name.casefold() not in {cell.casefold() for cell in closest})
-    raise InputError(f"{path.name} has no column '{absent}'. {suggest(absent, filter(None, closest))}")
+    (_, closest), absent = min(
+        lacking, key=lambda each: (len(each[1]), -len(each[0][1])), default=((("", 0), []), _absent(named, []))
+    )
+    raise InputError(f"{path.name} has no column '{absent[0]}'. {suggest(absent[0], filter(None, closest))}")
+
+
+def _absent(named: Named, cells: list[str]) -> list[str]:
+    present = {cell.casefold() for cell in cells}
+    return [names[0] for names in map(spellings, named) if present.isdisjoint(map(str.casefold, names))]
 
 
 def _full_rows(rows: list[Candidate]) -> list[Candidate]:

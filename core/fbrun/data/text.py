@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
-from fbrun.data.headers import HEADER_LINES, headers
+from fbrun.data.headers import HEADER_LINES, Named, headers
 from fbrun.data.table import Table
 from fbrun.errors import InputError
 
@@ -22,7 +22,7 @@ _SEPARATORS = ",;\t|"
 _CHUNK = 1 << 22
 
 
-def read_text(path: Path, named: Sequence[str], encoding: str | None, only: Sequence[str]) -> Table:
+def read_text(path: Path, named: Named, encoding: str | None, only: Sequence[str]) -> Table:
     with io.TextIOWrapper(_unpacked(path), encoding or "utf-8") as stream:
         start = stream.read(_CHUNK).removeprefix("\ufeff")
         top = list(islice(io.StringIO(start), HEADER_LINES))

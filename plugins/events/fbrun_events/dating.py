@@ -18,6 +18,10 @@ _ZONED = r".*\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[-+]\d\d:?\d\d)"
 _CLOCK = r"(?i)^(?:\S+ )?(?P<h>\d\d?):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d)(?:\.\d+)?)? ?(?P<half>[ap]m)?$"
 
 
+def names_for(role: str, columns: Mapping[str, str]) -> tuple[str, ...]:
+    return (columns[role],) if role in columns else _USUAL_NAMES[role]
+
+
 def column_for(table: Table, role: str, columns: Mapping[str, str], needed: bool = True) -> str:
     """The one named for the role, or else one with a usual name; "" if there is none and none is needed."""
     found = columns.get(role) or next(filter(table.has, _USUAL_NAMES[role]), role * needed)

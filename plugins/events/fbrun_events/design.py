@@ -1,6 +1,6 @@
 """The choices of an event study, and their application to a table of events."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import time
 from pathlib import Path
@@ -129,33 +129,37 @@ class Design:
     def _market(self, inputs: Inputs, data: File, wanted: pd.Index) -> "_Market":
         if not self.market and self.factors is None:
             raise InputError("Name the column of the market's return with --market.")
-        date = self.columns.get("date", "date")
-        table = inputs.read(data, [self.market] if self.market and self.factors is None else [date], name="the returns")
-        returns = read_returns(table, self.columns, wanted, self.percent, inputs.ledger)
         market, percent, columns = self.market or "Mkt-RF", self.percent, self.columns
+        header = market if self.factors is None else dating.names_for("date", columns)
+        table = securities = inputs.read(data, [header], name="the table of returns")
         if self.factors is not None:
-            table, columns = inputs.read(self.factors, [market], name="the factors"), {}
+            table, columns = inputs.read(self.factors, [market], name="the table of factors"), {}
             if percent := typical_size(daily(table, market, False, checked=False)) > _PERCENT_SIZE:
                 inputs.ledger.note(f"The values in {table.name} are read as percentages, as their size shows.")
         # Kenneth French's files leave the date column unnamed.
         date = "" if table.columns[0] == "" and not table.has("date") else dating.column_for(table, "date", columns)
         risk_free = self.risk_free or ("RF" if fullmatch("(?i)mkt.?rf", market) else None)
-        others = list(self.factor_columns)
-        if self.model == "factor" and not others:
-            used = {date, *map(table.find, filter(None, (market, risk_free)))}
-            others = [name for name in table.columns if name not in {*used, ""}] if self.factors is not None else []
-            if not others:
-                raise InputError("The factor model needs factors. Give --factors FILE, or --factor-columns.")
-        series = {
-            name: on_days(table, date, daily(table, name, percent), returns.days)
-            for name in filter(None, (market, *others, risk_free))
-        }
+        names = [market, *self._further_factors(table, date, market, risk_free)]
+        values = {name: daily(table, name, percent) for name in filter(None, (*names, risk_free))}
+        dates = dating.days_of(table, date)
+        returns = read_returns(
+            securities, self.columns, wanted, self.percent, dates[~np.isnan(values[market])], inputs.ledger
+        )
+        series = {name: on_days(table, dates, each, returns.days) for name, each in values.items()}
         if np.isnan(series[market]).all():
             raise InputError(f"{table.name} has no value of {market} on any day of the returns. Check their dates.")
-        described = f"The {self.model} model uses {', '.join([market, *others])}"
-        inputs.ledger.note(described + f", with returns in excess of {risk_free}" * bool(risk_free) + ".")
-        factors = np.column_stack([series[name] for name in (market, *others)])
+        excess = f", with returns in excess of {risk_free}" * bool(risk_free)
+        inputs.ledger.note(f"The {self.model} model uses {', '.join(names)}{excess}.")
+        factors = np.column_stack([series[name] for name in names])
         return _Market(returns, factors, series[risk_free] if risk_free else np.zeros(len(factors)), self)
+
+    def _further_factors(self, table: Table, date: str, market: str, risk_free: str | None) -> Sequence[str]:
+        if self.model != "factor" or self.factor_columns:
+            return self.factor_columns
+        used = {"", date, *map(table.find, filter(None, (market, risk_free)))}
+        if self.factors is None or not (others := [name for name in table.columns if name not in used]):
+            raise InputError("The factor model needs factors. Give --factors FILE, or --factor-columns.")
+        return others
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,13 @@ class Returns:
         return found
 
 
-def read_returns(table: Table, columns: Mapping[str, str], wanted: pd.Index, percent: bool, ledger: Ledger) -> Returns:
-    """Of a wide table, only the `wanted` securities are read."""
+def read_returns(
+    table: Table, columns: Mapping[str, str], wanted: pd.Index, percent: bool, market_days: np.ndarray, ledger: Ledger
+) -> Returns:
+    """Of a wide table, only the `wanted` securities are read.
+
+    A trading day is one on which the market or any security has a return: a day that the table lacks is no holiday.
+    """
     dates = days_of(table, column_for(table, "date", columns))
     ledger.start(table.name, "rows read", len(table))
     if named := column_for(table, "security", columns, needed=False):
@@ -54,6 +59,7 @@ def read_returns(table: Table, columns: Mapping[str, str], wanted: pd.Index, per
             f"{table.name} has no return of any security in the events. It needs a column for each, or else the "
             "columns security and return, which --column can name."
         )
+    days = np.union1d(days, _calendar(market_days[(market_days > days[0]) & (market_days < days[-1])]))
     codes, values, places = codes[rows], values.ravel()[rows], _places(days, dates[rows])
     first, last = np.full(len(securities), len(days)), np.full(len(securities), -1)
     np.minimum.at(first, codes, places)
@@ -83,9 +89,9 @@ def typical_size(values: Floats) -> float:
     return float(np.median(some[some > 0])) if np.count_nonzero(some > 0) >= 5 else 0.0
 
 
-def on_days(table: Table, date: str, values: Floats, days: np.ndarray) -> Floats:
+def on_days(table: Table, dates: np.ndarray, values: Floats, days: np.ndarray) -> Floats:
     """One value a trading day, from a column that may repeat it on many rows."""
-    places = _places(days, days_of(table, date))
+    places = _places(days, dates)
     rows = np.flatnonzero((places >= 0) & ~np.isnan(values))
     return _placed(values[rows], places[rows], len(days), table, rows)
 

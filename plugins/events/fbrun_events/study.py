@@ -26,7 +26,7 @@ from fbrun import (
     whole,
 )
 from fbrun_events.abnormal import Abnormal
-from fbrun_events.dating import column_for, identifiers
+from fbrun_events.dating import column_for, identifiers, names_for
 from fbrun_events.design import Design
 from fbrun_events.significance import HEADLINE, TESTS, inflation, tests
 
@@ -60,7 +60,7 @@ class EventStudy(Design, Study):
     def _exhibit(self, bench: Bench) -> Exhibit:
         ledger, roles = bench.inputs.ledger, self.event_columns
         events = bench.inputs.read(
-            self.events, [roles.get("date", "date"), *filter(None, [self.by])], name="the events"
+            self.events, [names_for("date", roles), *filter(None, [self.by])], name="the table of events"
         )
         codes, names = identifiers(events, column_for(events, "security", roles))
         securities, groups = pd.Series(pd.Categorical.from_codes(codes, names)), self._groups(events)

@@ -16,7 +16,7 @@ _MOST_LABELS = 12
 
 def read_sample(inputs: Inputs, files: Mapping[str, File], design: Design, by: str | None, months: int) -> Sample:
     cases = _cases(inputs, files, by)
-    table = inputs.read(files["recommendations"], ["estimid", "ireccd", "anndats"], name="the recommendations")
+    table = inputs.read(files["recommendations"], ["estimid", "ireccd", "anndats"], name="the table of recommendations")
     rows = pd.DataFrame(
         {"estimid": _folded(table, "estimid"), "date": table.dates("anndats").dates, "code": table.numbers("ireccd")}
     )
@@ -53,8 +53,8 @@ def read_sample(inputs: Inputs, files: Mapping[str, File], design: Design, by: s
 
 
 def _cases(inputs: Inputs, files: Mapping[str, File], by: str | None) -> pd.DataFrame:
-    table = inputs.read(files["cases"], ["brokerage", "date", "type", *filter(None, [by])], name="the cases")
-    links = inputs.read(files["links"], ["brokerage", "estimid"], name="the links")
+    table = inputs.read(files["cases"], ["brokerage", "date", "type", *filter(None, [by])], name="the table of cases")
+    links = inputs.read(files["links"], ["brokerage", "estimid"], name="the table of links")
     labels = {"type": _folded(table, "type"), "group": None}
     if by or table.has("gender"):
         labels["group"] = _folded(table, by or "gender")
@@ -77,7 +77,7 @@ def _permnos(inputs: Inputs, table: Table, dates: pd.Series, tickers: File | Non
         if not table.has("permno"):
             raise InputError(f"{table.name} has no permno. Add it, or give the IBES-CRSP link as spillover.tickers.")
         return _identifiers(table, "permno")
-    links = inputs.read(tickers, ["ticker", "permno", "sdate", "edate"], name="the tickers")
+    links = inputs.read(tickers, ["ticker", "permno", "sdate", "edate"], name="the table of tickers")
     spans = {name: links.dates(name).dates for name in ("sdate", "edate")}
     score = links.numbers("score") if links.has("score") else 0
     known = pd.DataFrame(

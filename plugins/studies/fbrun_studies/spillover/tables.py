@@ -124,8 +124,9 @@ def _slope(pairs: pd.DataFrame, regressors: list[str], side: str, cluster: Any) 
         rows, "car", regressors, entity="estimid", time="month", cluster=cluster, specs=(), intercept=True
     ).iloc[-1]
     words = ("the reaction strengthens", "the reaction weakens")[:: 1 if side == "Buy" else -1]
-    named = {"spec": "clustered", "term": "difference", "hypothesis": "the reaction does not change"}
-    return Estimate(**dict(line) | named).judged(*words)
+    fields: dict[Any, Any] = dict(line)
+    named = replace(Estimate(**fields), spec="clustered", term="difference", hypothesis="the reaction does not change")
+    return named.judged(*words)
 
 
 def _findings(rows: pd.DataFrame) -> Iterator[str]:

@@ -1,0 +1,101 @@
+"""The spillover study, against a planted effect and a slow pairing of cases with recommendations."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import fbrun
+from fbrun_events import event_study
+from fbrun_studies.spillover.simulation import simulate
+from size_events import spillover_p_values
+from support import lost
+
+DATES = ("True dates", "A year earlier", "A year later")
+
+
+@pytest.fixture(scope="module")
+def files():
+    return simulate(stocks=30, spillover=0.25, seed=3)
+
+
+def study(files, tables, **options):
+    options = {f"spillover.{name}": value for name, value in (files | options).items()}
+    return fbrun.study("spillover", tables=tables, options=options)
+
+
+def row(results, grid, term="difference", spec="clustered", test="sell", group="all", **more):
+    rows = results.estimates.query("grid == @grid and term == @term and test == @test and group == @group")
+    rows = rows[rows.spec == spec] if term == "difference" else rows
+    (found,) = rows[(rows[list(more)] == pd.Series(more)).all(axis=1)].itertuples()
+    return found
+
+
+def test_a_planted_spillover_is_found_at_the_true_dates_and_nowhere_else():
+    results = fbrun.study("spillover", options={"spillover.published": True}, out="out")
+    assert [each.title.split(":")[0] for each in results.report.exhibits][:8] == [f"Table {n}" for n in range(10, 18)]
+    for side in ("buy", "sell"):
+        assert row(results, "table_10", test=side).verdict == "the reaction weakens"
+        assert all(row(results, f"table_{number}", test=side).p_value > 0.05 for number in (12, 13, 16))
+        dated = [row(results, "difference_in_differences", test=side, period=when) for when in DATES]
+        assert [each.p_value < 0.05 for each in dated] == [True, False, False]
+    assert "41,565" in repr(results) and 41565 not in set(results.estimates.n)
+
+
+def test_with_none_planted_the_clustered_test_keeps_its_size():
+    found = pd.DataFrame(spillover_p_values(0, seed, stocks=30) for seed in range(6)).xs("clustered", axis=1, level=2)
+    assert found.notna().all(axis=None) and (found < 0.05).sum(axis=None) <= stats.binom.ppf(0.995, found.size, 0.05)
+
+
+def test_the_tables_equal_a_loop_over_cases(files):
+    made = event_study(files["returns"], files["recommendations"], market="vwretd").files["events.csv"]
+    made = made.drop_duplicates().query("ireccd != 3 and reason == ''")
+    own, others = [], []
+    for case in files["cases"].merge(files["links"]).itertuples():
+        months = pd.DateOffset(months=3)
+        near = made[(made.anndats >= case.date - months) & (made.anndats < case.date + months)]
+        near = near.assign(before=near.anndats < case.date, type=case.type, gender=case.gender)
+        own.append(near[near.estimid == case.estimid])
+        others.append(near[(near.estimid != case.estimid) & near.permno.isin(own[-1].permno)])
+    own, others = (pd.concat(parts).query("ireccd >= 4") for parts in (own, others))
+    results = study(files, ["10", "11", "16", "S1"])
+
+    def compared(rows):
+        return rows.car[rows.before].mean() - rows.car[~rows.before].mean()
+
+    plain = stats.ttest_ind(own.car[own.before], own.car[~own.before])
+    assert row(results, "table_10", spec="plain").p_value == pytest.approx(plain.pvalue)
+    assert row(results, "table_10", "before").n == own.before.sum()
+    assert row(results, "table_10", group="civil").estimate == pytest.approx(compared(own[own.type == "civil"]))
+    female, male = (compared(own[own.gender == label]) for label in ("female", "male"))
+    assert row(results, "table_11", split="female").estimate == pytest.approx(female)
+    assert row(results, "table_11", split="female - male").estimate == pytest.approx(female - male)
+    assert row(results, "table_16").estimate == pytest.approx(compared(others))
+    double = row(results, "difference_in_differences", period="True dates")
+    assert double.estimate == pytest.approx(compared(own) - compared(others))
+
+
+def test_files_with_tickers_repeats_and_another_grouping_give_the_same(files):
+    expected, made = row(study(files, ["10"]), "table_10"), files["recommendations"]
+    permnos = pd.Series(made.permno.unique())
+    tickers = pd.DataFrame({"ticker": "T" + permnos, "permno": permnos, "sdate": "2000-01-01", "edate": "2020-01-01"})
+    stale = tickers.assign(permno=np.roll(permnos, 1), sdate="1990-01-01", edate="1999-12-31")
+    changed = {
+        "recommendations": pd.concat([made, made[:500]]).assign(ticker=lambda rows: "T" + rows.pop("permno")),
+        "tickers": pd.concat([stale, tickers]),
+        "cases": files["cases"].rename(columns={"gender": "office"}),
+        "links": files["links"].assign(brokerage=files["links"].brokerage.str.upper()),
+    }
+    for name, frame in changed.items():
+        frame.to_csv(f"{name}.csv", index=False)
+    results = study(files | {name: f"{name}.csv" for name in changed}, ["10", "11"], by="office")
+    assert row(results, "table_10").std_error == pytest.approx(expected.std_error)
+    assert lost(results, "repeats a recommendation") >= made[:500].ireccd.ne(3).sum()
+    assert row(results, "table_11", split="male").n > 0
+
+
+def test_missing_inputs_are_named(files):
+    with pytest.raises(fbrun.InputError, match=r"spillover\.links=FILE"):
+        study({name: files[name] for name in ("recommendations", "cases", "returns")}, ["10"])
+    results = study(files | {"cases": files["cases"].drop(columns="gender")}, ["10", "11"])
+    assert "no gender column" in repr(results)
