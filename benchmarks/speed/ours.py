@@ -106,6 +106,7 @@ def events(job: Job) -> Timed:
     """With the five tests, for the window and for each day."""
     from fbrun_events import event_study
 
+    _warm_up("ridge", {})
     started = perf_counter()
     results = event_study(job.data, job.options["events"], market="vwretd")
     return Timed(results.files["events.csv"][["car"]], perf_counter() - started)

@@ -161,23 +161,46 @@ def brentq(job: Job) -> Timed:
     return Timed(pd.DataFrame(rates), perf_counter() - started)
 
 
-def statsmodels(job: Job) -> Timed:
-    """Each event's days are sliced from a matrix, and the loop's time is divided by the number of cores."""
-    import statsmodels.api as sm
-
+def event_loop(prepare: Callable[..., Callable[[int], float]], job: Job) -> Timed:
+    """The loop's time is scaled to all the events, and divided by the number of cores."""
+    importlib.import_module("statsmodels.api")
     started = perf_counter()
     read = pd.read_parquet if job.data.endswith(".parquet") else partial(pd.read_csv, engine="pyarrow")
-    rows, events = read(job.data), read(job.options["events"])
+    car = prepare(read(job.data), events := read(job.options["events"]))
+    prepared = perf_counter()
+    cars = [car(event) for event in range(job.sample)]
+    loop = (perf_counter() - prepared) * len(events) / len(cars) / joblib.cpu_count()
+    return Timed(pd.DataFrame({"car": cars}), prepared - started + loop)
+
+
+def on_frames(rows: pd.DataFrame, events: pd.DataFrame) -> Callable[[int], float]:
+    import statsmodels.api as sm
+
+    securities = {permno: own.set_index("date") for permno, own in rows.groupby("permno")}
+
+    def car(event: int) -> float:
+        own = securities[events.security[event]]
+        day = own.index.searchsorted(events.date[event])
+        before, window = own.iloc[day - 166 : day - 16], own.iloc[day - 1 : day + 2]
+        alpha, beta = sm.OLS(before.ret, sm.add_constant(before.vwretd), missing="drop").fit().params
+        return (window.ret - alpha - beta * window.vwretd).sum(skipna=False)
+
+    return car
+
+
+def on_arrays(rows: pd.DataFrame, events: pd.DataFrame) -> Callable[[int], float]:
+    import statsmodels.api as sm
+
     wide = rows.pivot(index="date", columns="permno", values="ret")
     returns, market = wide.to_numpy().T, sm.add_constant(rows.groupby("date").vwretd.first().to_numpy())
-    places = wide.columns.get_indexer(events.security), wide.index.searchsorted(events.date)
-    prepared, cars = perf_counter(), []
-    for security, day in list(zip(*places, strict=True))[: job.sample]:
-        before, window = slice(day - 166, day - 16), slice(day - 1, day + 2)
-        fit = sm.OLS(returns[security, before], market[before], missing="drop").fit()
-        cars.append((returns[security, window] - fit.predict(market[window])).sum())
-    loop = (perf_counter() - prepared) * len(events) / len(cars) / joblib.cpu_count()
-    return Timed(pd.DataFrame({"car": cars}), prepared - started + loop, loop)
+    securities, days = wide.columns.get_indexer(events.security), wide.index.searchsorted(events.date)
+
+    def car(event: int) -> float:
+        own, day = returns[securities[event]], days[event]
+        fit = sm.OLS(own[day - 166 : day - 16], market[day - 166 : day - 16], missing="drop").fit()
+        return (own[day - 1 : day + 2] - fit.predict(market[day - 1 : day + 2])).sum()
+
+    return car
 
 
 def paper(job: Job) -> Timed:
@@ -206,5 +229,5 @@ MODELS = {
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", ".*singleton fixed effect")
     others = {"mlforecast": mlforecast, "brentq": brentq, "pyfixest": regressions, "script": paper}
-    others |= {"statsmodels": statsmodels}
+    others |= {"statsmodels": partial(event_loop, on_frames), "statsmodels on arrays": partial(event_loop, on_arrays)}
     serve({name: partial(walk, model) for name, model in MODELS.items()} | others)

@@ -43,6 +43,7 @@ def targets(quick: bool) -> list[Workload]:
     forests = Baseline("RandomForestRegressor", 15, 2 if quick else 10), Baseline("scikit-learn-intelex", 3, 10)
     monthly, regressions = Firms(firms, 24 if quick else 48, period=1), (9 if quick else 81, 100_000)
     market = (2_000_000, 50_000) if quick else (20_000_000, 500_000)
+    loops = Baseline("statsmodels", 50, 5000), Baseline("statsmodels on arrays", sample=5000)
     tables = {"forecaster": "ridge,gbm,rf", "test": "cg", "horizon": "1,2"}
     paper = [Workload("tables", "command", replace(short, horizons=(1, 2, 3)), (Baseline("script", 20, 2),), tables)]
     return [
@@ -56,10 +57,7 @@ def targets(quick: bool) -> list[Workload]:
         Workload("regressions, headline", "regressions", regressions, (Baseline("pyfixest", 10),), {"spec": "time"}),
         Workload("regressions, within", "regressions", regressions, (Baseline("pyfixest", 2),), {"spec": "within"}),
         Workload("five ICCs", "icc", None, (Baseline("brentq", 50),), {"rows": 20_000 if quick else 200_000}),
-        *(
-            Workload(f"events, {kind}", "events", Market(*market, kind), (Baseline("statsmodels", 50, 10_000),))
-            for kind in ("parquet", "csv")
-        ),
+        *(Workload(f"events, {kind}", "events", Market(*market, kind), loops) for kind in ("parquet", "csv")),
         *paper[: not quick],
     ]
 

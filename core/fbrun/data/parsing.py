@@ -76,6 +76,8 @@ def share_of_numbers(text: pd.Series) -> float:
 def parse_numbers(text: pd.Series, decimal: str | None = None) -> Floats:
     if (quick := _machine_written(text, decimal)) is not None:
         return quick
+    if (quick := _machine_written(text := text.str.strip(), decimal)) is not None:
+        return quick
     present = ~is_missing(text)
     plain = _plain(text[present])
     readings = [_numbers(plain, mark) for mark in ([decimal] if decimal else _GROUPING)]
@@ -141,7 +143,9 @@ def _machine_written(text: pd.Series, decimal: str | None) -> Floats | None:
     except pa.ArrowInvalid:
         return None
     if decimal != ".":
-        with_point = cells.filter(compute.match_substring(cells, "."))
+        for some in (cells[:10_000], cells):
+            if len(with_point := some.filter(compute.match_substring(some, "."))):
+                break
         could_be_grouped = compute.match_substring_regex(with_point[:1000], f"^(?:{_number_pattern(',')})$")
         if len(with_point) and (decimal or compute.all(could_be_grouped).as_py()):
             return None

@@ -68,8 +68,9 @@ class Table:
             if position != blanked or types.is_numeric_dtype(raw) or types.is_datetime64_any_dtype(raw):
                 return raw
             text = raw.astype("str").str.strip()
-            short = text.str.len() <= _LONGEST_CODE  # matching every cell takes many times longer
-            return raw.mask(text[short].str.fullmatch(codes, case=False).reindex(raw.index, fill_value=False))
+            coded = (text.str.len() <= _LONGEST_CODE).to_numpy(bool, copy=True)  # matching every cell is slow
+            coded[coded] = text[coded].str.fullmatch(codes, case=False).to_numpy(bool)
+            return raw.mask(coded) if coded.any() else raw
 
         self.fetch = without_codes
 
@@ -130,7 +131,7 @@ class Table:
         if name not in self._dates:
             raw = self._raw(name)
             if types.is_datetime64_any_dtype(raw):
-                return When(pd.DatetimeIndex(raw).tz_localize(None).to_numpy(DATE))
+                return When((raw if raw.dt.tz is None else raw.dt.tz_localize(None)).to_numpy(DATE))
             codes, distinct = self.coded(name)
             with self._located(name, codes):
                 when = parse_dates(distinct, self.date_format)
@@ -141,14 +142,14 @@ class Table:
         return self.fetch(self.columns.index(self.find(name))).reset_index(drop=True)
 
     def _parsed(self, name: str, raw: pd.Series) -> Floats:
-        if isinstance(raw.dtype, pd.StringDtype):
-            text, values = raw.astype("str").str.strip(), np.full(len(raw), np.nan)
-        else:  # a sheet's column mixes numeric cells, which need no parsing, with text
+        with self._located(name):
+            if isinstance(raw.dtype, pd.StringDtype):
+                return parse_numbers(raw.astype("str"), self.decimal)
+            # A sheet's column mixes numeric cells, which need no parsing, with text.
             raw = raw.astype(object)
             typed = raw.map(types.is_number).to_numpy(bool)
-            text, values = self.text(name).mask(typed), raw.where(typed).to_numpy(np.float64, na_value=np.nan)
-        with self._located(name):
-            return np.where(text.isna(), values, parse_numbers(text, self.decimal))
+            values = raw.where(typed).to_numpy(np.float64, na_value=np.nan)
+            return np.where(typed, values, parse_numbers(self.text(name).mask(typed), self.decimal))
 
     @contextmanager
     def _located(self, name: str, codes: Ints | None = None) -> Iterator[None]:

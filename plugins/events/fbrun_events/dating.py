@@ -1,6 +1,7 @@
 """Which security an event is about, and on which trading day the market could first react."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -33,19 +34,39 @@ def identifiers(table: Table, column: str) -> tuple[np.ndarray, pd.Index]:
     codes, texts = table.coded(column)
     # A column with blanks is often saved as floats.
     positions, distinct = pd.factorize(texts.str.replace(r"^(\d+)\.0+$", r"\1", regex=True))
-    return positions[codes], distinct
+    return positions.astype(np.int32)[codes], distinct
 
 
-def days_of(table: Table, column: str) -> np.ndarray:
-    if (when := table.dates(column)).span:
-        raise InputError(f"{table.name}, column '{column}': these are months, quarters or years. Give days.")
-    return when.dates.astype("datetime64[D]")
+@dataclass(frozen=True)
+class Days:
+    """A column of dates, as positions among its few distinct ones."""
+
+    codes: np.ndarray
+    distinct: np.ndarray
+
+    @classmethod
+    def of(cls, table: Table, column: str) -> "Days":
+        if (when := table.dates(column)).span:
+            raise InputError(f"{table.name}, column '{column}': these are months, quarters or years. Give days.")
+        codes, distinct = pd.factorize(when.dates.view(np.int64))
+        return cls(codes, distinct.view(when.dates.dtype).astype("datetime64[D]"))
+
+    def among(self, rows: np.ndarray) -> np.ndarray:
+        """The days of the rows marked, in order."""
+        seen = np.zeros(len(self.distinct), bool)
+        seen[self.codes[rows]] = True
+        return np.unique(self.distinct[seen & ~np.isnat(self.distinct)])
+
+    def places(self, calendar: np.ndarray) -> np.ndarray:
+        """Each row's position in it, or -1."""
+        return np.take(pd.Index(calendar).get_indexer(pd.Index(self.distinct)).astype(np.int32), self.codes)
 
 
 def moments(table: Table, columns: Mapping[str, str], timezone: str) -> np.ndarray:
     """On the exchange's clock. With no time of day, an event is taken to come before the close."""
     date, time = column_for(table, "date", columns), column_for(table, "time", columns, needed=False)
-    days, stamps = days_of(table, date), table.dates(date).dates.copy()
+    coded, stamps = Days.of(table, date), table.dates(date).dates.copy()
+    days = coded.distinct[coded.codes]
     codes, texts = table.coded(date)
     if (zoned := texts.str.fullmatch(_ZONED).to_numpy(bool)).any():
         local = pd.to_datetime(texts.where(zoned), format="ISO8601", utc=True).dt.tz_convert(timezone)

@@ -141,10 +141,11 @@ class Design:
         risk_free = self.risk_free or ("RF" if fullmatch("(?i)mkt.?rf", market) else None)
         names = [market, *self._further_factors(table, date, market, risk_free)]
         values = {name: daily(table, name, percent) for name in filter(None, (*names, risk_free))}
-        dates = dating.days_of(table, date)
-        returns = read_returns(
-            securities, self.columns, wanted, self.percent, dates[~np.isnan(values[market])], inputs.ledger
-        )
+        dates = own = dating.Days.of(table, date)
+        if self.factors is not None:
+            own = dating.Days.of(securities, dating.column_for(securities, "date", self.columns))
+        market_days = dates.among(~np.isnan(values[market]))
+        returns = read_returns(securities, own, self.columns, wanted, self.percent, market_days, inputs.ledger)
         series = {name: on_days(table, dates, each, returns.days) for name, each in values.items()}
         if np.isnan(series[market]).all():
             raise InputError(f"{table.name} has no value of {market} on any day of the returns. Check their dates.")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun import Floats, InputError, Ledger, Table
-from fbrun_events.dating import column_for, days_of, identifiers
+from fbrun_events.dating import Days, column_for, identifiers
 
 _CODES = (-44, -55, -66, -77, -88, -99, -99.99, -999)  # CRSP's and Kenneth French's, for a missing return
 _LARGEST_TYPICAL = 0.2
@@ -34,48 +34,57 @@ class Returns:
 
 
 def read_returns(
-    table: Table, columns: Mapping[str, str], wanted: pd.Index, percent: bool, market_days: np.ndarray, ledger: Ledger
+    table: Table,
+    dates: Days,
+    columns: Mapping[str, str],
+    wanted: pd.Index,
+    percent: bool,
+    market_days: np.ndarray,
+    ledger: Ledger,
 ) -> Returns:
     """Of a wide table, only the `wanted` securities are read.
 
     A trading day is one on which the market or any security has a return: a day that the table lacks is no holiday.
     """
-    dates = days_of(table, column_for(table, "date", columns))
     ledger.start(table.name, "rows read", len(table))
     if named := column_for(table, "security", columns, needed=False):
         codes, securities = identifiers(table, named)
         values = daily(table, column_for(table, "return", columns), percent)
-        traded = ~np.isnan(values) & (codes >= 0) & ~np.isnat(dates)
-        ledger.lose(table.name, "no security, date or return", int((~traded).sum()), int(traded.sum()))
-        days, rows = _calendar(dates[traded]), np.flatnonzero(traded)
+        days = dates.among(~np.isnan(values))
     else:
         securities = pd.Index(table.columns).intersection(wanted)
         values = np.array([daily(table, name, percent) for name in securities]).reshape(len(securities), len(table))
-        rows = np.flatnonzero(~np.isnan(values) & ~np.isnat(dates))
-        days = _calendar(dates[_has_any_return(table, column_for(table, "date", columns), values) & ~np.isnat(dates)])
-        codes, dates = np.repeat(np.arange(len(securities)), len(table)), np.tile(dates, len(securities))
-    if not len(rows):
+        codes = np.arange(len(securities))[:, None]
+        days = dates.among(_has_any_return(table, column_for(table, "date", columns), values))
+    if len(days):
+        days = np.union1d(days, market_days[(market_days > days[0]) & (market_days < days[-1])])
+    codes, places = np.broadcast_arrays(codes, dates.places(days))
+    if not (traded := ~np.isnan(values) & (codes >= 0) & (places >= 0)).any():
         raise InputError(
             f"{table.name} has no return of any security in the events. It needs a column for each, or else the "
             "columns security and return, which --column can name."
         )
-    days = np.union1d(days, _calendar(market_days[(market_days > days[0]) & (market_days < days[-1])]))
-    codes, values, places = codes[rows], values.ravel()[rows], _places(days, dates[rows])
-    first, last = np.full(len(securities), len(days)), np.full(len(securities), -1)
+    codes, values, places = codes[traded], values[traded], places[traded]
+    if named:
+        ledger.lose(table.name, "no security, date or return", len(table) - len(values), len(values))
+    first, last = np.full(len(securities), len(days), places.dtype), np.full(len(securities), -1, places.dtype)
     np.minimum.at(first, codes, places)
     np.maximum.at(last, codes, places)
     if (lengths := np.maximum(last - first + 1, 0)).sum() > _MOST_CELLS:
         raise InputError(f"{table.name} spans over {_MOST_CELLS:,} security-days. Study fewer years at a time.")
     starts = np.cumsum(lengths) - lengths
-    placed = _placed(values, (starts - first)[codes] + places, int(lengths.sum()), table, rows % len(table))
-    ledger.lose(table.name, "repeats a return", len(rows) - (left := int((~np.isnan(placed)).sum())), left)
+    places += (starts - first).astype(places.dtype)[codes]
+    placed = _placed(values, places, int(lengths.sum()), table, traded)
+    ledger.lose(table.name, "repeats a return", len(values) - (left := int((~np.isnan(placed)).sum())), left)
     return Returns(days, securities, placed, starts, first, last)
 
 
 def daily(table: Table, column: str, percent: bool, checked: bool = True) -> Floats:
     table.blank(column, "[a-z]")
     values = table.numbers(column, keep=False)
-    values = np.where(np.isin(values, _CODES[-2:] if percent else _CODES), np.nan, values) / (100 if percent else 1)
+    if (values <= _CODES[0]).any():
+        values = np.where(np.isin(values, _CODES[-2:] if percent else _CODES), np.nan, values)
+    values = values / 100 if percent else values
     if checked and (typical := typical_size(values)) > _LARGEST_TYPICAL:
         raise InputError(
             f"{table.name}, column '{column}': its values are typically {typical:.3g} in size, too large for daily "
@@ -89,11 +98,12 @@ def typical_size(values: Floats) -> float:
     return float(np.median(some[some > 0])) if np.count_nonzero(some > 0) >= 5 else 0.0
 
 
-def on_days(table: Table, dates: np.ndarray, values: Floats, days: np.ndarray) -> Floats:
+def on_days(table: Table, dates: Days, values: Floats, days: np.ndarray) -> Floats:
     """One value a trading day, from a column that may repeat it on many rows."""
-    places = _places(days, dates)
-    rows = np.flatnonzero((places >= 0) & ~np.isnan(values))
-    return _placed(values[rows], places[rows], len(days), table, rows)
+    places = dates.places(days)
+    if not (chosen := (places >= 0) & ~np.isnan(values)).all():
+        values, places = values[chosen], places[chosen]
+    return _placed(values, places, len(days), table, chosen)
 
 
 def _has_any_return(table: Table, date: str, values: Floats) -> np.ndarray:
@@ -106,19 +116,12 @@ def _has_any_return(table: Table, date: str, values: Floats) -> np.ndarray:
     return np.asarray(traded)
 
 
-def _calendar(dates: np.ndarray) -> np.ndarray:
-    return np.sort(pd.unique(dates.view(np.int64))).view(dates.dtype)
-
-
-def _places(days: np.ndarray, dates: np.ndarray) -> np.ndarray:
-    return pd.Index(days.view(np.int64)).get_indexer(pd.Index(dates.view(np.int64)))
-
-
-def _placed(values: Floats, places: np.ndarray, size: int, table: Table, rows: np.ndarray) -> Floats:
+def _placed(values: Floats, places: np.ndarray, size: int, table: Table, chosen: np.ndarray) -> Floats:
+    """`chosen` marks the table's cells that the values came from."""
     placed = np.full(size, np.nan)
     placed[places] = values
-    if (differs := placed[places] != values).any():
-        both = rows[places == places[differs.argmax()]]
-        lines = table.where([rows[differs.argmax()], both[-1]])
+    if np.count_nonzero(~np.isnan(placed)) < len(values) and (differs := placed[places] != values).any():
+        rows = np.flatnonzero(chosen) % len(table)
+        lines = table.where([rows[differs.argmax()], rows[places == places[differs.argmax()]][-1]])
         raise InputError(f"{table.name}, {lines}: one series has two different returns on one day. Keep one.")
     return placed
