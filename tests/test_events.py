@@ -82,6 +82,11 @@ def test_long_wide_percent_and_a_factor_file_agree():
         cars(percent, events)
 
 
+def test_a_wide_table_may_have_thousands_of_columns_in_any_case():
+    returns, events = wide(stocks=1500), scattered(1500, stocks=1500)
+    assert np.allclose(cars(returns.rename(columns=str.lower), events).car, cars(long(returns), events).car)
+
+
 def test_crsp_codes_are_missing_returns():
     returns, events = long(wide()), scattered()
     coded = returns.assign(ret=returns.ret.astype("str"))

@@ -26,8 +26,14 @@ class Table:
     decimal: str | None = None
     date_format: str | None = None
     infinities: dict[str, int] = field(default_factory=dict)  # by column; they count as missing
+    _codes: dict[str, str] = field(default_factory=dict)
     _numbers: dict[str, Floats] = field(default_factory=dict)
     _dates: dict[str, When] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._positions: dict[str, list[int]] = {}
+        for position, column in enumerate(self.columns):
+            self._positions.setdefault(column.casefold(), []).append(position)
 
     @classmethod
     def of(cls, frame: pd.DataFrame, name: str) -> "Table":
@@ -47,6 +53,7 @@ class Table:
             fetch=lambda position: self.fetch(position).iloc[rows],
             lines=self.lines[rows],
             infinities=dict(self.infinities),
+            _codes=dict(self._codes),
             _numbers={name: values[rows] for name, values in self._numbers.items()},
             _dates={name: replace(when, dates=when.dates[rows]) for name, when in self._dates.items()},
         )
@@ -58,35 +65,18 @@ class Table:
         fetch, added = self.fetch, len(self.columns)
         self.fetch = lambda position: pd.Series(values) if position == added else fetch(position)
         self.columns.append(name)
+        self._positions.setdefault(name.casefold(), []).append(added)
 
     def blank(self, name: str, codes: str) -> None:
         """Read a column's cells that match this pattern, such as a vendor's short letter codes, as missing."""
-        fetch, blanked = self.fetch, self.columns.index(self.find(name))
-
-        def without_codes(position: int) -> pd.Series:
-            raw = fetch(position)
-            if position != blanked or types.is_numeric_dtype(raw) or types.is_datetime64_any_dtype(raw):
-                return raw
-            text = raw.astype("str").str.strip()
-            coded = (text.str.len() <= _LONGEST_CODE).to_numpy(bool, copy=True)  # matching every cell is slow
-            coded[coded] = text[coded].str.fullmatch(codes, case=False).to_numpy(bool)
-            return raw.mask(coded) if coded.any() else raw
-
-        self.fetch = without_codes
+        self._codes[self.find(name)] = codes
 
     def has(self, name: str) -> bool:
-        return any(column.casefold() == name.casefold() for column in self.columns)
+        return name.casefold() in self._positions
 
     def find(self, name: str) -> str:
         """The column's own spelling. Case matters only where it tells two columns apart."""
-        matches = [column for column in self.columns if column == name] or [
-            column for column in self.columns if column.casefold() == name.casefold()
-        ]
-        if not matches:
-            raise InputError(f"{self.name} has no column '{name}'. {suggest(name, filter(None, self.columns))}")
-        if len(matches) > 1:
-            raise InputError(f"{self.name} has {len(matches)} columns called '{name}'. Rename all but one.")
-        return matches[0]
+        return self.columns[self._position(name)]
 
     def where(self, rows: Sequence[int] | Ints) -> str:
         lines = " and ".join(str(line) for line in self.lines[np.asarray(rows)])
@@ -138,8 +128,23 @@ class Table:
             self._dates[name] = replace(when, dates=when.dates[codes])
         return self._dates[name]
 
+    def _position(self, name: str) -> int:
+        alike = self._positions.get(name.casefold(), [])
+        matches = [position for position in alike if self.columns[position] == name] or alike
+        if not matches:
+            raise InputError(f"{self.name} has no column '{name}'. {suggest(name, filter(None, self.columns))}")
+        if len(matches) > 1:
+            raise InputError(f"{self.name} has {len(matches)} columns called '{name}'. Rename all but one.")
+        return matches[0]
+
     def _raw(self, name: str) -> pd.Series:
-        return self.fetch(self.columns.index(self.find(name))).reset_index(drop=True)
+        raw, codes = self.fetch(self._position(name)).reset_index(drop=True), self._codes.get(self.find(name))
+        if not codes or types.is_numeric_dtype(raw) or types.is_datetime64_any_dtype(raw):
+            return raw
+        text = raw.astype("str").str.strip()
+        coded = (text.str.len() <= _LONGEST_CODE).to_numpy(bool, copy=True)  # matching every cell is slow
+        coded[coded] = text[coded].str.fullmatch(codes, case=False).to_numpy(bool)
+        return raw.mask(coded) if coded.any() else raw
 
     def _parsed(self, name: str, raw: pd.Series) -> Floats:
         with self._located(name):

@@ -52,7 +52,7 @@ def read_returns(
         values = daily(table, column_for(table, "return", columns), percent)
         days = dates.among(~np.isnan(values))
     else:
-        securities = pd.Index(table.columns).intersection(wanted)
+        securities = pd.Index([name for name in wanted if table.has(name)], dtype="str")
         values = np.array([daily(table, name, percent) for name in securities]).reshape(len(securities), len(table))
         codes = np.arange(len(securities))[:, None]
         days = dates.among(_has_any_return(table, column_for(table, "date", columns), values))
