@@ -1,11 +1,14 @@
 """Small datasets and look-ups that several test files share."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+
+import fbrun
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("FBRUN_TEST_DATA", ROOT.parent / "shared" / "data"))
@@ -44,6 +47,27 @@ def history(firms=60, years=10, seed=0, holes=0.0):
     for column in ("signal", "assets"):
         frame.loc[random.random(len(frame)) < holes, column] = np.nan
     return frame[random.random(len(frame)) >= holes / 2].reset_index(drop=True)
+
+
+@dataclass(frozen=True)
+class Rows(fbrun.EfficiencyTest):
+    """Keeps the rows that a test is handed."""
+
+    variables: tuple[str, ...] = ()
+
+    seen = []
+
+    def needs(self):
+        return fbrun.Needs(variables=self.variables)
+
+    def run(self, sample):
+        self.seen.append(sample.rows)
+        yield fbrun.Estimate(estimate=0.0)
+
+
+def sample_rows(data, *variables, **settings):
+    fbrun.run(data, tests=Rows(variables), **settings)
+    return Rows.seen[-1]
 
 
 def one(results, **key):

@@ -8,21 +8,7 @@ import pandas as pd
 import pytest
 
 import fbrun
-from support import HISTORY, TABLE, history, lost
-
-
-@dataclass(frozen=True)
-class Rows(fbrun.EfficiencyTest):
-    variables: tuple[str, ...] = ()
-
-    seen = []
-
-    def needs(self):
-        return fbrun.Needs(variables=self.variables)
-
-    def run(self, sample):
-        self.seen.append(sample.rows)
-        yield fbrun.Estimate(estimate=0.0)
+from support import HISTORY, TABLE, Rows, history, lost
 
 
 def frame(text):
