@@ -36,6 +36,20 @@ def plain_loop(frame, model, horizon=1, years=100, by="filed", refit="M"):
     return pd.concat(made).set_index(["firm", "filed"]).forecast.sort_index()
 
 
+@pytest.mark.parametrize("standardize", [True, False])
+def test_ridge_with_more_predictors_than_rows(standardize):
+    """The early windows have fewer rows than predictors, and the later ones more."""
+    frame = history(firms=12)
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(len(frame), 50))).add_prefix("x")
+    frame = frame.assign(assets=frame.assets / 1e8, constant=1.5).join(noise)
+    ours, theirs = (
+        forecasts(frame, name, {f"{name}.alpha": 3, f"{name}.standardize": standardize}, min_train=10)
+        for name in ("ridge", "sklearn_ridge")
+    )
+    assert len(ours) > 90
+    pd.testing.assert_series_equal(ours, theirs, rtol=1e-8)
+
+
 def scaled_ridge(alpha):
     return make_pipeline(StandardScaler(), Ridge(alpha))
 

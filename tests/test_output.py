@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -99,12 +100,12 @@ def test_an_interrupted_replacement_restores_the_earlier_set(monkeypatch, failin
     Path("out").mkdir()
     for name in FILES:
         Path("out", name).write_text(f"earlier {name}")
-    before, replace, moves = snapshot(), Path.replace, iter(range(100))
+    before, move, moves = snapshot(), Path.replace, iter(range(100))
 
     def unreliable(source, target):
         if next(moves) == failing_move:
             raise error
-        return replace(source, target)
+        return move(source, target)
 
     results = run(tests="mz", forecasters="random_walk")
     monkeypatch.setattr(Path, "replace", unreliable)
@@ -117,3 +118,16 @@ def test_the_input_is_never_overwritten():
     history().to_csv("results.csv", index=False)
     with pytest.raises(fbrun.InputError, match="would replace the input"):
         fbrun.run("results.csv", out=".", **HISTORY)
+
+
+def test_no_cell_of_any_csv_is_a_formula():
+    table = pd.DataFrame({"=head": ["=1+1", -2.5, None], "kind": pd.Categorical(["@a", "-b", "+0.5"]), "n": [-1, 2, 3]})
+    replace(run(), files={"mine.csv": table}).save("out")
+    assert Path("out/mine.csv").read_text() == "'=head,kind,n\n'=1+1,'@a,-1\n-2.5,'-b,2\n,+0.5,3\n"
+    assert table.kind.tolist() == ["@a", "-b", "+0.5"]
+
+
+def test_a_message_passes_no_control_character_to_the_terminal(cli):
+    history().assign(eps="\x1b]0;title\x07").to_csv("firms.csv")
+    result = cli("--data firms.csv --entity firm --time fyend --outcome eps")
+    assert "' ]0;title ' is not a number" in result.stderr

@@ -246,3 +246,23 @@ def test_a_regression_does_not_depend_on_those_before_it():
     for other, expected in zip(others, alone, strict=True):
         regress(frame)
         pd.testing.assert_frame_equal(regress(other), expected, check_exact=True)
+
+
+def test_one_regressor_needs_no_list_and_the_index_does_not_matter():
+    frame = messy_panel(0).assign(xz=lambda rows: rows.x * rows.z)
+    pd.testing.assert_frame_equal(regress(frame.set_axis([0] * len(frame)), "xz"), regress(frame, ["xz"]))
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        (lambda frame: frame.drop(columns="z"), "no column 'z'"),
+        (lambda frame: frame.assign(x="big"), "column 'x': 'big' is not a number"),
+        (lambda frame: frame.assign(year=frame.year + 0.25), "whole period number"),
+        (lambda frame: frame.assign(firm=None), "needs an entity"),
+        (lambda frame: frame.head(0), "nothing to estimate"),
+    ],
+)
+def test_regress_names_what_is_wrong(change, message):
+    with pytest.raises(fbrun.InputError, match=message):
+        regress(change(messy_panel(0)))

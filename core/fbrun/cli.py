@@ -42,7 +42,7 @@ class _Main(click.Group):
             return super().invoke(ctx)
         except InputError as error:
             logging.getLogger("fbrun").debug("refused", exc_info=error)
-            click.echo(f"Error: {error}", err=True)
+            flags.tell(f"Error: {error}")
             sys.exit(2)
         except KeyboardInterrupt:
             click.echo("Interrupted. Earlier results are intact, and the same command goes on from here.", err=True)
@@ -50,16 +50,18 @@ class _Main(click.Group):
 
 
 @click.group(cls=_Main, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
-@flags.choosing
-@flags.gridded
-@flags.reading
 @flags.models
-@flags.training
 @flags.names("--test", "tests", help="Tests to run, or all.")
 @flags.names("--split", "splits", help="Sample splits, or all.")
+@flags.gridded
+@flags.choosing
+@flags.reading
+@flags.training
+@flags.testing
 @click.option("--origins", metavar="first|last|all", help="Of several origins at one horizon. Default: first.")
 @flags.names("--require", metavar="VARIABLES", help="Test only rows that have these, such as revision.")
-@flags.testing
+@flags.writing
+@flags.general
 @click.version_option(package_name="fbrun")
 @click.pass_context
 def main(context: click.Context, /, out: str, **_: Any) -> None:
@@ -87,6 +89,8 @@ def main(context: click.Context, /, out: str, **_: Any) -> None:
 @flags.reading
 @flags.training
 @flags.testing
+@flags.writing
+@flags.general
 @click.pass_context
 def study_command(context: click.Context, /, name: str, out: str, **_: Any) -> None:
     """Make a paper's tables and figures. `fbrun list` names the studies."""
@@ -100,12 +104,13 @@ def study_command(context: click.Context, /, name: str, out: str, **_: Any) -> N
 
 
 @main.command("audit")
-@flags.choosing
-@flags.gridded
-@flags.reading
-@flags.models
-@flags.training
 @flags.names("--at", metavar="DATES", help="Where the future begins. Default: two dates within the forecasts.")
+@flags.models
+@flags.gridded
+@flags.choosing
+@flags.reading
+@flags.training
+@flags.general
 @click.pass_context
 def audit_command(context: click.Context, /, **_: Any) -> None:
     """Look for look-ahead in your data and forecasters.
@@ -125,6 +130,7 @@ def audit_command(context: click.Context, /, **_: Any) -> None:
 @main.command("init")
 @click.argument("file")
 @flags.reading
+@flags.general
 @click.pass_context
 def init_command(context: click.Context, /, **_: Any) -> None:
     """Propose a file's column roles, and add it to registry.toml.
@@ -140,10 +146,11 @@ def init_command(context: click.Context, /, **_: Any) -> None:
 
 
 @main.command("check")
-@flags.choosing
-@flags.gridded
-@flags.reading
 @click.option("--save", metavar="FILE.parquet", help="Also write the table, such as a source built it.")
+@flags.gridded
+@flags.choosing
+@flags.reading
+@flags.general
 @click.pass_context
 def check_command(context: click.Context, /, **_: Any) -> None:
     """Describe a dataset, and what looks wrong with it, before any training."""

@@ -23,5 +23,10 @@ def suggest(name: str, known: Iterable[str], most: int = 25) -> str:
     return f"Choose from: {', '.join(list(by_folded.values())[:most])}{more}."
 
 
+def printable(text: str) -> str:
+    """Without the control characters that a terminal would obey."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

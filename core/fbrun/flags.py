@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 from click.core import ParameterSource
 
+from fbrun.errors import printable
+
 if TYPE_CHECKING:
     from fbrun.results import Results
 
@@ -33,11 +35,23 @@ def pairs(*flags: str, metavar: str, help: str) -> _Option:
     return click.option(*flags, multiple=True, metavar=metavar, callback=split, help=help)
 
 
+class _Heading(click.Option):
+    """A line of the help, which the parser never sees."""
+
+    def add_to_parser(self, parser: Any, ctx: click.Context) -> None:
+        pass
+
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str]:
+        return f"\n{self.help}:", ""
+
+
+def heading(title: str) -> _Option:
+    return click.option(f"--heading-{title.split()[0]}", cls=_Heading, expose_value=False, help=title)
+
+
 registry = click.option("--registry", metavar="FILE", help="Default: registry.toml, if this folder has one.")
 cache = click.option("--cache", metavar="DIR", help="The cache's folder. Default: FBRUN_CACHE, or your user cache.")
 out = click.option("--out", default="fbrun-out", metavar="DIR", help="Default: fbrun-out.")
-quiet = click.option("--quiet", is_flag=True, help="Show no progress.")
-debug = click.option("--debug", is_flag=True, help="Show tracebacks.")
 
 
 def _together(*options: _Option) -> _Option:
@@ -64,7 +78,7 @@ formats = _together(
     click.option("--date-format", metavar="LAYOUT", help="Such as %d/%m/%Y, where it is ambiguous."),
 )
 reading = _together(
-    registry,
+    heading("Columns"),
     click.option("--entity", metavar="COLUMN", help="Who is forecast. Leave out for a single series."),
     click.option("--time", metavar="COLUMN", help="The period; with --target, the origin."),
     click.option("--outcome", metavar="COLUMN", help="The realized value."),
@@ -78,6 +92,7 @@ reading = _together(
     click.option("--horizon-column", metavar="COLUMN", help="Each forecast's horizon."),
     pairs("--column", "columns", metavar="ROLE=COLUMN", help="The column for a role, such as rd."),
     pairs("--derive", metavar="NAME=FORMULA", help="Add a column."),
+    heading("Rows and files"),
     click.option(
         "--filter", "filters", multiple=True, metavar="FORMULA", help="Forecast only from rows where it holds."
     ),
@@ -86,13 +101,13 @@ reading = _together(
     click.option("--frequency", metavar="NAME", help="annual, semiannual, quarterly or monthly."),
     formats,
     click.option("--sheet", metavar="NAME", help="The workbook's sheet, where several fit."),
-    debug,
 )
 models = _together(
     names("--forecaster", "forecasters", help="Forecasters to run, or all. See `fbrun list`."),
     pairs("--sweep", metavar="NAME.option=VALUES", help="Run each of 0.1,1,10, or of FIRST:LAST:COUNT."),
 )
 training = _together(
+    heading("Training"),
     click.option("--window", metavar="SPAN", help="Such as 10y, or 12m,24m,48m by horizon. Default: expanding."),
     click.option("--window-by", metavar="origin|known_at", help="The date that the window counts. Default: origin."),
     click.option("--refit", metavar="SPAN", help="How often to retrain. Default: 1m."),
@@ -105,18 +120,27 @@ training = _together(
     click.option("--device", metavar="cpu|cuda", help="For forecasters that can use either."),
     click.option("--jobs", type=int, help="Default: all cores, as far as memory allows."),
     click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster instead."),
-    quiet,
 )
 testing = _together(
+    heading("Sample"),
     click.option("--from", "start", metavar="DATE", help="The first origin to test."),
     click.option("--until", metavar="DATE", help="The last origin to test."),
     click.option("--common-rows/--own-rows", help="Test forecasters on the rows they share. Default: common."),
     click.option("--scale", metavar="COLUMN", help="Divide errors and revisions by a size or price."),
     click.option("--winsorize-sample", metavar="SHARE", help="Clip errors and revisions, such as by 0.01 a tail."),
+)
+writing = _together(
+    heading("Output"),
     click.option("--export-sample", is_flag=True, help="Also write the regressions' rows, with Stata and R scripts."),
     out,
     cache,
     click.option("--no-cache", is_flag=True, help="Fit everything afresh, and keep nothing."),
+)
+general = _together(
+    heading("General"),
+    registry,
+    click.option("--quiet", is_flag=True, help="Show no progress."),
+    click.option("--debug", is_flag=True, help="Show tracebacks."),
 )
 
 
@@ -137,6 +161,11 @@ def typed(context: click.Context) -> dict[str, Any]:
     return given
 
 
+def tell(message: str) -> None:
+    """On standard error. A message may quote a cell of the user's file."""
+    click.echo("\n".join(map(printable, message.split("\n"))), err=True)
+
+
 def finish(results: "Results", settings: dict[str, Any]) -> NoReturn:
     from fbrun.report.terminal import report_parts, show
 
@@ -144,14 +173,14 @@ def finish(results: "Results", settings: dict[str, Any]) -> NoReturn:
     if results.has_estimates and settings["progress"]:
         if "cache" in results.manifest:
             _show_reuse(results.manifest["cache"])
-        click.echo(f"\nWrote report.html and the other files to {settings['out']}", err=True)
+        tell(f"\nWrote report.html and the other files to {settings['out']}")
     for failure in results.failures:
-        click.echo(f"Failed: {failure} (--debug shows where)", err=True)
+        tell(f"Failed: {failure} (--debug shows where)")
     sys.exit(1 if results.failures else 0)
 
 
 def _show_reuse(cache: dict[str, Any]) -> None:
     if reused := sum(cache["reused"].values()):
-        click.echo(f"\nReused {reused:,} of {reused + sum(cache['fitted'].values()):,} fits from the cache.", err=True)
+        tell(f"\nReused {reused:,} of {reused + sum(cache['fitted'].values()):,} fits from the cache.")
     for name, reason in list(cache["uncached"].items())[:3]:
-        click.echo(f"{name} was not cached: {reason}.", err=True)
+        tell(f"{name} was not cached: {reason}.")

@@ -14,14 +14,14 @@ from fbrun.contracts.sample import Sample
 from fbrun.contracts.split import Groups, SampleSplit
 from fbrun.contracts.test import EfficiencyTest, Needs
 from fbrun.disk import slug
-from fbrun.errors import InputError, NotApplicable, count
+from fbrun.errors import InputError, NotApplicable
 from fbrun.exporting import Run
+from fbrun.limits import MOST_GROUPS, at_most
 from fbrun.regression.test import RegressionTest
 from fbrun.report.charts import Chart
 from fbrun.scoring import Scorer
 from fbrun.walk.engine import ForecasterFailed
 
-MOST_GROUPS = 60
 RESULT_KEY = ["forecaster", "variant", "versus", "test", "split", "group", "period", "horizon", "spec", "term"]
 COLUMNS = [*RESULT_KEY, *(column.name for column in fields(Estimate) if column.name not in RESULT_KEY)]
 _log = logging.getLogger("fbrun")
@@ -125,11 +125,8 @@ def as_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
 
 def grouped(sample: Sample, groups: Groups, split: str) -> Sample:
     labels = pd.Categorical(groups.labels).rename_categories(str)
-    if len(labels.categories) > MOST_GROUPS:
-        raise InputError(
-            f"The split '{split}' makes {count(len(labels.categories), 'group')}, and the limit is {MOST_GROUPS}. "
-            "Choose a coarser column, or quantiles."
-        )
+    coarser = "Choose a coarser column, or quantiles."
+    at_most(MOST_GROUPS, len(labels.categories), "groups", owner=f"The split '{split}'", fix=coarser)
     rows = (sample.rows if groups.rows is None else groups.rows).assign(group=labels)
     if groups.characteristic is not None:
         rows["characteristic"] = groups.characteristic.to_numpy()

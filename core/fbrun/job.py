@@ -13,6 +13,7 @@ from fbrun.catalog import Catalog
 from fbrun.data.panel import Panel
 from fbrun.errors import InputError, suggest
 from fbrun.grid import needs_of
+from fbrun.limits import MOST_CELLS, at_most
 from fbrun.loading import Data, DataChoice, load
 from fbrun.registry import load_catalog
 from fbrun.selection import Choices, Selection
@@ -80,6 +81,8 @@ def prepare(
     lineup = selection.choose_forecasters(
         _default_forecasters(catalog, loaded, usual_models) if forecasters is None else forecasters, plan.sweep
     )
+    cells = len(lineup) * len(selection.plugins["test"]) * len(selection.plugins["split"]) * len(plan.horizons)
+    at_most(MOST_CELLS, cells, "cells", owner="The grid", fix="Run fewer forecasters, tests, splits or horizons.")
     needs = needs_of(selection.plugins["test"])
     if loaded.panel.dataset.predictors or not loaded.panel.dataset.target:  # else there is nothing to train on
         for key, values in (sweep for each in needs for sweep in each.sweep.items()):

@@ -108,8 +108,14 @@ def _with_parent(path: Path) -> Path:
 
 def _as_text_cells(table: pd.DataFrame) -> pd.DataFrame:
     """A spreadsheet would run a cell that starts with = + - or @, so such text gets an apostrophe."""
-    table = table.copy()
-    for name in table.columns[table.dtypes == "str"]:
-        text = table[name]
-        table[name] = text.mask(text.str.match(r"[-=+@\t\r]") & ~text.str.fullmatch(r"-[\d.]+"), "'" + text)
+    table = table.set_axis(_inert(pd.Series(table.columns)), axis=1)
+    for position, (_, column) in enumerate(table.items()):
+        if column.dtype.kind == "O":
+            table.isetitem(position, _inert(column).array)
     return table
+
+
+def _inert(cells: pd.Series) -> pd.Series:
+    text = cells.astype("str")
+    is_number = text.str.fullmatch(r"[-+]\d*\.?\d+([eE][-+]?\d+)?")
+    return text.mask(text.str.match(r"[-=+@\t\r]") & ~is_number, "'" + text)

@@ -11,10 +11,9 @@ import numpy as np
 
 from fbrun.contracts.forecaster import Forecaster
 from fbrun.errors import InputError
+from fbrun.limits import MOST_VALUES, at_most
 from fbrun.options import configured, converted, defaults
 from fbrun.walk.tuning import Tuned
-
-MOST_VALUES = 200
 
 
 @dataclass(frozen=True)
@@ -35,8 +34,7 @@ def forecaster(kind: type[Forecaster], name: str, options: Mapping[str, Any]) ->
     tuned = _tuned_options(kind, name, options)
     if not tuned:
         return configured(kind, name, options)
-    if (total := prod(map(len, tuned.values()))) > MOST_VALUES:
-        raise InputError(f"{name} has {total:,} combinations to tune, and the limit is {MOST_VALUES}. List fewer.")
+    at_most(MOST_VALUES, prod(map(len, tuned.values())), "combinations to tune", owner=name, fix="List fewer.")
     choices = [dict(zip(tuned, each, strict=True)) for each in product(*tuned.values())]
     models = [configured(kind, name, {**options, **choice}) for choice in choices]
     try:

@@ -55,12 +55,14 @@ class Formula:
         placeholders = iter(self._quoted)
         try:
             tree = ast.parse(re.sub("`[^`]*`", lambda _: next(placeholders), text).strip(), mode="eval")
+            with np.errstate(all="ignore"):
+                self.values: Floats = np.broadcast_to(self._value(tree.body), len(table)).astype(np.float64)
         except SyntaxError as error:
             raise InputError(
                 f"The formula '{text}' cannot be read: {error.msg}. Put `backticks` around unusual column names."
             ) from None
-        with np.errstate(all="ignore"):
-            self.values: Floats = np.broadcast_to(self._value(tree.body), len(table)).astype(np.float64)
+        except (RecursionError, MemoryError, OverflowError):
+            raise InputError(f"The formula '{text[:60]}...' is too long. Derive it in several steps.") from None
 
     def _column(self, name: str) -> str:
         self.columns.add(column := self._table.find(self._quoted.get(name, name)))

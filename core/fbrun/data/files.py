@@ -10,7 +10,7 @@ from pyarrow import parquet
 
 from fbrun.data.headers import HEADER_LINES, Named, headers, spellings
 from fbrun.data.table import Table
-from fbrun.data.text import read_text
+from fbrun.data.text import held_whole, read_text
 from fbrun.errors import InputError, suggest
 from fbrun.settings import Dataset
 
@@ -36,6 +36,7 @@ def _opened(path: Path, named: Named, dataset: Dataset, only: Sequence[str]) -> 
     try:
         if suffix in (".parquet", ".pq"):
             return _read_parquet(path)
+        held_whole(path, path.stat().st_size)
         if suffix in (".dta", ".sas7bdat", ".xpt"):
             return _read_statistical(path, dataset.encoding)
         if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):

@@ -17,6 +17,7 @@ from pyarrow import csv as arrow_csv
 from fbrun.data.headers import HEADER_LINES, Named, headers
 from fbrun.data.table import Table
 from fbrun.errors import InputError
+from fbrun.limits import in_memory
 
 _SEPARATORS = ",;\t|"
 _CHUNK = 1 << 22
@@ -35,6 +36,7 @@ def read_text(path: Path, named: Named, encoding: str | None, only: Sequence[str
         body = bytearray(start[sum(map(len, top[:line])) :].encode())
         while chunk := stream.read(_CHUNK):
             body += chunk.encode()
+            held_whole(path, len(body))  # an archive's size shows only now
     body += b"\n"
 
     wanted = {name.casefold() for name in only}
@@ -50,6 +52,10 @@ def read_text(path: Path, named: Named, encoding: str | None, only: Sequence[str
         return pd.Series(column[: len(rows)] if filled[: len(rows)].all() else column.take(rows), dtype="str")
 
     return Table(path.name, [columns[position] for position in positions], fetch, lines[rows], "line")
+
+
+def held_whole(path: Path, size: int) -> None:
+    in_memory(size, path.name, "Keep fewer columns, or save it as Parquet, which is read a column at a time.")
 
 
 def _unpacked(path: Path) -> IO[bytes]:

@@ -11,6 +11,7 @@ from pydantic import Field
 from fbrun.contracts.estimate import INTERACTION, NO_DIFFERENCE, NOT_REJECTED, Estimate
 from fbrun.contracts.sample import Sample
 from fbrun.contracts.test import EfficiencyTest
+from fbrun.data.table import Table
 from fbrun.errors import InputError
 from fbrun.options import configured
 from fbrun.regression.estimates import estimates
@@ -96,7 +97,7 @@ class RegressionTest(Estimation, EfficiencyTest):
 def regress(
     data: pd.DataFrame,
     outcome: str,
-    regressors: Sequence[str],
+    regressors: str | Sequence[str],
     *,
     entity: str,
     time: str,
@@ -109,16 +110,16 @@ def regress(
 
     With `intercept`, that is reported too, and the pooled spec is the headline.
     """
-    if absent := [name for name in (outcome, *regressors, entity, time) if name not in data]:
-        raise InputError(f"The data has no column '{absent[0]}'.")
-    if data[[entity, time]].isna().any(axis=None) or not pd.api.types.is_integer_dtype(data[time]):
+    columns, names = Table.of(data, "the DataFrame"), [regressors] if isinstance(regressors, str) else regressors
+    if not len(data) or not (len(names) or intercept):
+        raise InputError("There is nothing to estimate. Give some rows, and a regressor or intercept=True.")
+    entities, periods = columns.text(entity), pd.Series(columns.numbers(time))
+    if entities.isna().any() or (periods % 1 != 0).any():
         raise InputError(f"Every row needs an entity in '{entity}' and a whole period number in '{time}'.")
-    rows = pd.DataFrame(
-        {"entity": data[entity], "author": None, "time": data[time], "origin": data[time], "actual": data[outcome]}
-    )
-    regression = Regression(
-        rows, data[outcome], {name: data[name] for name in regressors}, intercept="intercept" if intercept else None
-    )
+    rows = pd.DataFrame({"entity": entities.astype("category"), "author": None, "actual": columns.numbers(outcome)})
+    rows["time"] = rows["origin"] = periods.astype("int64")
+    slopes = {name: pd.Series(columns.numbers(name)) for name in names}
+    regression = Regression(rows, rows.actual, slopes, intercept="intercept" if intercept else None)
     results = configured(Estimation, "regress", {"cluster": cluster, "lags": lags, "specs": specs}).estimate(
         regression, horizon=1
     )

@@ -25,8 +25,8 @@ def lay_out(
     manifest: Mapping[str, Any],
     attrition: pd.DataFrame,
 ) -> Report:
-    options = estimates.forecaster.map({each["forecaster"]: each["option"] for each in manifest["sweep"]}).astype("str")
-    names = estimates.forecaster + (" " + options + "=" + estimates.variant).where(estimates.variant != "", "")
+    swept = {(each["forecaster"], each["value"]): each["name"] for each in manifest["sweep"]}
+    names = [swept.get(key, key[0]) for key in zip(estimates.forecaster, estimates.variant, strict=True)]
     cells = estimates.assign(forecaster=names).groupby(["test", "split"], sort=False)
     sections = [_section(str(test), str(split), tests[str(test)], rows, charts) for (test, split), rows in cells]
     data = manifest["data"]

@@ -7,6 +7,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from fbrun.errors import printable
 from fbrun.report.exhibits import Report, TextTable
 
 _UNLIMITED = 1000
@@ -14,33 +15,33 @@ Parts = Iterable[RenderableType]
 
 
 def report_parts(report: Report) -> Iterator[RenderableType]:
-    yield Text(f"Data: {_printable(report.data)}", "bold yellow" if report.simulated else "bold")
+    yield Text(f"Data: {printable(report.data)}", "bold yellow" if report.simulated else "bold")
     yield from lines(report.notes, "dim")
     for exhibit in report.exhibits:
         if exhibit.brief is not None:
             yield from (part for table in exhibit.brief for part in table_parts(table, exhibit.topic))
         elif exhibit.panels or not exhibit.charts:
-            yield Text(f"\n{_printable(exhibit.title)}", "bold underline")
+            yield Text(f"\n{printable(exhibit.title)}", "bold underline")
             yield from (part for table in exhibit.panels for part in table_parts(table))
             yield from lines(exhibit.notes, "dim")
 
 
 def table_parts(source: TextTable, subtitle: str = "") -> Iterator[RenderableType]:
     if source.title:
-        yield Text.assemble("\n", (_printable(source.title), "bold"), (f"  {subtitle}".rstrip(), "italic"))
+        yield Text.assemble("\n", (printable(source.title), "bold"), (f"  {subtitle}".rstrip(), "italic"))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     above = [[text * (not place) for text, span in line for place in range(span)] for line in source.above]
     for header, *others in zip(source.cells, *above, strict=True):
-        text = "\n".join(map(_printable, [*others, str(header)]))
+        text = "\n".join(map(printable, [*others, str(header)]))
         table.add_column(Text(text), justify="right" if header in source.numeric else "left")
     for number, row in enumerate(source.cells.to_numpy()):
-        table.add_row(*(Text(_printable(cell)) for cell in row), style="italic" if number in source.quoted else None)
+        table.add_row(*(Text(printable(cell)) for cell in row), style="italic" if number in source.quoted else None)
     yield table
     yield from lines(source.notes, "dim")
 
 
 def lines(texts: Iterable[str], style: str = "") -> Iterator[RenderableType]:
-    return (Text(_printable(text), style) for text in texts)
+    return (Text(printable(text), style) for text in texts)
 
 
 def show(parts: Parts) -> None:
@@ -55,7 +56,3 @@ def plain(parts: Parts) -> str:
     with console.capture() as captured:
         console.print(*parts, sep="\n")
     return captured.get()
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)

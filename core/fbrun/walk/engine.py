@@ -18,6 +18,7 @@ from fbrun.contracts.forecaster import Forecast, Forecaster
 from fbrun.data import calendar
 from fbrun.data.panel import KEY, Panel
 from fbrun.errors import InputError, NotApplicable, count
+from fbrun.limits import in_memory
 from fbrun.walk.bounds import Tally, bounded
 from fbrun.walk.choosing import chosen_columns, holding_others
 from fbrun.walk.filling import filled_features
@@ -174,6 +175,7 @@ class Engine:
     def _fit(
         self, names: Sequence[str], horizon: int, rows: pd.DataFrame, windows: list[Window], possible: int = 0
     ) -> None:
+        in_memory(8 * len(rows) * (len(self._done) + len(names)), "The forecasts", "Run fewer forecasters at a time.")
         values = {name: np.full(len(rows), np.nan) for name in names}
         details: list[dict[str, Any]] = []
         label = names[0] + f" and {len(names) - 1} more" * (len(names) > 1)

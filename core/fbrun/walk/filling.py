@@ -7,6 +7,7 @@ from fbrun.arrays import Bools, Floats, Ints
 from fbrun.data import calendar
 from fbrun.data.asof import cross_sections
 from fbrun.data.panel import Panel
+from fbrun.limits import MOST_PREDICTORS, at_most, in_memory
 from fbrun.settings import months
 from fbrun.threads import in_threads
 from fbrun.walk.store import Features
@@ -19,6 +20,9 @@ def filled_features(
 ) -> Features:
     """Use the median (or mean) over each entity's latest record: within the industry if possible, else overall."""
     names = panel.predictors if roles is None else tuple(map(panel.column, roles))
+    fewer = "Name fewer with --predictors."
+    at_most(MOST_PREDICTORS, len(names), "predictors", owner=panel.table.name, fix=fewer)
+    in_memory(9 * len(inputs) * len(names), f"{len(inputs):,} rows of {len(names):,} predictors", fewer)
     rows = inputs.row.to_numpy()
     values = np.empty((len(inputs), len(names)))
 

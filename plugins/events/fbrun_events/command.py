@@ -27,10 +27,8 @@ from fbrun_events.api import event_study
 @flags.pairs("--column", "columns", metavar="ROLE=COLUMN", help="In the returns: security, date or return.")
 @flags.pairs("--event-column", "event_columns", metavar="ROLE=COLUMN", help="In the events: security, date or time.")
 @flags.formats
-@flags.registry
 @flags.out
-@flags.quiet
-@flags.debug
+@flags.general
 @click.pass_context
 def command(context: click.Context, /, out: str, **_: Any) -> None:
     """An event study. Writes events.csv, with each event's abnormal return or the reason why it has none.

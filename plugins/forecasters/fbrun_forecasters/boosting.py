@@ -18,7 +18,7 @@ from fbrun_forecasters.extras import CUDA
 
 @dataclass(frozen=True)
 class BoostingOptions(Forecaster, ABC):
-    n_estimators: PositiveInt = 100
+    n_estimators: Annotated[int, Field(ge=1, le=100_000)] = 100
     learning_rate: Annotated[float, Field(gt=0, le=2)] = 0.1
     max_depth: Annotated[int, Field(ge=1, le=16)] = 3
     min_samples_leaf: PositiveInt = 5

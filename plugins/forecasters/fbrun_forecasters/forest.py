@@ -15,7 +15,7 @@ _TREES_AT_ONCE = 50
 
 @dataclass(frozen=True)
 class ForestOptions(Forecaster, ABC):
-    n_estimators: PositiveInt = 200
+    n_estimators: Annotated[int, Field(ge=1, le=100_000)] = 200
     max_depth: Annotated[int, Field(ge=1, le=64)] = 7
     min_samples_leaf: PositiveInt = 5
     max_features: Share = 1.0

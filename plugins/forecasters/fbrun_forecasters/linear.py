@@ -46,13 +46,9 @@ class Ridge(RidgeOptions, BatchForecaster):
 
     @classmethod
     def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Floats]]:
-        for window, moments in zip(windows, moments_of(windows), strict=True):
-            system = _System(moments)
-            slopes = [system.slopes(ridge.alpha_for(window.n_train), ridge.standardize) for ridge in variants]
-            # One dot product for each forecast: a matrix product would round it according to its neighbours.
-            new = window.X_predict
-            new -= moments.means[:-1]
-            yield list(moments.means[-1] + np.vecdot(new, np.array(slopes)[:, None]))
+        moments = moments_of([window for window in windows if not _is_wide(window)])
+        for window in windows:
+            yield _from_rows(variants, window) if _is_wide(window) else _from_moments(variants, window, next(moments))
 
 
 @dataclass(frozen=True)
@@ -80,6 +76,30 @@ class SklearnRidge(RidgeOptions):
         # Not model.predict, whose rounding of a row depends on how many others there are.
         new = np.ascontiguousarray(scaler.transform(window.X_predict))
         return np.asarray((new * model.coef_).sum(axis=1) + model.intercept_)
+
+
+def _is_wide(window: Window) -> bool:
+    return window.n_train < len(window.predictors)
+
+
+def _from_moments(variants: Sequence[Ridge], window: Window, moments: Moments) -> list[Floats]:
+    system = _System(moments)
+    slopes = [system.slopes(ridge.alpha_for(window.n_train), ridge.standardize) for ridge in variants]
+    # One dot product for each forecast: a matrix product would round it according to its neighbours.
+    new = window.X_predict
+    new -= moments.means[:-1]
+    return list(moments.means[-1] + np.vecdot(new, np.array(slopes)[:, None]))
+
+
+def _from_rows(variants: Sequence[Ridge], window: Window) -> list[Floats]:
+    """The dual, X'(XX' + alpha I)^-1 y. Unstandardized, XX' would lose ratios beside dollars to rounding."""
+    data, raw = Standardized(window), [ridge for ridge in variants if not ridge.standardize]
+    unscaled = iter(_from_moments(raw, window, next(moments_of([window]))) if raw else ())
+    solve = _solver(data.X @ data.X.T, data.y)
+    return [
+        data.linear(solve(ridge.alpha_for(window.n_train)) @ data.X) if ridge.standardize else next(unscaled)
+        for ridge in variants
+    ]
 
 
 class _System:

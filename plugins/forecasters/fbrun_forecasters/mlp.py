@@ -24,7 +24,7 @@ class MLP(BatchForecaster):
     weight_decay: NonNegativeFloat = 0.001
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     batch_size: Annotated[int, Field(ge=2, le=65_536)] = 256
-    epochs: PositiveInt = 100
+    epochs: Annotated[int, Field(ge=1, le=100_000)] = 100
     patience: PositiveInt | None = 10
     """Stop after this many epochs without improvement on the held-out rows. None trains on all rows to the end."""
     validation: Annotated[float, Field(gt=0, lt=1)] = 0.2

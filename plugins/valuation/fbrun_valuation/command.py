@@ -11,11 +11,13 @@ from fbrun_valuation.api import icc
 @click.command("icc")
 @flags.names("--forecasts", metavar="COLUMNS", help="Your own forecasts, from one year ahead to five.")
 @flags.names("--test", "tests", help="Further tests, such as deciles.")
+@flags.models
 @flags.choosing
 @flags.reading
-@flags.models
 @flags.training
 @flags.testing
+@flags.writing
+@flags.general
 @click.pass_context
 def command(context: click.Context, /, out: str, **_: Any) -> None:
     """Implied costs of capital from a model's, analysts' or your own earnings forecasts. Writes icc.parquet.
