@@ -11,11 +11,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, cg
 
 from fbrun import Estimate, Floats, NotApplicable, t_test
 
 Spec = Literal["time", "within"]
 _AT_ONCE = 100
+_RIDGE = 1e-12  # fixes the one level that the two sets of effects leave free
 
 
 @dataclass(frozen=True)
@@ -69,23 +71,27 @@ class Draws:
     def time_effects(self, values: Floats, spec: Spec) -> Floats:
         """For `within`, the values must have lost their entities' means, and only entities may be drawn."""
         if spec == "within":
-            return np.asarray(np.matmul(self._inverses, self.by_period(values)[..., None])[..., 0])
+            return self._beside_entity_effects(self.by_period(values))
         return np.asarray(self.by_period(values) / np.maximum(self._sizes, 1))
 
     @cached_property
     def _sizes(self) -> Floats:
         return np.asarray(self.of_entities @ self.cells.counts * self.of_periods)
 
-    @cached_property
-    def _inverses(self) -> Floats:
-        """Of the period dummies' products, net of entity means."""
-        counts = self.cells.counts.toarray()
-        shares = counts / counts.sum(axis=1, keepdims=True)
-        products = [
-            np.diag(sizes) - (counts.T * weights) @ shares
-            for sizes, weights in zip(self._sizes, self.of_entities, strict=True)
-        ]
-        return np.linalg.pinv(np.array(products), rcond=1e-10, hermitian=True)
+    def _beside_entity_effects(self, sums: Floats) -> Floats:
+        """Every draw's normal equations at once, by conjugate gradients: inverting each is cubic in the periods."""
+        counts, scale = self.cells.counts, np.maximum(self._sizes, 1) ** -0.5
+        weights = self.of_entities / counts.sum(axis=1)
+
+        def product(flat: Floats) -> Floats:
+            through_entities = ((flat.reshape(sums.shape) * scale) @ counts.T * weights) @ counts * scale
+            return np.asarray(flat * (1 + _RIDGE) - through_entities.ravel())
+
+        system = LinearOperator((sums.size, sums.size), matvec=product, dtype=np.float64)
+        solved, unfinished = cg(system, (sums * scale).ravel(), rtol=1e-10)
+        if unfinished:
+            raise ArithmeticError("the bootstrap's time effects did not converge")
+        return np.asarray(solved.reshape(sums.shape) * scale)
 
 
 def bootstrapped(
