@@ -71,7 +71,7 @@ def test_labels_stay_text():
     not shutil.which("pdflatex") or not shutil.which("pdftotext"), reason="needs pdflatex and pdftotext"
 )
 def test_labels_survive_latex():
-    run(forecasters={LABEL: "ridge"}, out="out")
+    run(forecasters={LABEL: "ridge", "\u03bb\u22655 \x1b": "ols"}, out="out")
     subprocess.run(["pdflatex", "-halt-on-error", "tables.tex"], cwd="out", check=True, capture_output=True)
     text = subprocess.run(
         ["pdftotext", "tables.pdf", "-"], cwd="out", check=True, capture_output=True, text=True

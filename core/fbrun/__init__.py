@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from fbrun.inspecting.proposal import init as init
     from fbrun.ledger import Ledger as Ledger
     from fbrun.regression.inference import t_test as t_test
+    from fbrun.regression.series import difference as difference
     from fbrun.regression.series import mean_over_time as mean_over_time
     from fbrun.regression.terms import Regression as Regression
     from fbrun.regression.test import Estimation as Estimation
@@ -87,7 +88,7 @@ _PUBLIC = {
     "inspecting.proposal": "init",
     "ledger": "Ledger",
     "regression.inference": "t_test",
-    "regression.series": "mean_over_time",
+    "regression.series": "difference mean_over_time",
     "regression.terms": "Regression",
     "regression.test": "Estimation RegressionTest regress",
     "regression.yearly": "Yearly YearlyTest",

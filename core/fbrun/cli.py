@@ -44,6 +44,11 @@ class _Main(click.Group):
             logging.getLogger("fbrun").debug("refused", exc_info=error)
             flags.tell(f"Error: {error}")
             sys.exit(2)
+        except OSError as error:
+            if not error.filename:
+                raise
+            flags.tell(f"Error: Cannot use {error.filename}: {error.strerror}. Check the path, or choose another.")
+            sys.exit(2)
         except KeyboardInterrupt:
             click.echo("Interrupted. Earlier results are intact, and the same command goes on from here.", err=True)
             sys.exit(_INTERRUPTED)

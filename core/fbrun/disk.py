@@ -2,12 +2,17 @@
 
 import hashlib
 import json
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111  (pathlib's raises for a name such as ~$book.xlsx)
 
 
 def file_digest(path: Path) -> str:

@@ -7,6 +7,10 @@ from difflib import get_close_matches
 class InputError(ValueError):
     """A mistake that the user can mend. The message names the cause and the fix."""
 
+    def _render_traceback_(self) -> list[str]:
+        """A notebook shows this instead of fbrun's frames, which are no help to the user."""
+        return [f"InputError: {self}"]
+
 
 class NotApplicable(Exception):
     """One cell of the grid has no meaning on this data. The message becomes its note."""

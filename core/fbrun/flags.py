@@ -90,6 +90,8 @@ reading = _together(
     names("--given", metavar="COLUMNS", help="Forecasts made elsewhere."),
     click.option("--author", metavar="COLUMN", help="Who made each given forecast."),
     click.option("--horizon-column", metavar="COLUMN", help="Each forecast's horizon."),
+    pairs("--ahead", metavar="HORIZON=COLUMN", help="Or else forecasts made in each row's period."),
+    pairs("--earlier", metavar="HORIZON=COLUMN", help="Or else forecasts made for each row's period."),
     pairs("--column", "columns", metavar="ROLE=COLUMN", help="The column for a role, such as rd."),
     pairs("--derive", metavar="NAME=FORMULA", help="Add a column."),
     heading("Rows and files"),

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from fbrun.caching.cache import Cache
-from fbrun.catalog import Catalog
+from fbrun.catalog import EVERY, Catalog
 from fbrun.data.panel import Panel
 from fbrun.errors import InputError, suggest
 from fbrun.grid import needs_of
@@ -76,7 +76,7 @@ def prepare(
 
     loaded = load(plan.data if data is None else data, dataset, selection, plan.seed)
     selection.given = tuple(loaded.panel.given)
-    if clash := next((name for name in selection.given if name in catalog.entries["forecaster"]), None):
+    if clash := next((name for name in selection.given if name in (EVERY, *catalog.entries["forecaster"])), None):
         raise InputError(f"The --given column '{clash}' has a forecaster's name. Rename it, or --derive a copy.")
     lineup = selection.choose_forecasters(
         _default_forecasters(catalog, loaded, usual_models) if forecasters is None else forecasters, plan.sweep

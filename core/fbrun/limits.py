@@ -6,6 +6,7 @@ from fbrun.errors import InputError
 
 MOST_CELLS = 100_000
 MOST_PREDICTORS = 50_000
+LARGEST_NUMBER = 1e50  # the variance of a squared error is a fourth power, and must not overflow
 MOST_GROUPS = 60
 MOST_VALUES = 200  # of a sweep, or to tune among
 

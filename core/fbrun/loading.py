@@ -10,12 +10,13 @@ from typing import TypeAlias
 import pandas as pd
 
 from fbrun.contracts.source import Inputs, Source
+from fbrun.data.by_horizon import by_horizon
 from fbrun.data.files import read_table
 from fbrun.data.forecast_table import ForecastTable
 from fbrun.data.history import History
 from fbrun.data.panel import Panel
 from fbrun.data.table import Table
-from fbrun.disk import file_digest, frame_digest
+from fbrun.disk import file_digest, frame_digest, user_path
 from fbrun.errors import InputError, suggest
 from fbrun.ledger import Ledger
 from fbrun.selection import Selection
@@ -72,7 +73,7 @@ def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int, d
         return Data(panel, frame_digest(frame), None, source.simulated, inputs.files, steps, inputs.tables, source)
     if not isinstance(data, str | os.PathLike):
         raise InputError(f"data must be a pandas DataFrame, a path or a name, not a {type(data).__name__}.")
-    path = Path(data).expanduser()
+    path = user_path(data)
     if not path.is_file():
         neighbours = [str(each) for each in path.parent.glob("*.*")]
         hint = suggest(str(data), [*catalog.datasets, *catalog.entries["source"], *neighbours])
@@ -86,18 +87,22 @@ def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int, d
 
 
 def _complete(settings: Dataset) -> Dataset:
-    if not (settings.time and settings.outcome):
+    if absent := [role for role in ("time", "outcome") if not getattr(settings, role)]:
         raise InputError(
-            "Say which columns hold what: --time and --outcome, and --entity unless it is a single series. "
-            "For a table of forecasts, add --target and --given."
+            f"Say which columns hold what: --{' and --'.join(absent)}, or in the registry {' and '.join(absent)}. "
+            "A panel needs --entity too, and a table of forecasts --target and --given."
         )
-    if not settings.target and (extra := next((key for key in _NEED_A_TARGET if getattr(settings, key)), None)):
+    has_forecasts = settings.target or settings.ahead or settings.earlier
+    if not has_forecasts and (extra := next((key for key in _NEED_A_TARGET if getattr(settings, key)), None)):
         raise InputError(
             f"--{extra.replace('_', '-')} describes a forecast table, so it needs --target: the column with the "
-            "period that each forecast is for. --time is then the date when it was made."
+            "period that each forecast is for. --time is then the date when it was made. With a column for each "
+            "horizon, use --ahead or --earlier instead."
         )
     return settings
 
 
 def _panel(table: Table, settings: Dataset, ledger: Ledger | None = None) -> Panel:
+    if settings.ahead or settings.earlier:
+        return by_horizon(table, settings, ledger or Ledger())
     return (ForecastTable if settings.target else History)(table, settings, ledger or Ledger())

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -37,6 +39,14 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple | range) or hasattr(value, "tolist") else [value]
 
 
+def _date_layout(layout: str) -> str:
+    with suppress(ValueError, re.error):
+        if datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(layout), layout).year == 2001:
+            return layout
+    raise ValueError("write it with %Y or %y for the year, %m or %b for the month and %d for the day")
+
+
+Horizon = Annotated[int, Field(ge=-12, le=240)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Text = Annotated[str, BeforeValidator(str)]  # TOML reads 2013 and 2013-01-01 as a number and a date
 
@@ -55,6 +65,8 @@ class Dataset(BaseModel):
     horizon_column: str | None = None
     given: Names = ()
     also_given: Names = ()  # tested only when named
+    ahead: dict[Horizon, str] = {}  # by horizon, the columns of forecasts made in the row's period
+    earlier: dict[Horizon, str] = {}  # or those made for it
     predictors: Names | None = None
     realized: Names = ()  # known only after the origin: tests may explain them, and nothing may use them
     columns: dict[str, str] = {}
@@ -78,7 +90,7 @@ class Dataset(BaseModel):
 
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
-    date_format: Annotated[str, Field(pattern="%")] | None = None
+    date_format: Annotated[str, AfterValidator(_date_layout)] | None = None
     sheet: Text | None = None
 
     def window_months(self, horizon: int) -> int | None:
@@ -95,6 +107,8 @@ class Dataset(BaseModel):
             self.horizon_column,
             *self.given,
             *self.also_given,
+            *self.ahead.values(),
+            *self.earlier.values(),
             *(self.predictors or ()),
             *self.realized,
             *self.columns.values(),
@@ -113,7 +127,7 @@ class Grid(BaseModel):
     tests: Names = ()
     splits: Names = ()
     horizons: Annotated[
-        tuple[Annotated[int, Field(ge=-12, le=240)], ...],
+        tuple[Horizon, ...],
         BeforeValidator(_listed),
         Field(min_length=1),
         AfterValidator(lambda each: tuple(dict.fromkeys(each))),
@@ -156,4 +170,4 @@ def layered(*layers: _Settings) -> _Settings:
 def complaint(key: str, value: object, error: ValidationError) -> str:
     reasons = dict.fromkeys(problem["msg"].removeprefix("Value error, ") for problem in error.errors())
     reason = ", or ".join(text[0].lower() + text[1:] for text in reasons).replace("input should", "it should")
-    return f"{key} cannot be {value!r}: {reason}."
+    return f"{key} cannot be {value!r}: {reason.replace('field required', 'it needs more values')}."

@@ -76,10 +76,9 @@ def audit(
     panel, horizons = job.data.panel, job.plan.horizons
     if all(panel.rows(horizon).empty for horizon in horizons):
         raise InputError(f"There is no forecast to audit at these horizons.{panel.hint_at_horizons()}")
-    if any(date < panel.records.origin.min() for date in dates):
-        raise InputError(
-            f"--at is before the first origin, {panel.records.origin.min():%Y-%m-%d}. Choose a later date."
-        )
+    first, last = panel.records.origin.min(), pd.concat([panel.records.origin, panel.records.known_at]).max()
+    if not all(first <= date < last for date in dates):
+        raise InputError(f"--at needs a past and a future. Choose from {first:%Y-%m-%d} to before {last:%Y-%m-%d}.")
     with progress_bars(shown=progress) as bars:
         trial = movement.Trial(job, bars)
         movements = pd.DataFrame(trial.movements(dates or trial.dates()), columns=movement.COLUMNS)

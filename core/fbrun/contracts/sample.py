@@ -57,6 +57,8 @@ class Sample:
     def numbers(self, name: str) -> pd.Series:
         """A variable, a role or a column of the data, as it stood at each row's origin."""
         if name in VARIABLES and name in self.rows:
+            if self.panel.table.has(name) and name != self.forecaster.casefold():
+                self.panel.ledger.note(f"In tests, {name} is fbrun's own. For the data's column, --derive a copy.")
             return self.rows[name]
         return pd.Series(self.panel.numbers(name)[self.rows.row], self.rows.index, name=name)
 

@@ -11,7 +11,7 @@ from fbrun.contracts.plugin import Plugin
 from fbrun.data.files import configured_table, read_table
 from fbrun.data.headers import Named
 from fbrun.data.table import Table
-from fbrun.disk import file_digest, frame_digest
+from fbrun.disk import file_digest, frame_digest, user_path
 from fbrun.errors import InputError, suggest
 from fbrun.ledger import Ledger
 from fbrun.settings import Dataset
@@ -43,7 +43,7 @@ class Inputs:
         if isinstance(data, pd.DataFrame):
             self.files[name] = frame_digest(data)
             return configured_table(Table.of(data, name), columns, self.settings)
-        if not (path := data.expanduser()).is_file():
+        if not (path := user_path(data)).is_file():
             raise InputError(f"'{data}' is not a file. {suggest(str(data), map(str, path.parent.glob('*.*')))}")
         self.record(path)
         return read_table(path, columns, self.settings.model_copy(update={"sheet": sheet}), only)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pyarrow import parquet
 
-from fbrun.data.headers import HEADER_LINES, Named, headers, spellings
+from fbrun.data.headers import HEADER_LINES, Named, column_name, headers, spellings
 from fbrun.data.table import Table
 from fbrun.data.text import held_whole, read_text
 from fbrun.errors import InputError, suggest
@@ -93,7 +93,7 @@ def _read_workbook(path: Path, named: Named, sheet: str | None) -> Table:
             workbook, names if sheet is None else [sheet], header=None, dtype=object, na_filter=False
         )
     tops = [
-        ((name, line), [str(cell).strip() for cell in row])
+        ((name, line), list(map(column_name, row)))
         for name, cells in sheets.items()
         for line, row in enumerate(cells.head(HEADER_LINES).to_numpy(), start=1)
     ]

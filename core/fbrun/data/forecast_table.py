@@ -31,6 +31,13 @@ class ForecastTable(Panel):
         records = self._keep(records, records.horizon.notna(), f"no {dataset.horizon_column}")
         if undated := int((records.value.notna() & records.known_at.isna()).sum()):
             self.ledger.note(f"{count(undated, 'outcome')} without a {dataset.known_at} date count as unknown.")
+        if (late := records.known_at <= records.origin).all():
+            raise InputError(
+                f"Every outcome in {self.table.name} was public by its {dataset.time}, so no row is a forecast. "
+                "--time is when a forecast was made, and --target the period that it is for."
+            )
+        if late.any():
+            self.ledger.note(f"Left out, since the outcome was public at the origin: {count(late.sum(), 'row')}.")
         records = records.assign(actual=records.value.where(records.known_at.notna()), superseded=False)
         return self._filtered(records.astype({"horizon": np.int64}))
 
@@ -39,8 +46,8 @@ class ForecastTable(Panel):
             stated = pd.Series(self.table.numbers(name)[records.row])
             if len(odd := records.row[stated % 1 > 0]):
                 raise InputError(
-                    f"{self.table.name}, {self.table.where([odd.iloc[0]])}, column '{name}': a horizon must be "
-                    "a whole number of periods. Correct it, or leave out --horizon-column."
+                    f"{self.table.cell(odd.iloc[0], name)}: a horizon must be a whole number of periods. Correct it, "
+                    "or leave out --horizon-column."
                 )
             return stated
         origin = calendar.month_of(records.origin)

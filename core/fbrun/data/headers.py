@@ -1,5 +1,6 @@
 """Finding the header among a file's top rows."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeAlias
@@ -9,6 +10,11 @@ from fbrun.errors import InputError, suggest
 HEADER_LINES = 100
 Candidate: TypeAlias = tuple[tuple[str, int], list[str]]  # a separator or a sheet, a line, and its cells
 Named: TypeAlias = Sequence[str | tuple[str, ...]]  # of a tuple, any one will do
+
+
+def column_name(cell: object) -> str:
+    """A heading that wraps in its cell is one line."""
+    return re.sub(r"\s*[\x00-\x1f]\s*", " ", str(cell)).strip()
 
 
 def spellings(name: str | tuple[str, ...]) -> tuple[str, ...]:

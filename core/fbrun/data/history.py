@@ -14,7 +14,8 @@ class History(Panel):
     def _read(self, records: pd.DataFrame) -> pd.DataFrame:
         records = self._with_periods(records, self.time_column)
         records = self._keep(records, records.known_at.notna(), f"no {self.dataset.known_at}")
-        records = self._unique(records, ["entity", "period"], [self.dataset.entity, self.time_column])
+        names = [self.dataset.entity, self.time_column, self.dataset.author]
+        records = self._unique(records, ["entity", "period", "author"], names)
         records = self._filtered(records.assign(origin=records.known_at))
         latest = records.groupby(["entity", "origin"]).period.transform("max")
         records = records.assign(superseded=records.period < latest)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Self
 
@@ -111,7 +112,11 @@ class Panel(ABC):
         return f" Its horizons are {', '.join(map(str, np.unique(self.records.horizon)[:20]))}: see --horizon."
 
     def has(self, role: str) -> bool:
-        return self.table.has(self.dataset.columns.get(role, role))
+        if self.table.has(self.dataset.columns.get(role, role)):
+            return True
+        if close := get_close_matches(role, self.dataset.columns, cutoff=0.9):  # an optional role would just go unused
+            raise InputError(f"--column names the role '{close[0]}'. Did you mean '{role}'?")
+        return False
 
     def column(self, role: str) -> str:
         """The column that plays a role, or that has this name. It must be known at the origin."""

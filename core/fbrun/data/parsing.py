@@ -101,7 +101,8 @@ def parse_dates(text: pd.Series, date_format: str | None = None) -> When:
     if date_format:
         chosen = _formatted(distinct[present], date_format)
         if not np.isnat(chosen).all():
-            readers = [(0, partial(_formatted, layout=date_format))]
+            span = 0 if re.search("%[djcx]", date_format) else 1 if re.search("%[mbB]", date_format) else 12
+            readers = [(span, partial(_last_days, layout=date_format, span=span))]
     first_seen = np.unique(codes[codes >= 0], return_index=True)[1]
     winner, parsed = _agreed(
         [read(distinct[present]) for _, read in readers],
@@ -196,6 +197,12 @@ def _days(text: pd.Series, layout: str) -> Dates:
 
 def _formatted(text: pd.Series, layout: str) -> Dates:
     return pd.to_datetime(text, format=layout, errors="coerce").dt.tz_localize(None).to_numpy(DATE)
+
+
+def _last_days(text: pd.Series, layout: str, span: int) -> Dates:
+    """A layout with no day names a month or a year, and what is dated so may have come on its last day."""
+    dates = _formatted(text, layout)
+    return np.where(np.isnat(dates), dates, month_end(month_of(dates) + span - 1)) if span else dates
 
 
 def _period_ends(text: pd.Series, span: int, pattern: str) -> Dates:

@@ -12,6 +12,7 @@ from fbrun.arrays import Floats, Ints
 from fbrun.data.calendar import DATE
 from fbrun.data.parsing import Unreadable, When, parse_dates, parse_numbers, share_of_numbers
 from fbrun.errors import InputError, suggest
+from fbrun.limits import LARGEST_NUMBER
 
 _LONGEST_CODE = 3
 
@@ -61,7 +62,7 @@ class Table:
     def overwrite(self, name: str, values: Floats) -> None:
         self._numbers[self.find(name)] = values
 
-    def add(self, name: str, values: Floats) -> None:
+    def add(self, name: str, values: np.ndarray) -> None:
         fetch, added = self.fetch, len(self.columns)
         self.fetch = lambda position: pd.Series(values) if position == added else fetch(position)
         self.columns.append(name)
@@ -82,6 +83,9 @@ class Table:
         lines = " and ".join(str(line) for line in self.lines[np.asarray(rows)])
         return f"{self.unit}{'s' * (len(rows) > 1)} {lines}"
 
+    def cell(self, row: int, name: str) -> str:
+        return f"{self.name}, {self.where([row])}, column '{self.find(name)}'"
+
     def text(self, name: str) -> pd.Series:
         """Identifiers and labels. Only a blank is missing: NA is a ticker, and 001690 keeps its zeros."""
         codes, distinct = self.coded(name)
@@ -92,7 +96,9 @@ class Table:
         codes, values = pd.factorize(self._raw(name))
         distinct = pd.Series([*map(_as_text, values.tolist()), ""], dtype="str")
         # Spaces and accents that look alike must not make two entities of one.
-        distinct = distinct.str.replace("[\\s\\x00\u00a0\u202f]+", " ", regex=True).str.strip().str.normalize("NFC")
+        distinct = (
+            distinct.str.replace("[\\s\\x00-\\x1f\u00a0\u202f]+", " ", regex=True).str.strip().str.normalize("NFC")
+        )
         return codes, distinct.mask(distinct == "")
 
     def is_numeric(self, name: str) -> bool:
@@ -110,9 +116,14 @@ class Table:
         raw = self._raw(name)
         typed = types.is_numeric_dtype(raw)
         values = raw.to_numpy(np.float64, na_value=np.nan) if typed else self._parsed(name, raw)
-        if (infinite := np.isinf(values)).any():
-            self.infinities[name] = int(infinite.sum())
-            values = np.where(infinite, np.nan, values)
+        if np.isinf(size := _largest(values)):
+            self.infinities[name] = int((infinite := np.isinf(values)).sum())
+            size = _largest(values := np.where(infinite, np.nan, values))
+        if size and not 1 / LARGEST_NUMBER <= size <= LARGEST_NUMBER:
+            raise InputError(
+                f"{self.cell(int(np.nanargmax(np.abs(values))), name)}: the largest value, {size:g}, is outside "
+                f"{1 / LARGEST_NUMBER:g} to {LARGEST_NUMBER:g}. Blank it if it means missing, or change the unit."
+            )
         if keep or not typed:
             self._numbers[name] = values
         return values
@@ -163,8 +174,11 @@ class Table:
         except Unreadable as problem:
             row = problem.position if codes is None else int(np.argmax(codes == problem.position))
             value = self.text(name)[row]
-            place = f"{self.name}, {self.where([row])}, column '{self.find(name)}'"
-            raise InputError(f"{place}: '{value}' {problem}.") from None
+            raise InputError(f"{self.cell(row, name)}: '{value}' {problem}.") from None
+
+
+def _largest(values: Floats) -> float:
+    return float(max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)))
 
 
 def _as_text(value: object) -> str:

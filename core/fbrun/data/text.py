@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
-from fbrun.data.headers import HEADER_LINES, Named, headers
+from fbrun.data.headers import HEADER_LINES, Candidate, Named, column_name, headers
 from fbrun.data.table import Table
 from fbrun.errors import InputError
 from fbrun.limits import in_memory
@@ -27,11 +27,8 @@ def read_text(path: Path, named: Named, encoding: str | None, only: Sequence[str
     with io.TextIOWrapper(_unpacked(path), encoding or "utf-8") as stream:
         start = stream.read(_CHUNK).removeprefix("\ufeff")
         top = list(islice(io.StringIO(start), HEADER_LINES))
-        candidates = [
-            ((separator, line), [cell.strip() for cell in next(csv.reader([content], delimiter=separator), [])])
-            for line, content in enumerate(top, start=1)
-            for separator in _SEPARATORS
-        ]
+        csv.field_size_limit(max(csv.field_size_limit(), _CHUNK))  # with the wrong separator, a line is one field
+        candidates = [_row(top, line, separator) for line in range(len(top)) for separator in _SEPARATORS]
         (separator, line), columns = headers(path, candidates, named)[0]
         body = bytearray(start[sum(map(len, top[:line])) :].encode())
         while chunk := stream.read(_CHUNK):
@@ -52,6 +49,13 @@ def read_text(path: Path, named: Named, encoding: str | None, only: Sequence[str
         return pd.Series(column[: len(rows)] if filled[: len(rows)].all() else column.take(rows), dtype="str")
 
     return Table(path.name, [columns[position] for position in positions], fetch, lines[rows], "line")
+
+
+def _row(lines: list[str], start: int, separator: str) -> Candidate:
+    """With the line on which it ends, since a quoted cell may hold line breaks."""
+    reader = csv.reader(lines[start:], delimiter=separator)
+    cells = list(map(column_name, next(reader, [])))
+    return (separator, start + reader.line_num), cells
 
 
 def held_whole(path: Path, size: int) -> None:

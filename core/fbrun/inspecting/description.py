@@ -1,6 +1,7 @@
 """`fbrun.check`: what a dataset holds, and what looks wrong with it."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -55,7 +56,8 @@ class Description:
         try:
             table.astype({name: "str" for name in table if table[name].dtype == object}).to_parquet(path, index=False)
         except OSError as error:
-            path.unlink(missing_ok=True)
+            with suppress(OSError):
+                path.unlink()
             raise InputError(f"Cannot save to {path}: {error}. Choose another place.") from error
 
     def parts(self) -> Iterator[RenderableType]:
@@ -101,6 +103,8 @@ def check(
     warnings: list[str] = []
     columns = pd.DataFrame([_column(panel, name, role, warnings) for name, role in _roles(panel).items()])
     warnings += oddities.split_warnings(panel)
+    if panel.dataset.target and not (panel.given or panel.dataset.predictors):
+        warnings.append("There is nothing to test: name the forecasts with --given, or --predictors to train on.")
     warnings += [f"{name} has {count(cells, 'infinite value')}." for name, cells in panel.table.infinities.items()]
     attrition = panel.ledger.attrition()
     return Description(

@@ -16,6 +16,7 @@ from fbrun.catalog import Catalog
 from fbrun.data.calendar import nearest_month
 from fbrun.data.files import read_table
 from fbrun.data.table import Table
+from fbrun.disk import user_path
 from fbrun.errors import InputError
 from fbrun.inspecting.toml import Entry, section
 from fbrun.registry import FILE_NAME, load_catalog
@@ -32,6 +33,15 @@ _ALIASES = {
     "author": ("author", "analyst", "respondent", "forecaster"),
     "horizon_column": ("horizon",),
 }
+_WORDS = {  # that mark a role within a longer heading, such as "Target quarter"
+    "origin": {"origin", "made", "issued", "survey", "vintage", "forecast"},
+    "target": {"target", "for"},
+    "known_at": {"announced", "filed", "published", "released", "release"},
+    "outcome": {"actual", "actuals", "outcome", "outturn", "realized", "realised"},
+    "given": {"forecast", "forecasts", "nowcast", "prediction", "predicted", "consensus", "estimate", "ahead"},
+    "horizon_column": {"horizon", "ahead"},
+}
+_NO_ROLE = {"error", "errors", "revision", "lag", "lagged", "last", "previous"}
 _MEANINGS = {
     "entity": "who is forecast",
     "time": "the period",
@@ -54,7 +64,9 @@ def init(file: str | Path, *, registry: str | Path | None = None, **settings: An
 
     `settings` are those of `Dataset`. Roles that they leave out are proposed from the columns' names and contents.
     """
-    path, home, stated = Path(file).expanduser(), Path(registry or FILE_NAME), checked(Dataset, settings)
+    if isinstance(file, pd.DataFrame):
+        raise InputError("init writes a registry entry for a file. Save the DataFrame, or give its roles to run.")
+    path, home, stated = user_path(file), Path(registry or FILE_NAME), checked(Dataset, settings)
     if not path.is_file():
         raise InputError(f"'{file}' is not a file. Check the path.")
     catalog = load_catalog(home) if home.exists() else Catalog.installed()
@@ -95,10 +107,15 @@ class _Proposal:
     def entries(self) -> list[Entry]:
         self._propose_dates()
         is_table = "target" in self.roles
-        for role in ("outcome", *("author", "horizon_column") * is_table):
-            self._take(role, self._named(role, self.columns if role == "author" else self._numbers))
-        if is_table and (given := self._free(self._named("given", self._numbers))):
+        self._take("outcome", self._named("outcome", self._numbers))
+        if is_table:
+            self._take("author", self._named("author", self.columns))
+            self._take("horizon_column", list(filter(self._is_whole, self._named("horizon_column", self._numbers))))
+        given = self._free(self._named("given", self._numbers))
+        if is_table and given:
             self.roles.setdefault("given", given)
+        elif is_table and "given" not in self.roles:
+            self.doubts["given"] = "name their columns, to test them"
         self._propose_entity()
         if "outcome" not in self.roles:
             self.doubts["outcome"] = f"CHOOSE ONE of {', '.join(self._free(self._numbers)[:12]) or 'your columns'}"
@@ -112,11 +129,17 @@ class _Proposal:
         ]
         entries += [Entry(key, value) for key, value in self.roles.items() if key not in meanings]
         default = "needed to train a model" if is_table else "by default, the numeric columns"
-        others = {
+        others: dict[str, tuple[Any, str]] = {
             "predictors": (self._free(self._numbers), f"only what was public at the origin; {default}"),
             "lag": ("3m", "used if there is no known_at"),
             "window": ("expanding", 'or a span, such as "10y"'),
         }
+        if given and not is_table and not self.roles.keys() & {"ahead", "earlier"}:
+            by_horizon = {_horizon_in(name, place): name for place, name in enumerate(given, start=1)}
+            others = {
+                "ahead": (by_horizon, "CHOOSE this if they are forecasts, by horizon, made in the row's period"),
+                "earlier": (by_horizon, "or this if they were made earlier, for the row's period"),
+            } | others
         return entries + [Entry(key, *other, active=False) for key, other in others.items() if key not in self.roles]
 
     def _propose_dates(self) -> None:
@@ -188,7 +211,8 @@ class _Proposal:
     def _named(self, role: str, among: Sequence[str]) -> list[str]:
         spelt = {_letters(name): name for name in reversed(among)}
         wanted = dict.fromkeys(map(_letters, (*self.aliases.get(role, ()), *_ALIASES[role])))
-        return [spelt[alias] for alias in wanted if alias in spelt]
+        worded = [name for name in among if _words(name) & _WORDS.get(role, set()) and not _words(name) & _NO_ROLE]
+        return [spelt[alias] for alias in wanted if alias in spelt] or worded
 
     def _is_whole(self, name: str) -> bool:
         with suppress(InputError):
@@ -214,6 +238,15 @@ class _Proposal:
     @cached_property
     def _numbers(self) -> list[str]:
         return [name for name in self.columns if name not in self._dates and self.table.is_numeric(name)]
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+", name.casefold()))
+
+
+def _horizon_in(name: str, otherwise: int) -> int:
+    number = re.search(r"\d+", name)
+    return 0 if "nowcast" in _words(name) else int(number[0]) if number else otherwise
 
 
 def _letters(name: str) -> str:

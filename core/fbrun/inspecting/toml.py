@@ -22,6 +22,6 @@ def section(title: str, entries: Iterable[Entry]) -> str:
 
 def _literal(value: Any) -> str:
     if isinstance(value, Mapping):
-        return "{ " + ", ".join(f"{_literal(key)} = {_literal(each)}" for key, each in value.items()) + " }"
+        return "{ " + ", ".join(f"{_literal(str(key))} = {_literal(each)}" for key, each in value.items()) + " }"
     # JSON's strings, numbers and lists are TOML's too, but for one control character.
     return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")

@@ -11,11 +11,12 @@ from fbrun.arrays import Floats
 from fbrun.contracts.estimate import LEVEL, Estimate
 from fbrun.errors import NotApplicable
 from fbrun.regression.covariance import Covariance
-from fbrun.regression.fit import Fit
+from fbrun.regression.fit import Fit, lengths
 from fbrun.regression.jackknife import Jackknife
 from fbrun.regression.wild import Wild
 
 _FEW_ENTITIES, _ONE_ENTITY = 20, 1.5
+_ROUNDING = 1e-7  # of the conventional standard error
 _LEAST_DF = 0.01  # below it the critical value passes 1e128, and soon overflows
 
 
@@ -69,7 +70,9 @@ class Inference:
             result = replace(result, effective_entities=effective, effective_periods=effective)
         variance = directions @ covariance.matrix @ directions.T
         errors = np.sqrt(np.maximum(np.diag(variance), 0))
-        if not errors.all() or (covariance.clusters or np.inf) <= q:
+        # Such as the difference between two forecasters that agree: it and its error are both rounding.
+        rounding = _ROUNDING * lengths(directions) * lengths(self.fit.residuals) / np.sqrt(len(self.fit.used))
+        if not (errors > rounding).all() or (covariance.clusters or np.inf) <= q:
             raise NotApplicable(f"No standard error: too few clusters vary ({covariance.name}).")
         if not joint:
             test = t_test(float(gap[0]), float(errors[0]), df)

@@ -11,6 +11,12 @@ from fbrun.regression.inference import t_test
 from fbrun.regression.jackknife import overlap_correction
 
 
+def difference(ours: pd.Series, theirs: pd.Series) -> pd.Series:
+    """0 where they differ only by rounding, which a test would take for evidence."""
+    gaps = ours - theirs
+    return gaps.mask(gaps.abs() <= 1e-9 * ours.abs().median(), 0.0)
+
+
 def mean_over_time(values: pd.Series, overlap: int = 0, lags: int | None = None) -> Estimate:
     """The mean of a series indexed by whole period numbers, with a test that it is 0.
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from fbrun.arrays import Bools, Floats
 from fbrun.contracts.estimate import ALL
+from fbrun.errors import InputError
 from fbrun.regression.fit import Design
 from fbrun.regression.layout import Layout, Shape, layout_of
 from fbrun.regression.specs import Spec
@@ -35,6 +36,10 @@ class Regression:
     persistent: bool = True
     """False if, under the null, the regressors are news: uncorrelated from one period to the next."""
     versus: str = ""
+
+    def __post_init__(self) -> None:
+        if taken := self.slopes.keys() & {JOINT, self.intercept}:
+            raise InputError(f"The results use '{taken.pop()}' for a term of their own. Rename that regressor.")
 
     def interacted(self, name: str) -> "Regression":
         """Equation 17 of the paper: each slope varies linearly with the rows' `characteristic`."""

@@ -12,7 +12,7 @@ from fbrun.contracts.estimate import NO_DIFFERENCE, Estimate
 from fbrun.contracts.sample import Sample
 from fbrun.contracts.test import EfficiencyTest, Needs
 from fbrun.errors import NotApplicable
-from fbrun.regression.series import mean_over_time
+from fbrun.regression.series import difference, mean_over_time
 
 _YEARS = range(1000, 3000)
 
@@ -78,7 +78,11 @@ class YearlyTest(EfficiencyTest):
             if own.compared:
                 claim = f"the two forecasters' {own.term} is the same"
                 gap = replace(
-                    own, term=f"{own.term}_difference", values=own.values - others.values, claim=claim, signs=None
+                    own,
+                    term=f"{own.term}_difference",
+                    values=difference(own.values, others.values),
+                    claim=claim,
+                    signs=None,
                 )
                 result = replace(self._mean(gap), versus=other)
                 yield (

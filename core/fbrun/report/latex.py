@@ -1,17 +1,30 @@
 """tables.tex: booktabs tables that compile alone, or go into a paper with \\input."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
+from fbrun.errors import printable
 from fbrun.report.exhibits import Report, TextTable
 
 _LINES_A_PAGE = 56
 _OVERHEAD = 4  # the lines that a panel's title and header take
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
+    "omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+)
+_MATHS = {"\u2264": r"\leq", "\u2265": r"\geq", "\u2260": r"\neq", "\u2248": r"\approx", "\u2212": "-"} | {
+    unicodedata.lookup(
+        f"greek {'small' if name.islower() else 'capital'} letter {name.replace('mbd', 'md')}"
+    ): f"\\{name}"
+    for name in _GREEK.split()
+}
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " ", "\r": " "}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
+    | {character: rf"\ensuremath{{{command}}}" for character, command in _MATHS.items()}
 )
 _OPENING = r"""% Compile this file alone, or \input it in a document that loads booktabs and graphicx.
 \makeatletter
@@ -94,4 +107,4 @@ def _cell(text: str, is_number: bool) -> str:
 
 
 def _escape(text: str) -> str:
-    return text.translate(_ESCAPES)
+    return printable(text).translate(_ESCAPES)

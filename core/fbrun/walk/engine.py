@@ -251,6 +251,8 @@ class Engine:
         why = "."
         if not possible:
             why = f": the data has no such row whose outcome was unknown at its origin.{self.panel.hint_at_horizons()}"
+        elif len(rows) and not rows.actual.count():
+            why = f": no row has a known {self.panel.outcome_column} to train on. Check that column, and its dates."
         elif len(rows) and not attempted:
             why = f": no window has {least} training rows. Lower --min-train, or lengthen --window."
         self._done[name, horizon] = NotApplicable(f"{name} has no forecast at horizon {horizon}{why}")

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from fbrun import devices
 from fbrun.contracts.forecaster import Forecast, Forecaster
 from fbrun.disk import as_json
+from fbrun.limits import LARGEST_NUMBER
 from fbrun.walk.cluster import on_cluster
 from fbrun.walk.gpus import on_gpus
 from fbrun.walk.window import Window
@@ -96,7 +97,9 @@ def checked(result: ArrayLike | Forecast, window: Window) -> Forecast:
     values, expected = np.asarray(forecast.values, np.float64), window.n_predict
     if values.shape not in ((expected,), (expected, 1)):
         raise ValueError(f"it returned shape {values.shape} for the {expected} rows at {window.cutoff:%Y-%m-%d}")
-    if np.isinf(values).any():
-        raise ValueError(f"it returned an infinite forecast at {window.cutoff:%Y-%m-%d}")
+    if (np.abs(values) > LARGEST_NUMBER).any():
+        raise ValueError(
+            f"it returned an infinite forecast, or one beyond {LARGEST_NUMBER:g}, at {window.cutoff:%Y-%m-%d}"
+        )
     # As the cache would return them, so that a repeated run gives the same.
     return Forecast(values.ravel(), json.loads(as_json(dict(forecast.details))) if forecast.details else {})

@@ -104,7 +104,8 @@ class Design:
         placed = ~np.any(list(obstacles.values()), axis=0)
         found = market.abnormal(codes[placed], days[placed])
         car = found.daily.sum(axis=1)
-        unfitted = np.where(found.observed < self.timing.fewest, "too few estimation days", "the market does not vary")
+        singular = "the factors are constant or collinear" if self.model == "factor" else "the market does not vary"
+        unfitted = np.where(found.observed < self.timing.fewest, "too few estimation days", singular)
         table = pd.DataFrame(
             {
                 "car": car,
@@ -147,8 +148,12 @@ class Design:
         market_days = dates.among(~np.isnan(values[market]))
         returns = read_returns(securities, own, self.columns, wanted, self.percent, market_days, inputs.ledger)
         series = {name: on_days(table, dates, each, returns.days) for name, each in values.items()}
-        if np.isnan(series[market]).all():
-            raise InputError(f"{table.name} has no value of {market} on any day of the returns. Check their dates.")
+        if empty := [name for name, each in series.items() if np.isnan(each).all()]:
+            raise InputError(f"{table.name} has no value of {empty[0]} on any day of the returns. Check their dates.")
+        if np.nanmin(values[market]) > 0 and np.nanmax(values[market]) > np.nanmin(values[market]):
+            raise InputError(f"{market} in {table.name} is never negative. If it is an index, turn it into returns.")
+        for name, cells in (securities.infinities | table.infinities).items():
+            inputs.ledger.note(f"{cells:,} infinite values of {name} count as missing.")
         excess = f", with returns in excess of {risk_free}" * bool(risk_free)
         inputs.ledger.note(f"The {self.model} model uses {', '.join(names)}{excess}.")
         factors = np.column_stack([series[name] for name in names])

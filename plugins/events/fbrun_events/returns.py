@@ -11,6 +11,7 @@ from fbrun_events.dating import Days, column_for, identifiers
 
 _CODES = (-44, -55, -66, -77, -88, -99, -99.99, -999)  # CRSP's and Kenneth French's, for a missing return
 _LARGEST_TYPICAL = 0.2
+_POSSIBLE = (-1.01, 100)  # a return in excess of the risk-free rate can be just below -100%
 _MOST_CELLS = 300_000_000
 
 
@@ -89,6 +90,12 @@ def daily(table: Table, column: str, percent: bool, checked: bool = True) -> Flo
         raise InputError(
             f"{table.name}, column '{column}': its values are typically {typical:.3g} in size, too large for daily "
             "returns. If they are in percent, add --percent. If they are prices, turn them into returns."
+        )
+    if checked and (impossible := (values < _POSSIBLE[0]) | (values > _POSSIBLE[1])).any():
+        row = int(impossible.argmax())
+        raise InputError(
+            f"{table.cell(row, column)}: {100 * values[row]:g}% is no daily return. Blank it if it means missing. "
+            "Turn log returns into simple ones."
         )
     return values
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fbrun import Estimate, Needs, NotApplicable, Regression, RegressionTest, Sample
+from fbrun import Estimate, Needs, NotApplicable, Regression, RegressionTest, Sample, difference
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Accuracy(RegressionTest):
             return
         yield Regression(
             ours,
-            outcome=(1 + np.sign(theirs.error.abs() - ours.error.abs())) / 2,
+            outcome=(1 + np.sign(difference(theirs.error.abs(), ours.error.abs()))) / 2,
             intercept="win_rate",
             nulls={"win_rate": 0.5},
             claims={"win_rate": f"a forecast beats {self.benchmark} half of the time"},

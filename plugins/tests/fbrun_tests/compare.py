@@ -16,6 +16,7 @@ from fbrun import (
     Regression,
     RegressionTest,
     Sample,
+    difference,
     mean_over_time,
 )
 from fbrun_tests.pairs import rivals, slope_difference
@@ -63,7 +64,7 @@ class DieboldMariano(EfficiencyTest):
 
     def _difference(self, sample: Sample, other: str) -> Estimate:
         ours, theirs = sample.paired(other)
-        gaps = (_losses(ours, self.loss) - _losses(theirs, self.loss)).groupby(ours.time).mean()
+        gaps = difference(_losses(ours, self.loss), _losses(theirs, self.loss)).groupby(ours.time).mean()
         result = mean_over_time(gaps, sample.overlap, self.lags).judged("more accurate", "less accurate")
         claim = f"the two forecasters' mean {self.loss} errors are equal"
         return replace(result, versus=other, spec="by_period", n=len(ours), hypothesis=claim)

@@ -16,10 +16,10 @@ def icc(data: Any = None, *, forecasts: Sequence[str] = (), **settings: Any) -> 
     It takes the arguments of `fbrun.run`, and any `tests` run beside `icc`. `forecasts` names the columns of your
     own forecasts, from one year ahead to five. A forecast table needs no `outcome`.
     """
-    if forecasts:
+    if forecasts := [forecasts] if isinstance(forecasts, str) else forecasts:
         if data is None or len(forecasts) > 5:
             raise fbrun.InputError("--forecasts names up to five columns of the file that --data names.")
-        data = Wide(data if isinstance(data, pd.DataFrame) else Path(data).expanduser(), tuple(forecasts))
+        data = Wide(data if isinstance(data, pd.DataFrame) else Path(data), tuple(forecasts))
     elif settings.get("target") and not settings.get("outcome"):
         settings |= {"outcome": NO_OUTCOME, "derive": {**settings.get("derive", {}), NO_OUTCOME: "log(-1)"}}
     tests = settings.pop("tests", ())

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fbrun import InputError, Needs, NotApplicable, Panel, Sample
-from fbrun_valuation.models import FORECASTS, Valuation
+from fbrun import Needs, NotApplicable, Panel, Sample
+from fbrun_valuation.models import FORECASTS, Valuation, refuse_percentages
 
 _REAL_RATE = 0.03
 _ROE_YEARS = 10
@@ -34,8 +34,7 @@ def valuation_inputs(sample: Sample) -> pd.DataFrame:
     firms = pd.DataFrame({name: sample.numbers(name) for name in (*_AMOUNTS, *_RATES) if panel.has(name)})
     firms["market_equity"] = sample.numbers("market_equity")
     for name in filter(panel.has, _RATES):
-        if (typical := firms[name].abs().median()) > 0.5:
-            raise InputError(f"{name} is typically {typical:g}, which looks like a percentage. Give it as a decimal.")
+        refuse_percentages(name, firms[name].to_numpy())
     for year, name in enumerate(FORECASTS, start=1):
         firms[name] = sample.forecasts(year)
         if year > 2 and "long_term_growth" in firms and sample.forecaster in panel.given:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from fbrun import Floats, InputError
+from fbrun import Floats, InputError, Table
 from fbrun_valuation.roots import sole_roots
 
 MODELS = ("gordon", "gls", "ct", "mpeg", "oj")
@@ -66,7 +66,10 @@ class Valuation:
             "earnings",
             "assets",
         ]
-        columns = {name: firms[name].to_numpy(np.float64, na_value=np.nan) for name in names if name in firms}
+        read = Table.of(firms, "the table")
+        columns = {name: read.numbers(name) for name in names if name in firms}
+        for name in columns.keys() & {"payout", "growth", "industry_roe"}:
+            refuse_percentages(name, columns[name])
 
         def solve(start: int) -> tuple[Floats, np.ndarray]:
             blank = np.full(min(_ROWS_AT_ONCE, len(firms) - start), np.nan)
@@ -153,6 +156,12 @@ class Valuation:
         # Just above the pole, where a firm whose last flow is 0 would have a false root.
         roots, counts = sole_roots(flows, lowest + 1e-10, self.highest)
         return roots, [*obstacles, ("several roots", counts > 1)]
+
+
+def refuse_percentages(name: str, values: Floats) -> None:
+    sizes = np.abs(values[np.abs(values) > 0])
+    if len(sizes) and (typical := np.median(sizes)) > (5 if name == "payout" else 0.5):
+        raise InputError(f"{name} is typically {typical:g}, which looks like a percentage. Give it as a decimal.")
 
 
 class _Firms:

@@ -42,7 +42,10 @@ def read_sample(inputs: Inputs, files: Mapping[str, File], design: Design, by: s
     brokerages = pd.Index(rows.estimid.unique()).sort_values()
     linked = cases.assign(estimid=brokerages.get_indexer(pd.Index(cases.estimid))).query("estimid >= 0")
     if linked.empty:
-        raise InputError("No case's brokerage has a recommendation with an abnormal return. Check the links' estimid.")
+        raise InputError(
+            f"None of {cases.case.nunique():,} linked cases has any of the {len(rows):,} recommendations with an "
+            "abnormal return. Check that both files have rows, and the links' brokerage and estimid."
+        )
     left = linked.case.nunique()
     ledger.lose("Cases", "the brokerage has no recommendation", cases.case.nunique() - left, left)
     coded = {

@@ -87,7 +87,10 @@ class Annual(Source):
         years = years.reset_index(drop=True)
         listing = looked_up(listed, years.index, gvkey=years.gvkey, june=years.june).drop(columns=["gvkey", "june"])
         if listing.permno.isna().all():
-            raise InputError("No fiscal year belongs to a stock that was listed the next June. Check the link table.")
+            raise InputError(
+                "No fiscal year belongs to a stock that was listed the next June. Check the link table, "
+                "funda's dates, and CRSP's dates and prices."
+            )
         years = years.join(listing.drop(columns="siccd"))
         sic = (years.sich.fillna(listing.siccd) if "sich" in years else listing.siccd).where(years.permno.notna())
         years["industry"] = industries(raw, sic).where(years.permno.notna())
