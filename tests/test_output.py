@@ -67,15 +67,18 @@ def test_labels_stay_text():
     assert set(pd.read_csv("out/results.csv").forecaster) == {f"'{LABEL}"}
 
 
-@pytest.mark.skipif(
-    not shutil.which("pdflatex") or not shutil.which("pdftotext"), reason="needs pdflatex and pdftotext"
-)
+needs_latex = pytest.mark.skipif(not all(map(shutil.which, ("pdflatex", "pdftotext"))), reason="needs LaTeX")
+
+
+def typeset(name):
+    subprocess.run(["pdflatex", "-halt-on-error", f"{name}.tex"], check=True, capture_output=True)
+    return subprocess.check_output(["pdftotext", f"{Path(name).name}.pdf", "-"], text=True)
+
+
+@needs_latex
 def test_labels_survive_latex():
     run(forecasters={LABEL: "ridge", "\u03bb\u22655 \x1b": "ols"}, out="out")
-    subprocess.run(["pdflatex", "-halt-on-error", "tables.tex"], cwd="out", check=True, capture_output=True)
-    text = subprocess.run(
-        ["pdftotext", "tables.pdf", "-"], cwd="out", check=True, capture_output=True, text=True
-    ).stdout
+    text = typeset("out/tables")
     assert LABEL.replace("_", " ") in text.replace("_", " ")  # the default font draws the underscore as a rule
 
 
@@ -128,6 +131,17 @@ def test_no_cell_of_any_csv_is_a_formula():
 
 
 def test_a_message_passes_no_control_character_to_the_terminal(cli):
-    history().assign(eps="\x1b]0;title\x07").to_csv("firms.csv")
+    Path("firms.csv").write_text("firm,fyend,eps\n\x1b]0;title\x07\n")
     result = cli("--data firms.csv --entity firm --time fyend --outcome eps")
-    assert "' ]0;title ' is not a number" in result.stderr
+    assert "has 1 fields where the header has 3: ' ]0;title '" in result.stderr
+
+
+@needs_latex
+def test_one_table_goes_into_a_paper_under_the_papers_own_number():
+    fbrun.study("theory", tables="A2", out="out")
+    body = r"\begin{table}\caption{Mine}\end{table}\input{out/tables/table-a2} See Table \ref{tab:table-a2}."
+    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    Path("paper.tex").write_text(start + body + r"\end{document}")
+    typeset("paper")
+    assert "See Table 2." in typeset("paper")
+    assert "Table A2:" in typeset("out/tables/table-a2")

@@ -113,3 +113,28 @@ def test_impossible_returns(column, values, message):
 def test_valuation_inputs(change, message):
     with pytest.raises(fbrun.InputError, match=message):
         Valuation().rates(pd.DataFrame({"market_equity": [100], "e1": 8, "e2": 9, "payout": 0.4} | change))
+
+
+@pytest.mark.parametrize("layout", ["%b %Y", "%B %Y", "%b-%Y"])
+def test_months_by_name(layout):
+    frame = history()
+    pd.testing.assert_frame_equal(
+        run(frame.assign(fyend=frame.fyend.dt.strftime(layout))).forecasts, run(frame).forecasts
+    )
+
+
+def test_a_tiny_divisor_is_named():
+    frame = history(firms=100)
+    frame.loc[56, "assets"] = 130
+    named = [note for note in run(frame, tests="accuracy", scale="assets").notes if "from one row" in note]
+    assert len(named) == 1 and "F005 at 2007-03-31 (row 57)" in named[0]
+
+
+def test_a_crash_shows_its_traceback_in_python(caplog):
+    class Buggy(fbrun.Forecaster):
+        def forecast(self, window):
+            return window.X_predict["eps"]
+
+    with caplog.at_level("WARNING", "fbrun"):
+        assert run(history(), forecasters=Buggy(), jobs=1).failures
+    assert 'return window.X_predict["eps"]' in caplog.text

@@ -103,8 +103,6 @@ def study_command(context: click.Context, /, name: str, out: str, **_: Any) -> N
 
     settings = flags.typed(context)
     settings.setdefault("out", out)
-    if settings.pop("published", False):
-        settings["options"] = {f"study.{name}.published": True, **settings.get("options", {})}
     flags.finish(study(**settings), settings)
 
 

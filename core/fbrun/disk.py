@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Container
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,3 +38,7 @@ def frame_digest(frame: "pd.DataFrame") -> str:
 def slug(text: str) -> str:
     """Safe in a file's name, and in a script that names the file."""
     return re.sub("[^A-Za-z0-9]+", "-", text).strip("-")[:80] or "x"
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    return next(each for number in count(1) if (each := name + f".{number}" * (number > 1)) not in taken)

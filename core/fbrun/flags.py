@@ -157,9 +157,9 @@ def typed(context: click.Context) -> dict[str, Any]:
     given["progress"] = not given.pop("quiet", False)
     if given.pop("no_cache", False):
         given["cache"] = False
-    if given.pop("debug", False):
+    if debug := given.pop("debug", False):
         logging.basicConfig()
-        logging.getLogger("fbrun").setLevel(logging.DEBUG)
+    logging.getLogger("fbrun").setLevel(logging.DEBUG if debug else logging.ERROR)
     return given
 
 

@@ -34,6 +34,7 @@ class GridRun:
     splits: Mapping[str, SampleSplit]
     exported: list[Run] | None = None  # if a list, it receives each regression
     _whole: dict[tuple[str, str], list[Sample]] = field(default_factory=lambda: defaultdict(list))
+    _crashed: set[tuple[str, str]] = field(default_factory=set)  # one traceback each is enough
 
     def forecasts_needed(self) -> dict[int, list[str]]:
         """The union of the tests' needs: which forecasters to run at each horizon."""
@@ -79,7 +80,9 @@ class GridRun:
         except ForecasterFailed as failure:
             return [Estimate(spec="", term=part.label, status="failed", note=str(failure))]
         except Exception as error:
-            _log.debug("%s x %s x %s failed", name, test, split, exc_info=error)
+            if (test, split) not in self._crashed:
+                self._crashed.add((test, split))
+                _log.warning("%s x %s x %s failed", name, test, split, exc_info=error)
             return [Estimate(spec="", term=part.label, status="failed", note=f"{type(error).__name__}: {error}")]
 
     def _cell(self, part: EfficiencyTest, name: str, test: str, split: str, horizon: int) -> Iterable[Estimate]:

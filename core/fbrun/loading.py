@@ -74,6 +74,10 @@ def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int, d
     if not isinstance(data, str | os.PathLike):
         raise InputError(f"data must be a pandas DataFrame, a path or a name, not a {type(data).__name__}.")
     path = user_path(data)
+    if path.is_dir():
+        raise InputError(
+            f"'{data}' is a folder. Name a file, or give it to a source: --data NAME --set NAME.folder=DIR."
+        )
     if not path.is_file():
         neighbours = [str(each) for each in path.parent.glob("*.*")]
         hint = suggest(str(data), [*catalog.datasets, *catalog.entries["source"], *neighbours])

@@ -23,6 +23,7 @@ from fbrun.walk.engine import NO_AUTHOR, Engine, ForecasterFailed
 _Cell = tuple[str, int, tuple[str, ...]]  # a forecaster, a horizon and the variables needed
 _SERIES = ["entity", "author", "target"]
 _SAME_MONTH = pd.Timedelta(days=20)
+_MANY_ROWS = 500  # among fewer, one can dominate by chance
 _ANY_OUTCOME = "or without an outcome"
 _LACKING = {
     "revision": "no earlier forecast of the same target at the next horizon",
@@ -107,6 +108,7 @@ class Scorer:
                 rows = self._scaled(rows, cell)
             if self.grid.winsorize_sample:
                 rows = _winsorized(rows, self.grid.winsorize_sample)
+            self._mention_a_dominant_row(rows)
             authors = rows.author if panel.dataset.author else np.full(len(rows), NO_AUTHOR)
             self._usable[cell] = rows.assign(
                 entity=pd.Categorical.from_codes(rows.entity, pd.Index(panel.entities)),
@@ -174,6 +176,16 @@ class Scorer:
             divisor = pd.Series(values[rows.row], rows.index)
         rows = self._keep(rows, divisor > 0, cell, f"{self.grid.scale} is missing or not positive")
         return rows.assign(**{name: rows[name] / divisor[rows.index] for name in _amounts(rows)})
+
+    def _mention_a_dominant_row(self, rows: pd.DataFrame) -> None:
+        squares, panel = np.nan_to_num(rows.error.to_numpy()) ** 2, self.engine.panel
+        if len(rows) >= _MANY_ROWS and squares.max() > squares.sum() / 2:
+            entity, origin, row = rows[["entity", "origin", "row"]].iloc[int(squares.argmax())]
+            divided = f", divided by {self.grid.scale}" * bool(self.grid.scale)
+            panel.ledger.note(
+                f"Over half of a forecaster's squared errors{divided} come from one row: {panel.entities[entity]} at "
+                f"{calendar.day(origin)} ({panel.table.where([row])}). If it is faulty, see --filter and --discard."
+            )
 
     def _keep(self, rows: pd.DataFrame, wanted: pd.Series, cell: _Cell, reason: str, fix: str = "") -> pd.DataFrame:
         kept = self.engine.panel.ledger.keep(rows, wanted, _stage(cell), reason)

@@ -177,6 +177,8 @@ class Selection:
             plugin, options = type(choice), options_of(choice)
         elif kind == "forecaster" and estimators.is_estimator(choice):
             plugin = estimators.wrapped(choice)
+        elif isinstance(choice, type):
+            raise InputError(f"A {kind} must be a name or an instance, not a class. Pass {choice.__name__}().")
         elif not isinstance(choice, str):
             raise InputError(f"A {kind} must be a name or an instance of fbrun.{KINDS[kind].__name__}, not {choice!r}.")
         elif kind == "forecaster" and choice not in self.catalog.entries[kind] and estimators.is_import_path(choice):

@@ -19,6 +19,8 @@ class ForecastTable(Panel):
         assert dataset.target
         records = records.assign(origin=self.table.dates(self.time_column).dates[records.row])
         records = self._with_periods(self._keep(records, records.origin.notna(), f"no {dataset.time}"), dataset.target)
+        if self.table.find(dataset.target) == self.table.find(self.time_column):
+            self.ledger.note("Each forecast is taken to be for its own row's period. If it is for later, use --ahead.")
         records["target"] = calendar.month_end(records.period)
         names = [dataset.entity, dataset.time, dataset.target, dataset.author]
         records = self._unique(records, [*KEY, "author"], names).sort_values(ORDER, ignore_index=True)

@@ -31,11 +31,13 @@ _DAY_FORMATS = [
     *(layout.replace("%b", name) for name in ("%b", "%B") for layout in ("%d %b %Y", "%b %d, %Y")),
     *("%d%b%Y", "%d-%b-%Y"),
 ]
+_MONTH_FORMATS = ("%b %Y", "%B %Y", "%b-%Y")
 _YEAR = r"(?P<year>[12]\d{3})"
 _PERIODS = [
     (12, _YEAR),
     (3, _YEAR + r"[-: ]?q(?P<part>[1-4])"),
     (3, r"q(?P<part>[1-4])[-/ ]?" + _YEAR),
+    (3, r"(?P<part>[1-4])q[-/ ]?" + _YEAR),
     (1, _YEAR + r"[-:/m](?P<part>0?[1-9]|1[0-2])"),
     (1, _YEAR + r"(?P<part>0[1-9]|1[0-2])"),
     (1, r"(?P<part>0?[1-9]|1[0-2])/" + _YEAR),
@@ -97,6 +99,7 @@ def parse_dates(text: pd.Series, date_format: str | None = None) -> When:
     present = ~is_missing(distinct)
     readers: list[tuple[int, Callable[[pd.Series], Dates]]] = [(0, _iso_dates)]
     readers += [(span, partial(_period_ends, span=span, pattern=pattern)) for span, pattern in _PERIODS]
+    readers += [(1, partial(_named_months, layout=layout)) for layout in _MONTH_FORMATS]
     readers += [(0, partial(_days, layout=layout)) for layout in _DAY_FORMATS]
     if date_format:
         chosen = _formatted(distinct[present], date_format)
@@ -107,8 +110,8 @@ def parse_dates(text: pd.Series, date_format: str | None = None) -> When:
     winner, parsed = _agreed(
         [read(distinct[present]) for _, read in readers],
         np.flatnonzero(codes >= 0)[first_seen][present],
-        unparsed="is not a date like the others. Write dates as 2015-12-31, 2015Q4 or 2015, or give "
-        "their layout, as in --date-format %d/%m/%y",
+        unparsed="is not a date like the others. Delete the row if it is a remark. Write dates as 2015-12-31, "
+        "2015Q4 or 2015, or give their layout, as in --date-format %d/%m/%y",
         ambiguous="reads as day/month and as month/day. Say which, as in --date-format %d/%m/%Y",
     )
     dates = np.full(len(distinct) + 1, np.datetime64("NaT"), DATE)  # the spare slot serves code -1
@@ -197,6 +200,10 @@ def _days(text: pd.Series, layout: str) -> Dates:
 
 def _formatted(text: pd.Series, layout: str) -> Dates:
     return pd.to_datetime(text, format=layout, errors="coerce").dt.tz_localize(None).to_numpy(DATE)
+
+
+def _named_months(text: pd.Series, layout: str) -> Dates:
+    return _last_days(text.where(text.str.fullmatch(r"\D+\d{4}")), layout, 1)
 
 
 def _last_days(text: pd.Series, layout: str, span: int) -> Dates:

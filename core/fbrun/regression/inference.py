@@ -57,8 +57,9 @@ class Inference:
         entities, periods = tests[0].effective_entities, tests[1].effective_periods
         total = self.covariances[0].clusters or 0
         few = entities < min(_FEW_ENTITIES, total / 4)
-        advice = "look for a wild value, or a tiny divisor" if entities < _ONE_ENTITY else "consider --scale"
-        note = f"A few entities dominate, which costs power: {advice}." * few
+        note = "A few entities dominate, which costs power: consider --scale." * few
+        if few and entities < _ONE_ENTITY:
+            note = "One entity dominates, which leaves no power: look for a wild value, or a tiny divisor."
         return replace(result, effective_entities=entities, effective_periods=periods, note=note)
 
     def _under(self, covariance: Covariance, directions: Floats, gap: Floats, joint: bool) -> Estimate:

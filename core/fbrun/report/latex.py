@@ -1,14 +1,16 @@
-"""tables.tex: booktabs tables that compile alone, or go into a paper with \\input."""
+"""Booktabs tables that compile alone, or go into a paper with \\input."""
 
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
+from fbrun.disk import slug, unused
 from fbrun.errors import printable
 from fbrun.report.exhibits import Report, TextTable
 
 _LINES_A_PAGE = 56
+_NUMBERED = re.compile(r"Table ([A-Z]*\d+): (.*)")
 _OVERHEAD = 4  # the lines that a panel's title and header take
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
@@ -29,13 +31,13 @@ _ESCAPES = str.maketrans(
 _OPENING = r"""% Compile this file alone, or \input it in a document that loads booktabs and graphicx.
 \makeatletter
 \ifx\documentclass\@twoclasseserror
-  \def\fbrunpage{}\def\fbrunend{}
+  \def\fbrunpage{}\def\fbrunend{}\def\fbrunnumber#1{}
 \else
   \documentclass{article}
   \usepackage{booktabs,graphicx}
   \usepackage[margin=15mm]{geometry}
   \pagestyle{empty}
-  \def\fbrunpage{\clearpage}\def\fbrunend{\end{document}}
+  \def\fbrunpage{\clearpage}\def\fbrunend{\end{document}}\def\fbrunnumber#1{\renewcommand\thetable{#1}}
   \begin{document}
 \fi
 \makeatother
@@ -45,17 +47,19 @@ _OPENING = r"""% Compile this file alone, or \input it in a document that loads 
 """
 
 
-def document(report: Report) -> str:
-    lines = [_OPENING]
+def files(report: Report) -> dict[str, bytes]:
+    """tables.tex with every table, and each alone in tables/, under the name that is its label."""
+    tables: dict[str, str] = {}
     for exhibit in report.exhibits:
-        if exhibit.panels:
-            lines += _floats(exhibit.title, exhibit.panels, exhibit.notes, report.data)
-        for table in exhibit.details:
-            lines += _floats(table.title, [table], [], report.data)
-    return "\n".join([*lines, r"\fbrunend", ""])
+        main = [(exhibit.title, exhibit.panels, exhibit.notes)] * bool(exhibit.panels)
+        for title, panels, notes in (*main, *((table.title, [table], []) for table in exhibit.details)):
+            name = unused(slug(title.partition(":")[0] if _NUMBERED.fullmatch(title) else title).lower(), tables)
+            tables[name] = "\n".join(_floats(title, name, panels, notes, report))
+    bodies = {"tables.tex": "\n".join(tables.values())} | {f"tables/{name}.tex": body for name, body in tables.items()}
+    return {path: "\n".join([_OPENING, body, r"\fbrunend", ""]).encode() for path, body in bodies.items()}
 
 
-def _floats(title: str, panels: Sequence[TextTable], notes: Sequence[str], data: str) -> Iterator[str]:
+def _floats(title: str, label: str, panels: Sequence[TextTable], notes: Sequence[str], report: Report) -> Iterator[str]:
     pages: list[list[tuple[TextTable, range]]] = []
     room = 0
     for panel in panels:
@@ -64,13 +68,14 @@ def _floats(title: str, panels: Sequence[TextTable], notes: Sequence[str], data:
             if (room := room - (height := len(rows) + _OVERHEAD + len(panel.above))) < 0:
                 pages, room = [*pages, []], _LINES_A_PAGE - height
             pages[-1].append((panel, rows))
-    numbered = re.fullmatch(r"Table ([A-Z]*\d+): (.*)", title)
+    numbered = _NUMBERED.fullmatch(title)
     for number, page in enumerate(pages):
         yield r"\begin{table}[htbp]\centering\footnotesize\setlength{\tabcolsep}{4pt}"
         if numbered:
-            yield rf"\renewcommand\thetable{{{numbered[1]}}}"
-        caption = f"{numbered[2] if numbered else title}{' (continued)' * bool(number)}. Data: {data}"
-        yield rf"\caption{{{_escape(caption)}}}"
+            yield rf"\fbrunnumber{{{numbered[1]}}}"
+        caption = f"{numbered[2] if numbered else title}{' (continued)' * bool(number)}"
+        caption += f". Data: {report.data}" * report.simulated
+        yield rf"\caption{{{_escape(caption)}}}" + rf"\label{{tab:{label}}}" * (not number)
         for panel, rows in page:
             if panel.title not in ("", title):
                 yield rf"\par\medskip\textbf{{{_escape(panel.title)}}}"
@@ -83,6 +88,7 @@ def _floats(title: str, panels: Sequence[TextTable], notes: Sequence[str], data:
 
 def _tabular(table: TextTable, rows: range) -> Iterator[str]:
     numeric = [header in table.numeric for header in table.cells]
+    stars = [max(map(_stars, column), default=0) for column in table.cells.to_numpy().T]
     yield rf"\par\smallskip\fbruntable{{{''.join('lr'[each] for each in numeric)}}}{{\toprule"
     for line in table.above:
         ends = accumulate(span for _, span in line)
@@ -95,15 +101,23 @@ def _tabular(table: TextTable, rows: range) -> Iterator[str]:
         yield " & ".join(cells) + r" \\ " + "".join(under)
     yield " & ".join(_escape(str(header)) for header in table.cells) + r" \\ \midrule"
     for number, row in zip(rows, table.cells.to_numpy()[rows.start : rows.stop], strict=True):
-        texts = list(map(_cell, row, numeric))
+        texts = list(map(_cell, row, numeric, stars))
         if number in table.quoted:
             texts = [rf"\textit{{{text}}}" for text in texts]
         yield r"\midrule " * (number in table.rules and number > rows.start) + " & ".join(texts) + r" \\"
     yield r"\bottomrule}"
 
 
-def _cell(text: str, is_number: bool) -> str:
-    return _escape(text).replace("-", "$-$") if is_number else _escape(text)
+def _stars(text: str) -> int:
+    return len(text) - len(text.rstrip("*"))
+
+
+def _cell(text: str, is_number: bool, stars: int) -> str:
+    """A number leaves room for its column's stars, so that decimal points line up."""
+    if not is_number:
+        return _escape(text)
+    room = "*" * (stars - _stars(text))
+    return _escape(text).replace("-", "$-$") + rf"\hphantom{{{room}}}" * bool(text and room)
 
 
 def _escape(text: str) -> str:

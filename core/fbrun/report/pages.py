@@ -1,8 +1,6 @@
 """A report as files."""
 
-from collections import Counter
-
-from fbrun.disk import slug
+from fbrun.disk import slug, unused
 from fbrun.report import html, latex
 from fbrun.report.exhibits import Report
 
@@ -10,14 +8,13 @@ from fbrun.report.exhibits import Report
 def files(report: Report) -> dict[str, bytes]:
     from fbrun.report.drawing import draw  # matplotlib is slow to import
 
-    drawings, figures, taken = {}, {}, Counter[str]()
+    drawings, figures = {}, dict[str, bytes]()
     for chart in (chart for exhibit in report.exhibits for chart in exhibit.charts):
         picture = draw(chart, f"Data: {report.data}" * report.simulated)
-        taken[name := slug(chart.name).lower()] += 1
         drawings[id(chart)] = picture.svg
-        figures[f"figures/{name}{f'.{taken[name]}' * (taken[name] > 1)}.pdf"] = picture.pdf
+        figures[unused(slug(chart.name).lower(), figures)] = picture.pdf
     return {
         "report.html": html.page(report, drawings).encode(),
-        "tables.tex": latex.document(report).encode(),
-        **figures,
+        **latex.files(report),
+        **{f"figures/{name}.pdf": pdf for name, pdf in figures.items()},
     }

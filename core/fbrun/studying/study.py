@@ -34,6 +34,7 @@ def study(
     data: DataChoice = None,
     *,
     tables: str | int | Sequence[str | int] = (),
+    published: bool = False,
     options: Mapping[str, Any] | None = None,
     registry: str | Path | None = None,
     out: str | Path | None = None,
@@ -53,7 +54,8 @@ def study(
     plan, dataset = resolved(
         catalog, "default", {key: settings[key] for key in settings.keys() - {"jobs", "scheduler"}}
     )
-    selection = Selection(catalog, options or {})
+    own = {f"study.{name}.published": True} if published else {}
+    selection = Selection(catalog, {**own, **(options or {})})
     (label,) = selection.choose("study", name)
     plugin: Study = selection.plugins["study"][label]
     selection.unused_settings()  # a mistake in one is refused now
@@ -96,7 +98,7 @@ def _made(title: str, make: Callable[[Bench], Exhibit], bench: Bench) -> Exhibit
     except NotApplicable as reason:
         status, note = "not_applicable", f"Not made. {reason}"
     except Exception as error:
-        logging.getLogger("fbrun").debug("%s failed", title, exc_info=error)
+        logging.getLogger("fbrun").warning("%s failed", title, exc_info=error)
         status, note = "failed", f"{title.partition(':')[0]} failed: {type(error).__name__}: {error}"
     bench.record(title.partition(":")[0], pd.DataFrame([{"status": status, "note": note}]))
     return Exhibit(title, notes=[note], findings=[note])

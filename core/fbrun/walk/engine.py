@@ -228,7 +228,7 @@ class Engine:
         elif isinstance(error, NotApplicable):
             self._done[names[0], horizon] = error
         else:
-            _log.debug("%s failed", names[0], exc_info=error)
+            _log.warning("%s failed", names[0], exc_info=error)
             self._done[names[0], horizon] = ForecasterFailed(f"{names[0]} failed: {type(error).__name__}: {error}")
 
     def _finish(
