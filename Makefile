@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 XGBOOST := $(if $(filter Darwin,$(shell uname)),xgboost,xgboost-cpu)
 
-.PHONY: run test lint wheel-check benchmark
+.PHONY: run docs test lint wheel-check benchmark
 
 run: .venv/installed
 	$(BIN)/fbrun
 
 test: .venv/dev-installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
+
+docs: .venv/installed
+	$(BIN)/python docs/commands.py > docs/commands.md
 
 benchmark: .venv/dev-installed
 	$(BIN)/python benchmarks/speed --quick
@@ -19,12 +22,13 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# A wheel, installed with nothing else in a new environment, runs the default grid from an empty folder.
+# A wheel, installed with nothing else on the oldest pandas, runs the default grid from an empty folder.
 wheel-check:
 	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
 	$(PYTHON) -m venv $$scratch/env; \
 	$$scratch/env/bin/pip wheel -q --no-deps -w $$scratch .; \
-	$$scratch/env/bin/pip install -q -c constraints.txt $$scratch/fbrun-*.whl; \
+	sed 's/^pandas==.*/pandas==3.0.0/' constraints.txt > $$scratch/oldest.txt; \
+	$$scratch/env/bin/pip install -q -c $$scratch/oldest.txt $$scratch/fbrun-*.whl; \
 	mkdir $$scratch/empty; cd $$scratch/empty; \
 	$$scratch/env/bin/fbrun --quiet --cache cache; test -s fbrun-out/report.html
 

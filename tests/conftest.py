@@ -2,6 +2,7 @@ import pytest
 from click.testing import CliRunner
 
 from fbrun.cli import main
+from fbrun.report import drawing
 
 
 @pytest.fixture(autouse=True)
@@ -16,6 +17,12 @@ def no_cache():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FBRUN_CACHE", "off")
         yield
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing them is slow, and is tested elsewhere."""
+    monkeypatch.setattr(drawing, "draw", lambda chart, stamp: drawing.Picture(b"", b""))
 
 
 @pytest.fixture

@@ -91,3 +91,14 @@ def errors_and_revisions(forecasts, horizon=1):
     rows = now.merge(before[["entity", "target", "forecast"]], on=["entity", "target"], suffixes=("", "_before"))
     rows = rows.assign(error=rows.actual - rows.forecast, revision=rows.forecast - rows.forecast_before)
     return rows.dropna(subset="error").assign(year=rows.target.dt.year).reset_index(drop=True)
+
+
+def feols(formula, effects, rows, **settings):
+    """pyfixest 0.60 miscounts nested effects unless they are listed in an order that depends on Python's hash seed."""
+    import pyfixest
+
+    for order in (effects, effects[::-1]):
+        fit = pyfixest.feols(f"{formula} | {'+'.join(order)}", rows, **settings)
+        if f"({order[0]})" in fit._k_fe.index[0]:
+            return fit
+    raise AssertionError("pyfixest kept neither order of the effects")

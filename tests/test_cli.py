@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from fbrun.catalog import Catalog
 from fbrun.output import FILES
-from fbrun_tests import register_tests
 from support import ROOT, history, real_data
 
 FIRMS = "--data firms.csv --entity firm --time fyend --outcome eps"
@@ -36,16 +36,18 @@ def test_the_default_grid_is_labelled_as_simulated_everywhere(cli):
     assert "tests" in result.stderr and "0:00:00" in result.stderr and "0:00:00" not in result.stdout
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_any_forecaster_runs_with_any_test_and_split(cli):
     line = "--set simulated.firms=50 --forecaster analysts,ridge --forecaster random_walk --test all --split all"
     line += " --set influence.entities=1 --set influence.rows=1 --set real_effects.draws=50 --set frontier.values=0,1"
-    line += " --from 2008 --refit 2y"
+    line += " --from 2012 --refit 4y"
     assert cli(line, "--horizon", "1,3", "--quiet").exit_code == 0
     results = pd.read_csv("fbrun-out/results.csv", keep_default_na=False)
     key = ["forecaster", "variant", "versus", "test", "split", "group", "period", "horizon", "spec", "term"]
     assert list(results.columns[:10]) == key and not results.duplicated(key).any()
     alone = results[~results.test.isin(["compare", "encompassing"])]  # the last forecaster has none after it to meet
-    assert alone.groupby(["forecaster", "test", "split", "horizon"]).ngroups == 3 * (len(register_tests()) - 2) * 6 * 2
+    tests = len(Catalog.installed().entries["test"]) - 2
+    assert alone.groupby(["forecaster", "test", "split", "horizon"]).ngroups == 3 * tests * 6 * 2
     assert set(results.status) == {"ok", "not_applicable"}
     assert (results.note[results.status != "ok"] != "").all()
     assert "needs an earlier forecast" in results.query("test == 'cg' and horizon == 3").note.iloc[0]

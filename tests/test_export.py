@@ -6,11 +6,10 @@ import subprocess
 from pathlib import Path
 
 import pandas as pd
-import pyfixest
 import pytest
 
 import fbrun
-from support import HISTORY, history
+from support import HISTORY, feols, history
 
 LABEL = '=x"); system("y") /* `z\' $w'
 
@@ -40,8 +39,8 @@ def test_the_stata_commands_say_what_gives_our_numbers(index):
         for terms, group, effects in re.findall(
             r"reghdfe y (.*?)(?: if group == (\d))?, absorb\((.*?)\).*within", commands
         ):
-            formula = f"y ~ {terms.replace(' ', '+')} | {effects.replace(' ', '+')}"
-            fit = pyfixest.feols(formula, rows.query(f"group == {group}") if group else rows, vcov={"CRV1": "unit"})
+            chosen = rows.query(f"group == {group}") if group else rows
+            fit = feols(f"y ~ {terms.replace(' ', '+')}", effects.split(), chosen, vcov={"CRV1": "unit"})
             for ours in index.query(
                 f"file == @file and spec == 'within' and group_number == {group or 0}"
             ).itertuples():

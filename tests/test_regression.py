@@ -8,7 +8,7 @@ from scipy import stats
 
 import fbrun
 from fbrun.regression import layout
-from support import real_data
+from support import feols, real_data
 
 
 def messy_panel(seed, firms=45, years=9):
@@ -209,12 +209,12 @@ def test_trimmed_slope_drops_the_rows_that_move_it_most():
 @pytest.mark.parametrize("cluster, column", [("entity", "firm"), ("time", "year")])
 @pytest.mark.parametrize("shape", ["dense", "chain", "islands"])
 def test_one_way_clusters_equal_pyfixests(shape, cluster, column, spec, effects):
-    from pyfixest import MapDemeaner, feols
+    from pyfixest import MapDemeaner
 
     frame = messy_panel(1, firms=200)
     frame["year"] += {"dense": 0, "chain": frame.firm, "islands": 30 * (frame.firm % 3)}[shape]
     exactly = MapDemeaner(fixef_tol=1e-12, fixef_maxiter=10**6)
-    fit = feols(f"y ~ x + z | {effects}", frame, vcov={"CRV1": column}, demeaner=exactly)
+    fit = feols("y ~ x + z", effects.split(" + "), frame, vcov={"CRV1": column}, demeaner=exactly)
     ours = regress(frame, cluster=cluster).loc[spec]
     np.testing.assert_allclose(ours[["estimate", "std_error", "p_value"]].T, [fit.coef(), fit.se(), fit.pvalue()], 1e-5)
 

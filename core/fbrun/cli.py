@@ -156,7 +156,7 @@ def init_command(context: click.Context, /, **_: Any) -> None:
 @flags.general
 @click.pass_context
 def check_command(context: click.Context, /, **_: Any) -> None:
-    """Describe a dataset, and what looks wrong with it, before any training."""
+    """Describe a dataset, and what looks wrong with it."""
     from fbrun.inspecting.description import check
     from fbrun.report.terminal import show
 

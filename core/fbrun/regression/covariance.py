@@ -35,7 +35,7 @@ def clustered(fit: Fit, dimensions: list[Effect], as_reghdfe: bool) -> Covarianc
         raise NotApplicable("No standard error: there are no more rows than parameters.")
     name = f"clustered by {' and '.join(dimensions)}" if dimensions else "robust"
     if len(clusters) == 1:
-        # Every default run needs this one, and pyfixest would remove the effects again for it.
+        # Not by pyfixest: with two effects of which one is nested, its count of parameters varies with the hash seed.
         scores, count = clusters[0].sums(fit.basis * fit.residuals), len(clusters[0])
         parameters = rank + fit.layout.once(_unnested_levels, dimensions[0], fit.absorbed)
         return Covariance(name, scores @ scores.T * (n - 1) / (n - parameters) * count / (count - 1), count, count - 1)

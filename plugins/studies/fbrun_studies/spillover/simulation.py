@@ -49,5 +49,5 @@ def simulate(stocks: int, spillover: float, seed: int) -> dict[str, pd.DataFrame
         "recommendations": pd.DataFrame(recommendations).assign(anntims=np.where(late, "17:30:00", "09:00:00")),
         "cases": pd.DataFrame(cases),
         "links": pd.DataFrame({"brokerage": names, "estimid": codes}),
-        "returns": pd.DataFrame(returns, columns=permnos).assign(date=days, vwretd=market),
+        "returns": pd.DataFrame(returns.clip(-0.95), columns=permnos).assign(date=days, vwretd=market),
     }
