@@ -13,7 +13,11 @@ _DAYS = 5000
 def write_market(folder: Path, rows: int, events: int, kind: str) -> tuple[Path, Path]:
     random, days, stocks = np.random.default_rng(0), pd.bdate_range("2000-01-01", periods=_DAYS).date, rows // _DAYS
     market = random.normal(0.0003, 0.01, _DAYS).round(6)
-    returns = (random.normal(1, 0.3, (stocks, 1)) * market + 0.015 * random.standard_t(4, (stocks, _DAYS))).round(6)
+    returns = (
+        (random.normal(1, 0.3, (stocks, 1)) * market + 0.015 * random.standard_t(4, (stocks, _DAYS)))
+        .clip(-0.95)
+        .round(6)
+    )
     dates = pa.array(days)
     tables = {
         "returns": {

@@ -59,10 +59,13 @@ class EventStudy(Design, Study):
 
     def _exhibit(self, bench: Bench) -> Exhibit:
         ledger, roles = bench.inputs.ledger, self.event_columns
-        events = bench.inputs.read(
-            self.events, [names_for("date", roles), *filter(None, [self.by])], name="the table of events"
-        )
-        codes, names = identifiers(events, column_for(events, "security", roles))
+        header = [names_for("date", roles), *filter(None, [self.by])]
+        try:
+            events = bench.inputs.read(self.events, header, name="the table of events")
+            codes, names = identifiers(events, column_for(events, "security", roles))
+        except InputError as error:
+            hint = " Name the events' own with --event-column ROLE=COLUMN." * ("has no column" in str(error))
+            raise InputError(f"{error}{hint}") from error
         securities, groups = pd.Series(pd.Categorical.from_codes(codes, names)), self._groups(events)
         measured = self.measure(bench.inputs, self.returns, events, securities, roles)
         table, left = measured.table, len(events)
