@@ -59,7 +59,7 @@ class EventStudy(Design, Study):
 
     def _exhibit(self, bench: Bench) -> Exhibit:
         ledger, roles = bench.inputs.ledger, self.event_columns
-        header = [names_for("date", roles), *filter(None, [self.by])]
+        header: list[str | tuple[str, ...]] = [names_for("date", roles), *filter(None, [self.by])]
         try:
             events = bench.inputs.read(self.events, header, name="the table of events")
             codes, names = identifiers(events, column_for(events, "security", roles))
