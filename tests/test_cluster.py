@@ -77,4 +77,4 @@ def test_no_scheduler_is_a_clear_error(cli, monkeypatch):
     result = cli(f"--scheduler {address}")
     assert result.exit_code == 2 and f"No Dask scheduler answers at {address}" in result.stderr
     monkeypatch.setattr("fbrun.walk.cluster.find_spec", lambda name: None)
-    assert "pip install '.[dask]'" in cli(f"--scheduler {address}").stderr
+    assert "pip install 'fbrun[dask]'" in cli(f"--scheduler {address}").stderr

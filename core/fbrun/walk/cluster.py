@@ -25,7 +25,7 @@ _one_at_a_time = threading.Lock()
 
 def connect(address: str) -> Any:
     if not find_spec("distributed"):
-        raise InputError("--scheduler needs Dask. Install it with: pip install '.[dask]' in fbrun's folder.")
+        raise InputError("--scheduler needs Dask. Install it with: pip install 'fbrun[dask]'")
     from distributed import Client
 
     try:

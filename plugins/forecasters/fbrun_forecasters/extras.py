@@ -1,4 +1,4 @@
 """How to install the optional libraries."""
 
-TORCH = "pip install '.[torch]' in fbrun's folder"
-CUDA = "pip install '.[cuda13]' (or '.[cuda12]', to match the driver) in fbrun's folder"
+TORCH = "pip install 'fbrun[torch]'"
+CUDA = "pip install 'fbrun[cuda13]' (or 'fbrun[cuda12]', to match the driver)"

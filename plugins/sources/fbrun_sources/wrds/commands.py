@@ -36,7 +36,7 @@ def pull(folder: Path, crsp: str, first_year: int, detail: bool, **server: objec
     The password comes from ~/.pgpass or PGPASSWORD, or is asked for. It is never stored.
     """
     if not find_spec("psycopg"):
-        raise InputError("This needs psycopg. Install it with: pip install '.[wrds]' in fbrun's folder.")
+        raise InputError("This needs psycopg. Install it with: pip install 'fbrun[wrds]'")
     from fbrun_sources.wrds.pull import Download, connected, tables
     from fbrun_sources.wrds.source import SIMULATED_MARK
 
