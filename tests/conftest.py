@@ -19,6 +19,14 @@ def no_cache():
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def one_job():
+    """The tests themselves fill the cores. Those of parallel work ask for their jobs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOKY_MAX_CPU_COUNT", "1")
+        yield
+
+
 @pytest.fixture
 def no_figures(monkeypatch):
     """Drawing them is slow, and is tested elsewhere."""

@@ -19,12 +19,11 @@ studies.spillover.stocks = 20
 studies.regularization.every = 40
 forecasters.gbm.n_estimators = 3
 forecasters.rf.n_estimators = 3
-forecasters.mlp = { epochs = 1, ensemble = 1 }
+forecasters.mlp = { epochs = 1, ensemble = 1, widths = [4], batch_size = 16 }
 forecasters.mine = { use = "sklearn.linear_model.LinearRegression" }
 tests.trend.draws = 50
 tests.influence = { entities = 1, rows = 1 }
 """
-QUICKER = ["--set", "rf.n_estimators=2", "--set", "gbm.n_estimators=2", "--refit", "4y"]  # over a study's own settings
 
 
 def firms():
@@ -74,7 +73,7 @@ def noise(columns, index):
 
 
 def raw(path):
-    assert CliRunner().invoke(main, ["wrds", "simulate", path, "--firms", "30", "--from", "2006"]).exit_code == 0
+    assert CliRunner().invoke(main, ["wrds", "simulate", path, "--firms", "30", "--from", "2010"]).exit_code == 0
 
 
 def csv(make):

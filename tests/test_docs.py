@@ -11,6 +11,7 @@ import commands
 import documented
 import fbrun
 from fbrun.cli import main
+from fbrun_studies.regularization import grids
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -38,6 +39,7 @@ def commands_in(block):
 @pytest.fixture
 def prepared(monkeypatch, tmp_path_factory, no_figures):
     monkeypatch.setenv("FBRUN_CACHE", str(tmp_path_factory.getbasetemp() / "documented"))
+    monkeypatch.setattr(grids, "_SETTINGS", {"rf.n_estimators": 2})  # a study's own settings override the registry's
     Path("registry.toml").write_text(documented.SMALL)
 
     def prepare(text):
@@ -55,9 +57,7 @@ def test_commands(lines, prepared):
     for line in lines:
         words = shlex.split(line, comments=True)[1:]
         prepared(" ".join(words))
-        result = CliRunner().invoke(
-            main, words + documented.QUICKER * ("regularization" in words), catch_exceptions=False
-        )
+        result = CliRunner().invoke(main, words, catch_exceptions=False)
         assert result.exit_code == 0, f"{line}\n{result.output}"
 
 

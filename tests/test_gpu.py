@@ -24,10 +24,10 @@ def gpus(monkeypatch):
 @pytest.mark.parametrize(
     "flags, install, equivalent",
     [
-        ("--forecaster cuml_rf", ".[cuda13]", "use rf"),
-        ("--forecaster ridge,cuml_ridge", ".[cuda12]", "use ridge"),
-        ("--forecaster xgb_gbm", ".[cuda13]", "use gbm"),
-        ("--forecaster mlp --device cuda", ".[torch]", "--device cpu"),
+        ("--forecaster cuml_rf", "fbrun[cuda13]", "use rf"),
+        ("--forecaster ridge,cuml_ridge", "fbrun[cuda12]", "use ridge"),
+        ("--forecaster xgb_gbm", "fbrun[cuda13]", "use gbm"),
+        ("--forecaster mlp --device cuda", "fbrun[torch]", "--device cpu"),
     ],
 )
 def test_without_a_gpu_the_command_stops_before_it_reads_the_data(cli, gpus, flags, install, equivalent):

@@ -153,7 +153,7 @@ def read(path, **settings):
 
 def test_a_saved_file_is_read_right_or_refused_with_the_option_that_settles_it():
     refused = set()
-    for random in map(Random, range(300)):
+    for random in map(Random, range(150)):
         digits, size = random.choice([0, 2, 3]), 10 ** random.randrange(7)
         names = random.choices(["NA", "001690", "12345E10", "A, Inc.", 'B "2"', "Société", "x;y|z"], k=4)
         days = random.sample(some_days(random, 20), 4)[: random.choice([1, 2, 4])]

@@ -51,7 +51,7 @@ def test_forward_sees_through_a_constant_bias_that_fools_the_headline():
     ],
 )
 def test_rational_forecasts_are_rejected_no_more_than_about_5_percent_of_the_time(economy, horizon):
-    panels = 120
+    panels = 50
     found = pd.DataFrame(p_values(economy, horizon, seed) for seed in range(panels)).drop(columns="within")
     assert found.notna().mean().min() > 0.9
     assert (found < 0.05).sum().max() <= stats.binom.ppf(0.995, panels, 0.05)

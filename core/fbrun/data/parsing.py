@@ -114,7 +114,7 @@ def parse_dates(text: pd.Series, date_format: str | None = None) -> When:
         "2015Q4 or 2015, or give their layout, as in --date-format %d/%m/%y",
         ambiguous="reads as day/month and as month/day. Say which, as in --date-format %d/%m/%Y",
     )
-    dates = np.full(len(distinct) + 1, np.datetime64("NaT"), DATE)  # the spare slot serves code -1
+    dates = np.full(len(distinct) + 1, np.datetime64("NaT", "s"), DATE)  # the spare slot serves code -1
     dates[:-1][present] = parsed
     return When(dates[codes], readers[winner][0])
 
@@ -215,4 +215,4 @@ def _last_days(text: pd.Series, layout: str, span: int) -> Dates:
 def _period_ends(text: pd.Series, span: int, pattern: str) -> Dates:
     parts = text.str.extract(rf"(?i)^{pattern}(?:\.0+)?$").astype(float)
     months = (parts["year"] - 1970) * 12 + parts.get("part", 1) * span - 1
-    return np.where(months.isna(), np.datetime64("NaT"), month_end(months.fillna(0)))
+    return np.where(months.isna(), np.datetime64("NaT", "s"), month_end(months.fillna(0)))

@@ -122,7 +122,9 @@ class Design:
         table["reason"] = pd.Series(np.select(list(obstacles.values()), list(obstacles), ""), dtype="str").mask(
             placed, table.reason
         )
-        table.insert(0, "event_day", np.where(days >= 0, calendar[days], np.datetime64("NaT")).astype("datetime64[s]"))
+        table.insert(
+            0, "event_day", np.where(days >= 0, calendar[days], np.datetime64("NaT", "s")).astype("datetime64[s]")
+        )
         if moved := int(np.count_nonzero((days >= 0) & (calendar[days] != stamps.astype("datetime64[D]")))):
             inputs.ledger.note(f"Events on a closed day or after the close, moved to the next trading day: {moved:,}.")
         return Measured(table, market, codes, days, found, placed)
