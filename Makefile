@@ -28,7 +28,7 @@ wheel-check:
 	$(PYTHON) -m venv $$scratch/env; \
 	$$scratch/env/bin/pip wheel -q --no-deps -w $$scratch .; \
 	sed 's/^pandas==.*/pandas==3.0.0/' constraints.txt > $$scratch/oldest.txt; \
-	$$scratch/env/bin/pip install -q -c $$scratch/oldest.txt $$scratch/fbrun-*.whl; \
+	$$scratch/env/bin/pip install -q --no-compile -c $$scratch/oldest.txt $$scratch/fbrun-*.whl; \
 	mkdir $$scratch/empty; cd $$scratch/empty; \
 	$$scratch/env/bin/fbrun --quiet --cache cache; test -s fbrun-out/report.html
 

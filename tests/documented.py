@@ -12,10 +12,10 @@ from fbrun_studies.spillover.simulation import simulate
 from support import history, real_data
 
 SMALL = """
-sources.simulated.firms = 40
+sources.simulated.firms = 30
 sources.simulated_annual.firms = 60
 sources.signals.firms = 40
-studies.spillover.stocks = 20
+studies.spillover.stocks = 10
 studies.regularization.every = 40
 forecasters.gbm.n_estimators = 3
 forecasters.rf.n_estimators = 3

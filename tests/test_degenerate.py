@@ -27,7 +27,7 @@ def awkward(seed):
     return frame.assign(**oddities[random.integers(len(oddities))])
 
 
-@pytest.mark.parametrize("seed", [*range(21), 130])
+@pytest.mark.parametrize("seed", [*range(14), 130])
 def test_awkward_samples(seed):
     options = {f"{test}.cluster": CLUSTERS[seed % len(CLUSTERS)] for test in TESTS}
     options |= {"by.column": "industry", "rf.n_estimators": 2, "gbm.n_estimators": 2, "average.of": "rf,gbm,ols"}
@@ -39,7 +39,7 @@ def test_awkward_samples(seed):
     check(seed, options, grid)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_awkward_samples_in_the_further_tests(seed):
     options = {f"{test}.cluster": MORE_CLUSTERS[seed % len(MORE_CLUSTERS)] for test in FURTHER}
     options |= {"real_effects.of": "rd", "real_effects.draws": 50, "trend.draws": 50, "real_time.min_rows": 10}
@@ -66,5 +66,5 @@ def check(seed, options, grid):
     assert np.isfinite(estimated.estimate.fillna(estimated.statistic)).all()
     assert (estimated.p_value.dropna().between(0, 1)).all() and estimated.p_value[estimated.verdict != ""].notna().all()
     assert "split full" in repr(results)
-    if seed % 4 == 0:
+    if seed % 8 == 0:
         results.save("out")

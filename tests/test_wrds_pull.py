@@ -91,7 +91,7 @@ def test_a_broken_download_resumes_and_a_new_release_starts_afresh(server, cli, 
     assert len(pd.read_parquet(list(Path("raw/msf_v2").glob("*.parquet")))) == len(
         pd.read_parquet("ciz/msf_v2.parquet")
     )
-    admin.execute("INSERT INTO crsp.msf_v2 VALUES (10000, '2014-01-31', 0, 1, 1)")
+    admin.execute("INSERT INTO crsp.msf_v2 (permno, mthcaldt) VALUES (10000, '2014-01-31')")
     renewed = cli(line).stderr
     assert "msf_v2 2011" in renewed and "msf_v2 2014: 1 rows" in renewed and "funda: up to date" in renewed
 

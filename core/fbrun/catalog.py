@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
@@ -73,13 +73,18 @@ class Catalog:
     def installed(cls) -> "Catalog":
         catalog = cls()
         # pluggy's own loader stops at the first error. Built-ins go first, so that they keep their names.
-        for point in sorted(entry_points(group=hooks.GROUP), key=lambda each: (_package(each) != "fbrun", each.name)):
+        points = entry_points(group=hooks.GROUP)
+        about = {each: each.metadata for each in {point.dist for point in points} if each}  # slow to parse
+        owned = [
+            (about[point.dist] if point.dist else {"Name": point.module, "Version": ""}, point) for point in points
+        ]
+        for owner, point in sorted(owned, key=lambda each: (each[0]["Name"] != "fbrun", each[1].name)):
             try:
-                catalog.add(point.load(), _package(point))
-                catalog.packages[_package(point)] = point.dist.version if point.dist else ""
+                catalog.add(point.load(), owner["Name"])
+                catalog.packages[owner["Name"]] = owner["Version"]
             except Exception as error:
                 catalog.problems.append(
-                    f"The plugin '{point.name}' of {_package(point)} did not load: {type(error).__name__}: {error}"
+                    f"The plugin '{point.name}' of {owner['Name']} did not load: {type(error).__name__}: {error}"
                 )
         catalog.fallback = catalog.grids.get("default", Grid())
         return catalog
@@ -126,7 +131,3 @@ def plural(kind: str) -> str:
 def check_name(name: str) -> None:
     if name == EVERY or not name or set(name) & set(",="):
         raise InputError(f"'{name}' cannot be a name. Choose one that is not '{EVERY}' and has no comma or = in it.")
-
-
-def _package(point: EntryPoint) -> str:
-    return point.dist.name if point.dist else point.module

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import cache
 from importlib import metadata
 from typing import Any
 
@@ -98,11 +99,15 @@ def _libraries(models: Iterable[Forecaster]) -> dict[str, str]:
 
 def _versions(packages: Mapping[str, str]) -> dict[str, str]:
     """Of the plugin packages, and of each installed library that they require."""
-    versions = dict(packages)
-    for package in packages:
-        for requirement in metadata.requires(package) or ():
-            name = re.split(r"[^\w.-]", requirement)[0]
-            if "extra ==" not in requirement:
-                with suppress(metadata.PackageNotFoundError):  # required on another platform only
-                    versions[name] = metadata.version(name)
+    return {**packages, **{name: version for package in packages for name, version in _required(package).items()}}
+
+
+@cache  # a library that is upgraded after its import is not the one in use
+def _required(package: str) -> dict[str, str]:
+    versions = {}
+    for requirement in metadata.requires(package) or ():
+        name = re.split(r"[^\w.-]", requirement)[0]
+        if "extra ==" not in requirement:
+            with suppress(metadata.PackageNotFoundError):  # required on another platform only
+                versions[name] = metadata.version(name)
     return versions

@@ -99,8 +99,9 @@ def parse_dates(text: pd.Series, date_format: str | None = None) -> When:
     present = ~is_missing(distinct)
     readers: list[tuple[int, Callable[[pd.Series], Dates]]] = [(0, _iso_dates)]
     readers += [(span, partial(_period_ends, span=span, pattern=pattern)) for span, pattern in _PERIODS]
-    readers += [(1, partial(_named_months, layout=layout)) for layout in _MONTH_FORMATS]
-    readers += [(0, partial(_days, layout=layout)) for layout in _DAY_FORMATS]
+    possible = partial(_could_fit, "".join(distinct[present].head(100)))
+    readers += [(1, partial(_named_months, layout=layout)) for layout in filter(possible, _MONTH_FORMATS)]
+    readers += [(0, partial(_days, layout=layout)) for layout in filter(possible, _DAY_FORMATS)]
     if date_format:
         chosen = _formatted(distinct[present], date_format)
         if not np.isnat(chosen).all():
@@ -183,6 +184,12 @@ def _numbers(text: pd.Series, decimal: str) -> Floats:
     parsed = digits.str.replace(decimal, ".").astype("float64[pyarrow]").to_numpy(np.float64)
     values[valid.to_numpy(bool)] = parsed / np.where(percent, 100, 1)
     return values
+
+
+def _could_fit(sample: str, layout: str) -> bool:
+    """Trying a layout is slow, and needless if the text lacks its marks or its letters."""
+    marks = set(re.sub("%.| ", "", layout))
+    return marks <= set(sample) and ("%b" not in layout.lower() or any(map(str.isalpha, sample)))
 
 
 def _iso_dates(text: pd.Series) -> Dates:
