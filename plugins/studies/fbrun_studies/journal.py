@@ -8,6 +8,7 @@ from importlib.resources import files
 from itertools import groupby, product
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fbrun import EfficiencyTest, TextTable, number, starred, whole
@@ -24,20 +25,20 @@ def published(study: str) -> Mapping[str, Any]:
 
 
 def where(estimates: pd.DataFrame, **key: object) -> pd.DataFrame:
+    chosen = np.ones(len(estimates), bool)
     for column, value in key.items():
-        estimates = estimates[estimates[column] == value]
-    return estimates
+        chosen &= estimates[column].array == value
+    return estimates[chosen]
 
 
 def pick(estimates: pd.DataFrame, **key: object) -> Any:
     """The one overall estimate with this key; else the row that says why there is none; else None."""
-    overall = where(estimates, period="all")
-    if len(found := where(overall, **key)) > 1:
+    if len(found := where(estimates, period="all", **key)) > 1:
         raise LookupError(f"several estimates have the key {key}")
     if found.empty:
         cell = {column: value for column, value in key.items() if column not in ("term", "spec", "headline", "group")}
-        found = where(overall, **cell).query("status != 'ok' and term == ''")
-        found = found[found.group.isin(["all", key.get("group")])]
+        found = where(estimates, period="all", term="", **cell)
+        found = found[(found.status != "ok") & found.group.isin(["all", key.get("group")])]
     return next(found.itertuples(), None)
 
 
