@@ -9,7 +9,7 @@ import pandas as pd
 
 from fbrun import exporting, output
 from fbrun.caching.folder import locate
-from fbrun.errors import InputError, count
+from fbrun.errors import InputError
 from fbrun.forecasts import Forecasts
 from fbrun.grid import GridRun
 from fbrun.job import Job, prepare, progress_bars
@@ -70,10 +70,8 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
     estimates = with_adjusted_p_values(cells.estimates()).assign(data=job.data.label)
     charts, files = cells.charts(estimates), exporting.files(cells.exported or ())
 
-    for note in engine.notes():
+    for note in (*engine.notes(), *panel.table.notes()):
         panel.ledger.note(note)
-    for column, cells_lost in panel.table.infinities.items():
-        panel.ledger.note(f"{column} has {count(cells_lost, 'infinite value')}, treated as missing.")
     if export_sample and not files:
         panel.ledger.note("No sample was exported: none of these tests is a regression with a slope.")
     seconds = {"reading": read - started, "forecasting": trained - read, "testing": perf_counter() - trained}

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fbrun.catalog import KINDS, Catalog, Entry, NamedDataset, check_name, plural
+from fbrun.disk import user_path
 from fbrun.errors import InputError, suggest
 from fbrun.estimators import is_import_path
 from fbrun.options import path_options
@@ -68,7 +69,7 @@ def _add_variant(
         return
     plugin: Any = installed[base].plugin
     check_options(plugin, name, table)
-    paths = {key: folder / Path(table[key]).expanduser() for key in path_options(plugin) if key in table}
+    paths = {key: folder / user_path(table[key]) for key in path_options(plugin) if key in table}
     catalog.entries[kind][name] = Entry(plugin, FILE_NAME, table | paths)
 
 
@@ -77,7 +78,7 @@ def _dataset(table: dict[str, Any], folder: Path) -> NamedDataset:
     settings = checked(Dataset, table, also=("file", "source"))
     if (file is None) == (source is None):
         raise InputError('give either file = "PATH" or source = "NAME".')
-    return NamedDataset(str(source) if file is None else folder / Path(str(file)).expanduser(), settings)
+    return NamedDataset(str(source) if file is None else folder / user_path(str(file)), settings)
 
 
 def _grid(catalog: Catalog, table: dict[str, Any], folder: Path) -> Grid:
@@ -88,4 +89,4 @@ def _grid(catalog: Catalog, table: dict[str, Any], folder: Path) -> Grid:
     grid = checked(Grid, table)
     if grid.data is None or grid.data in {*catalog.datasets, *catalog.entries["source"]}:
         return grid
-    return grid.model_copy(update={"data": str(folder / Path(grid.data).expanduser())})
+    return grid.model_copy(update={"data": str(folder / user_path(grid.data))})

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from fbrun.disk import user_path
 from fbrun.errors import InputError, count
 
 _OURS = "fbrun-forecasts"  # so that clearing never touches a user's own files
@@ -36,7 +37,7 @@ def locate(choice: bool | str | Path = True) -> Path | None:
     """The chosen folder, or else that of FBRUN_CACHE, or else the user's own. None if the cache is off."""
     if choice is True:
         choice = os.environ.get("FBRUN_CACHE") or user_cache_path("fbrun")
-    return None if choice in (False, "off") else Path(str(choice)).expanduser().absolute() / _OURS
+    return None if choice in (False, "off") else user_path(str(choice)).absolute() / _OURS
 
 
 def holdings(folder: Path) -> list[Holding]:

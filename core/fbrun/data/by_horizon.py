@@ -52,6 +52,8 @@ class _Sheet(History):
 
     def _is_later(self, name: str) -> bool:
         """Where the row is the target's, so is all in it that ever changes."""
-        if self._unknown_at_origin({name}) or not self.dataset.earlier:
-            return self._unknown_at_origin({name})
+        if self._unknown_at_origin({name}):
+            return True
+        if not self.dataset.earlier:
+            return False
         return not self._never_changes(pd.Series(self.table.coded(name)[0][self.records.row]))

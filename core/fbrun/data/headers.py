@@ -14,7 +14,8 @@ Named: TypeAlias = Sequence[str | tuple[str, ...]]  # of a tuple, any one will d
 
 def column_name(cell: object) -> str:
     """A heading that wraps in its cell is one line."""
-    return re.sub(r"\s*[\x00-\x1f]\s*", " ", str(cell)).strip()
+    text = str(cell)  # every cell of a file's top rows comes here, and few need the slow pattern
+    return (text if text.isprintable() else re.sub(r"\s*[\x00-\x1f]\s*", " ", text)).strip()
 
 
 def spellings(name: str | tuple[str, ...]) -> tuple[str, ...]:

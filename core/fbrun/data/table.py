@@ -11,7 +11,7 @@ from pandas.api import types
 from fbrun.arrays import Floats, Ints
 from fbrun.data.calendar import DATE
 from fbrun.data.parsing import Unreadable, When, parse_dates, parse_numbers, share_of_numbers
-from fbrun.errors import InputError, suggest
+from fbrun.errors import InputError, count, suggest
 from fbrun.limits import LARGEST_NUMBER
 
 _LONGEST_CODE = 3
@@ -127,6 +127,13 @@ class Table:
         if keep or not typed:
             self._numbers[name] = values
         return values
+
+    def notes(self) -> list[str]:
+        """On the columns read so far."""
+        return [
+            f"{name} has {count(cells, 'infinite value')}, treated as missing."
+            for name, cells in self.infinities.items()
+        ]
 
     def dates(self, name: str) -> When:
         if name not in self._dates:

@@ -154,8 +154,8 @@ class Design:
             raise InputError(f"{table.name} has no value of {empty[0]} on any day of the returns. Check their dates.")
         if np.nanmin(values[market]) > 0 and np.nanmax(values[market]) > np.nanmin(values[market]):
             raise InputError(f"{market} in {table.name} is never negative. If it is an index, turn it into returns.")
-        for name, cells in (securities.infinities | table.infinities).items():
-            inputs.ledger.note(f"{cells:,} infinite values of {name} count as missing.")
+        for note in (*securities.notes(), *table.notes()):
+            inputs.ledger.note(note)
         excess = f", with returns in excess of {risk_free}" * bool(risk_free)
         inputs.ledger.note(f"The {self.model} model uses {', '.join(names)}{excess}.")
         factors = np.column_stack([series[name] for name in names])

@@ -33,7 +33,7 @@ def valuation_inputs(sample: Sample) -> pd.DataFrame:
         raise NotApplicable("An implied cost of capital is tested at horizon 1, on annual forecasts.")
     firms = pd.DataFrame({name: sample.numbers(name) for name in (*_AMOUNTS, *_RATES) if panel.has(name)})
     firms["market_equity"] = sample.numbers("market_equity")
-    for name in filter(panel.has, _RATES):
+    for name in filter(panel.has, ("treasury_yield", "long_term_growth")):  # Valuation.rates checks those it takes
         refuse_percentages(name, firms[name].to_numpy())
     for year, name in enumerate(FORECASTS, start=1):
         firms[name] = sample.forecasts(year)

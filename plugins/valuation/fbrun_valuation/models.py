@@ -167,8 +167,7 @@ def refuse_percentages(name: str, values: Floats) -> None:
 class _Firms:
     """Amounts are shares of market equity, so that every price is 1."""
 
-    def __init__(self, columns: dict[str, Floats], max_payout: float) -> None:
-        given = {name: np.where(np.isfinite(values), values, np.nan) for name, values in columns.items()}
+    def __init__(self, given: dict[str, Floats], max_payout: float) -> None:
         self.price = np.where(given["market_equity"] > 0, given["market_equity"], np.nan)
         self.earnings = np.array([given[name] for name in FORECASTS]) / self.price
         self.growth, self.industry_roe = given["growth"], given["industry_roe"]
