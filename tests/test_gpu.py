@@ -59,7 +59,7 @@ def test_all_means_those_that_can_run(gpus):
     quick = {f"{name}.n_estimators": 2 for name in ("gbm", "rf", "sklearn_gbm", "sklearn_rf")} | {"mlp.epochs": 1}
     results = fbrun.run(history(), forecasters="all", tests="mz", options=quick, refit="5y", jobs=1, **HISTORY)
     ran = set(results.manifest["grid"]["forecasters"])
-    assert ran - set(results.forecasts.forecaster) == {"hvz", "ep", "ri"}  # the data lacks their items
+    assert ran ^ set(results.forecasts.forecaster) == {"hvz", "ep", "ri"}  # the data lacks their items
     assert ran > {"ridge", "lasso", "average"} and not ran & {"cuml_rf", "xgb_gbm"}
     assert any("leaves out" in note and "cuml_rf" in note for note in results.notes)
 

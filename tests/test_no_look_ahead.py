@@ -101,3 +101,13 @@ def test_blocks_hold_the_training_rows_and_no_others(settings):
     assert not fbrun.run(
         frame, forecasters=Checks(), tests="mz", known_at="filed", jobs=1, **HISTORY, **settings
     ).failures
+
+
+def test_the_future_changes_nothing_with_more_predictors_than_rows():
+    frame = history(firms=12)
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(len(frame), 200))).add_prefix("x")
+    frame, settings = frame.join(noise), HISTORY | {"known_at": "filed", "until": DATE, "min_train": 10}
+    future, names = frame.filed > DATE, ["ridge", "ols"]
+    original = forecasts(frame, names, **settings)
+    assert_identical(forecasts(frame[~future], names, **settings), original)
+    assert_identical(forecasts(scrambled(frame, future, ["eps", *noise]), names, **settings), original)

@@ -51,7 +51,7 @@ def test_forward_sees_through_a_constant_bias_that_fools_the_headline():
     ],
 )
 def test_rational_forecasts_are_rejected_no_more_than_about_5_percent_of_the_time(economy, horizon):
-    panels = 50
+    panels = 120
     found = pd.DataFrame(p_values(economy, horizon, seed) for seed in range(panels)).drop(columns="within")
     assert found.notna().mean().min() > 0.9
     assert (found < 0.05).sum().max() <= stats.binom.ppf(0.995, panels, 0.05)
@@ -90,6 +90,6 @@ def test_a_finding_that_rests_on_a_few_rows_says_so():
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.__name__)
 def test_further_tests_have_size_and_power(case):
-    under_null = [case(Trial(PLAIN, 1, False, seed)) for seed in range(10)]
-    assert None not in under_null and sum(under_null) <= stats.binom.ppf(0.995, 10, 0.05)
+    under_null = [case(Trial(PLAIN, 1, False, seed)) for seed in range(16)]
+    assert None not in under_null and sum(under_null) <= stats.binom.ppf(0.995, 16, 0.05)
     assert sum(case(Trial(PLAIN, 1, True, seed)) for seed in range(8)) >= 4
