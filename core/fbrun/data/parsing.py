@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import tzinfo
 from functools import partial
 from typing import TypeVar
 
@@ -15,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
-from fbrun.arrays import Bools, Dates, Floats
+from fbrun.arrays import Bools, Dates, Durations, Floats, Ints
 from fbrun.data.calendar import DATE, month_end, month_of, month_start
 from fbrun.errors import InputError
 
@@ -32,6 +33,9 @@ _DAY_FORMATS = [
     *("%d%b%Y", "%d-%b-%Y"),
 ]
 _MONTH_FORMATS = ("%b %Y", "%B %Y", "%b-%Y")
+_NO_DATE = np.datetime64("NaT", "s")
+_CLOCK = r"\d:\d\d(?::\d\d(?:\.\d+)?)?"
+_ZONE = r" ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)$"
 _YEAR = r"(?P<year>[12]\d{3})"
 _PERIODS = [
     (12, _YEAR),
@@ -54,13 +58,25 @@ class Unreadable(Exception):
 
 @dataclass(frozen=True)
 class When:
-    """A column of dates. If it named whole periods (2015, 2015Q3), these are their last days."""
+    """A column of dates, as they were written. If it named whole periods (2015, 2015Q3), these are their last days."""
 
     dates: Dates
     span: int = 0  # months in each named period; 0 for exact dates
+    offsets: Durations | None = None  # from UTC, if any time stated its zone; NaT for those that did not
 
     def first_moment(self) -> Dates:
         return month_start(month_of(self.dates) - self.span + 1) if self.span else self.dates
+
+    def take(self, rows: Ints) -> "When":
+        return When(self.dates[rows], self.span, None if self.offsets is None else self.offsets[rows])
+
+    def in_zone(self, zone: str | tzinfo) -> Dates:
+        """Times that stated their zone, on the clock of this one. The others stay as they were written."""
+        if self.offsets is None:
+            return self.dates
+        instants = pd.DatetimeIndex(self.dates - self.offsets, tz="UTC")
+        local = instants.tz_convert(zone).tz_localize(None).to_numpy(DATE)
+        return np.where(np.isnat(self.offsets), self.dates, local)
 
 
 def is_missing(text: pd.Series) -> Bools:
@@ -115,9 +131,21 @@ def parse_dates(text: pd.Series, date_format: str | None = None) -> When:
         "2015Q4 or 2015, or give their layout, as in --date-format %d/%m/%y",
         ambiguous="reads as day/month and as month/day. Say which, as in --date-format %d/%m/%Y",
     )
-    dates = np.full(len(distinct) + 1, np.datetime64("NaT", "s"), DATE)  # the spare slot serves code -1
+    dates = np.full(len(distinct) + 1, _NO_DATE, DATE)  # the spare slot serves code -1
     dates[:-1][present] = parsed
-    return When(dates[codes], readers[winner][0])
+    return When(dates, readers[winner][0], _offsets(distinct, dates, date_format)).take(codes)
+
+
+def _offsets(text: pd.Series, written: Dates, date_format: str | None) -> Durations | None:
+    """How far from UTC each time was, where it said so. `written` ends with a spare slot."""
+    zoned = text.str.contains(_CLOCK + _ZONE).to_numpy(bool)
+    if not zoned.any():
+        return None
+    layout = date_format if date_format and "%z" in date_format else "ISO8601"
+    instants = pd.to_datetime(
+        text.where(zoned).str.replace(" ?UTC$", "Z", regex=True), format=layout, errors="coerce", utc=True
+    )
+    return np.asarray(written - np.append(instants.dt.tz_localize(None).to_numpy(DATE), _NO_DATE))
 
 
 def read_date(text: str, setting: str) -> When:
@@ -195,8 +223,7 @@ def _could_fit(sample: str, layout: str) -> bool:
 def _iso_dates(text: pd.Series) -> Dates:
     text = text.str.replace(r"^(\d{8})\.0+$", r"\1", regex=True)  # a column with blanks is saved as floats
     full = text.where(text.str.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?|[12]\d{7}"))
-    local = full.str.replace(r"(:\d\d(\.\d+)?) ?(Z|[-+]\d\d:?\d\d)$", r"\1", regex=True)
-    return _formatted(local, "ISO8601")
+    return _formatted(full, "ISO8601")
 
 
 def _days(text: pd.Series, layout: str) -> Dates:
@@ -206,7 +233,9 @@ def _days(text: pd.Series, layout: str) -> Dates:
 
 
 def _formatted(text: pd.Series, layout: str) -> Dates:
-    return pd.to_datetime(text, format=layout, errors="coerce").dt.tz_localize(None).to_numpy(DATE)
+    """On the clock that each was written in."""
+    local = text.str.replace(f"({_CLOCK}){_ZONE}", r"\1", regex=True)
+    return pd.to_datetime(local, format=layout.replace("%z", "").strip(), errors="coerce").to_numpy(DATE)
 
 
 def _named_months(text: pd.Series, layout: str) -> Dates:
@@ -222,4 +251,4 @@ def _last_days(text: pd.Series, layout: str, span: int) -> Dates:
 def _period_ends(text: pd.Series, span: int, pattern: str) -> Dates:
     parts = text.str.extract(rf"(?i)^{pattern}(?:\.0+)?$").astype(float)
     months = (parts["year"] - 1970) * 12 + parts.get("part", 1) * span - 1
-    return np.where(months.isna(), np.datetime64("NaT", "s"), month_end(months.fillna(0)))
+    return np.where(months.isna(), _NO_DATE, month_end(months.fillna(0)))

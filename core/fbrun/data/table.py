@@ -56,7 +56,7 @@ class Table:
             infinities=dict(self.infinities),
             _codes=dict(self._codes),
             _numbers={name: values[rows] for name, values in self._numbers.items()},
-            _dates={name: replace(when, dates=when.dates[rows]) for name, when in self._dates.items()},
+            _dates={name: when.take(rows) for name, when in self._dates.items()},
         )
 
     def overwrite(self, name: str, values: Floats) -> None:
@@ -139,11 +139,11 @@ class Table:
         if name not in self._dates:
             raw = self._raw(name)
             if types.is_datetime64_any_dtype(raw):
-                return When((raw if raw.dt.tz is None else raw.dt.tz_localize(None)).to_numpy(DATE))
+                return _typed_dates(raw)
             codes, distinct = self.coded(name)
             with self._located(name, codes):
                 when = parse_dates(distinct, self.date_format)
-            self._dates[name] = replace(when, dates=when.dates[codes])
+            self._dates[name] = when.take(codes)
         return self._dates[name]
 
     def _position(self, name: str) -> int:
@@ -182,6 +182,13 @@ class Table:
             row = problem.position if codes is None else int(np.argmax(codes == problem.position))
             value = self.text(name)[row]
             raise InputError(f"{self.cell(row, name)}: '{value}' {problem}.") from None
+
+
+def _typed_dates(raw: pd.Series) -> When:
+    if raw.dt.tz is None:
+        return When(raw.to_numpy(DATE))
+    written = raw.dt.tz_localize(None).to_numpy(DATE)
+    return When(written, offsets=written - raw.dt.tz_convert(None).to_numpy(DATE))
 
 
 def _largest(values: Floats) -> float:
