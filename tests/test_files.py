@@ -11,7 +11,9 @@ import pyreadstat
 import pytest
 
 import fbrun
-from fbrun.data.parsing import Unreadable, parse_dates, parse_numbers
+from fbrun.data.dates import parse_dates
+from fbrun.data.numbers import parse_numbers
+from fbrun.data.parsing import Unreadable
 from support import HISTORY, history
 
 ODD_NAMES = {"F000": "NA", "F001": "001690", "F002": "12345E10", "F003": "Société"}
@@ -205,7 +207,7 @@ def test_dates(value, layout, expected):
     assert parse_dates(text(value, ""), layout).dates[0] == np.datetime64(expected)
 
 
-@pytest.mark.parametrize("value", ["42308", "12/31/15", "2015Q5", "31-Dec-65"])
+@pytest.mark.parametrize("value", ["20454", "12/31/15", "2015Q5", "31-Dec-65"])
 def test_doubtful_dates_are_refused(value):
     with pytest.raises(Unreadable):
         parse_dates(text(value))

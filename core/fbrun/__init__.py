@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from fbrun.contracts.study import Study as Study
     from fbrun.contracts.test import EfficiencyTest as EfficiencyTest
     from fbrun.contracts.test import Needs as Needs
+    from fbrun.data.dates import read_date as read_date
+    from fbrun.data.frames import as_frame as as_frame
     from fbrun.data.panel import Panel as Panel
-    from fbrun.data.parsing import read_date as read_date
     from fbrun.data.table import Table as Table
     from fbrun.errors import InputError as InputError
     from fbrun.errors import NotApplicable as NotApplicable
@@ -79,8 +80,9 @@ _PUBLIC = {
     "contracts.split": "Groups SampleSplit",
     "contracts.study": "Study",
     "contracts.test": "EfficiencyTest Needs",
+    "data.frames": "as_frame",
     "data.panel": "Panel",
-    "data.parsing": "read_date",
+    "data.dates": "read_date",
     "data.table": "Table",
     "errors": "InputError NotApplicable",
     "hooks": "hookimpl",

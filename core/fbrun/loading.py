@@ -13,6 +13,7 @@ from fbrun.contracts.source import Inputs, Source
 from fbrun.data.by_horizon import by_horizon
 from fbrun.data.files import read_table
 from fbrun.data.forecast_table import ForecastTable
+from fbrun.data.frames import as_frame
 from fbrun.data.history import History
 from fbrun.data.panel import Panel
 from fbrun.data.table import Table
@@ -54,7 +55,7 @@ def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int, d
         return data
     if data is None:
         raise InputError("No data was chosen. Name a file, a dataset or a source with --data.")
-    catalog = selection.catalog
+    catalog, data = selection.catalog, as_frame(data)
     if isinstance(data, str) and data in catalog.datasets:
         named = catalog.datasets[data]
         data, settings = named.origin, layered(named.settings, settings)
@@ -72,7 +73,7 @@ def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int, d
         panel = _panel(Table.of(frame, source.label(name)), _complete(settings), inputs.ledger)
         return Data(panel, frame_digest(frame), None, source.simulated, inputs.files, steps, inputs.tables, source)
     if not isinstance(data, str | os.PathLike):
-        raise InputError(f"data must be a pandas DataFrame, a path or a name, not a {type(data).__name__}.")
+        raise InputError(f"data must be a pandas or polars DataFrame, a path or a name, not a {type(data).__name__}.")
     path = user_path(data)
     if path.is_dir():
         raise InputError(

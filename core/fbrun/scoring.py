@@ -14,8 +14,8 @@ from fbrun.contracts.sample import Sample
 from fbrun.contracts.test import Needs
 from fbrun.data import calendar
 from fbrun.data.asof import latest_public
+from fbrun.data.dates import read_date
 from fbrun.data.panel import KEY, VARIABLES
-from fbrun.data.parsing import read_date
 from fbrun.errors import NotApplicable
 from fbrun.settings import Grid
 from fbrun.walk.engine import NO_AUTHOR, Engine, ForecasterFailed

@@ -10,6 +10,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from fbrun.errors import InputError, suggest
 
+OWN_PAST, EVERY_COLUMN = "history", "all"  # words that --predictors takes
+NO_COLUMN = "none"  # as in --column share_factor=none
 _MONTHS_IN = {"m": 1, "q": 3, "y": 12}
 
 
@@ -40,10 +42,15 @@ def _listed(value: Any) -> Any:
 
 
 def _date_layout(layout: str) -> str:
+    if layout.lower() in ("excel", "sas", "stata"):
+        return layout.lower()
     with suppress(ValueError, re.error):
         if datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(layout), layout).year == 2001:
             return layout
-    raise ValueError("write it with %Y or %y for the year, %m or %b for the month and %d for the day")
+    raise ValueError(
+        "write it with %Y or %y for the year, %m or %b for the month and %d for the day; "
+        "or excel, sas or stata for counts of days"
+    )
 
 
 Horizon = Annotated[int, Field(ge=-12, le=240)]
@@ -68,6 +75,7 @@ class Dataset(BaseModel):
     ahead: dict[Horizon, str] = {}  # by horizon, the columns of forecasts made in the row's period
     earlier: dict[Horizon, str] = {}  # or those made for it
     predictors: Names | None = None
+    trusted: Names = ()  # predictors that look like future outcomes, but were known at the origin
     realized: Names = ()  # known only after the origin: tests may explain them, and nothing may use them
     columns: dict[str, str] = {}
 
@@ -76,6 +84,7 @@ class Dataset(BaseModel):
     filters: Names = ()
     duplicates: Literal["refuse", "first", "last"] = "refuse"
     frequency: Literal["annual", "semiannual", "quarterly", "monthly"] | None = None
+    dated: Literal["start", "end"] | None = None
     lag: Annotated[Text, AfterValidator(_duration(0))] = "3m"
 
     window: Annotated[str, BeforeValidator(_spans)] = "expanding"
@@ -88,6 +97,7 @@ class Dataset(BaseModel):
     bounds: bool = True
     winsorize: Annotated[float, Field(ge=0, lt=0.5)] = 0.0
 
+    missing: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     date_format: Annotated[str, AfterValidator(_date_layout)] | None = None
@@ -109,9 +119,10 @@ class Dataset(BaseModel):
             *self.also_given,
             *self.ahead.values(),
             *self.earlier.values(),
-            *(self.predictors or ()),
+            *(name for name in self.predictors or () if name not in (OWN_PAST, EVERY_COLUMN)),
+            *self.trusted,
             *self.realized,
-            *self.columns.values(),
+            *(name for name in self.columns.values() if name != NO_COLUMN),
         ]
         derived = {name.casefold() for name in self.derive}
         return [name for name in named if name and name.casefold() not in derived]

@@ -9,8 +9,8 @@ from rich.console import RenderableType
 
 from fbrun.arrays import Floats
 from fbrun.auditing import leaks, movement
+from fbrun.data.dates import read_date
 from fbrun.data.panel import KEY
-from fbrun.data.parsing import read_date
 from fbrun.errors import InputError
 from fbrun.job import prepare, progress_bars
 from fbrun.loading import DataChoice

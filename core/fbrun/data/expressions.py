@@ -11,9 +11,9 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fbrun.arrays import Floats
+from fbrun.data import comparisons
 from fbrun.data.table import Table
 from fbrun.errors import InputError
 
@@ -34,6 +34,13 @@ _COMPARISONS: dict[type, Callable[..., Any]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
+_MIRRORED: dict[Any, Any] = {
+    operator.lt: operator.gt,
+    operator.le: operator.ge,
+    operator.gt: operator.lt,
+    operator.ge: operator.le,
+}
+_UNQUOTED_DATE = re.compile(r"(?<![\w.])(?:\d{4}([-/])\d\d?\1\d\d?|\d\d?/\d\d?/\d{4})(?![\w.])")
 _FUNCTIONS: dict[tuple[str, int], Callable[..., Any]] = {
     ("abs", 1): np.abs,
     ("exp", 1): np.exp,
@@ -53,6 +60,9 @@ class Formula:
         self.columns: set[str] = set()  # those it has read
         self._quoted = {f"_quoted{i}": name for i, name in enumerate(re.findall("`([^`]*)`", text))}
         placeholders = iter(self._quoted)
+        bare_date = _UNQUOTED_DATE.search(re.sub("`[^`]*`|'[^']*'|\"[^\"]*\"", "", text))
+        if bare_date:
+            raise InputError(f"In the formula '{text}', {bare_date[0]} would be arithmetic. Put a date in 'quotes'.")
         try:
             tree = ast.parse(re.sub("`[^`]*`", lambda _: next(placeholders), text).strip(), mode="eval")
             with np.errstate(all="ignore"):
@@ -74,6 +84,8 @@ class Formula:
                 return float(number)
             case ast.Name(name):
                 return self._table.numbers(self._column(name))
+            case ast.BinOp(ast.Name(later), ast.Sub(), ast.Name(earlier)) if self._are_days(later, earlier):
+                return comparisons.days_between(self._table, self._column(later), self._column(earlier))
             case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
                 return _ARITHMETIC[type(op)](self._value(left), self._value(right))
             case ast.UnaryOp(op, operand) if type(op) in _ARITHMETIC:
@@ -82,21 +94,32 @@ class Formula:
                 return _FUNCTIONS[name, len(arguments)](*map(self._value, arguments))
             case ast.BoolOp(op, operands):
                 return _logic([self._value(operand) for operand in operands], isinstance(op, ast.Or))
+            case ast.Compare(left, [ast.In()], [ast.Tuple(choices) | ast.List(choices)]) if choices:
+                return _logic([self._compare(left, operator.eq, choice) for choice in choices], deciding=True)
+            case ast.Compare(left, [ast.NotIn()], [ast.Tuple(choices) | ast.List(choices)]) if choices:
+                return _logic([self._compare(left, operator.ne, choice) for choice in choices], deciding=False)
             case ast.Compare(left, ops, rights) if all(type(op) in _COMPARISONS for op in ops):
-                links = zip(ops, [left, *rights], rights, strict=False)
+                links = zip([left, *rights], (_COMPARISONS[type(op)] for op in ops), rights, strict=False)
                 return _logic([self._compare(*link) for link in links], deciding=False)
         raise InputError(
             f"The formula '{self.text}' uses '{ast.unparse(node)}'. Formulas work within a row, with + - * / **, "
-            f"comparisons, and, or, not, and the functions {', '.join(name for name, _ in _FUNCTIONS)}."
+            f"comparisons, in, and, or, not, and the functions {', '.join(name for name, _ in _FUNCTIONS)}."
         )
 
-    def _compare(self, op: ast.cmpop, left: ast.expr, right: ast.expr) -> Any:
+    def _are_days(self, *names: str) -> bool:
+        return all(self._table.holds_days(self._column(name)) for name in names)
+
+    def _compare(self, left: ast.expr, compare: comparisons.Comparison, right: ast.expr) -> Any:
         match left, right:
-            case ast.Name(name), ast.Constant(str() as label):
-                first, second = self._table.text(self._column(name)), label
-            case _:
-                first, second = self._value(left), self._value(right)
-        return np.where(pd.isna(first) | pd.isna(second), np.nan, _COMPARISONS[type(op)](first, second))
+            case ast.Constant(), ast.Name():
+                return self._compare(right, _MIRRORED.get(compare, compare), left)
+            case ast.Name(name), ast.Constant(str() as quoted):
+                return comparisons.with_quoted(self._table, self._column(name), compare, quoted)
+            case ast.Name(name), ast.Constant(int() | float() as number):
+                return comparisons.with_number(self._table, self._column(name), compare, float(number))
+            case ast.Name(first), ast.Name(second):
+                return comparisons.with_column(self._table, self._column(first), compare, self._column(second))
+        return comparisons.compared(self._value(left), compare, self._value(right))
 
 
 def _logic(operands: list[Any], deciding: bool) -> Any:

@@ -2,19 +2,24 @@
 
 import threading
 from collections.abc import Sequence
+from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pyarrow import parquet
 
-from fbrun.data.headers import HEADER_LINES, Named, column_name, headers, spellings
+from fbrun.data import statistical, workbooks
+from fbrun.data.headers import Named, spellings
+from fbrun.data.missing import MissingCodes
 from fbrun.data.table import Table
 from fbrun.data.text import held_whole, read_text
-from fbrun.errors import InputError, suggest
+from fbrun.errors import InputError
 from fbrun.settings import Dataset
 
-_STATA_PERIODS = {"%tm": (12, "m"), "%tq": (4, "q")}
+_TOP_ROWS = 1000
 
 
 def read_table(path: Path, named: Named, dataset: Dataset, only: Sequence[str] = ()) -> Table:
@@ -23,7 +28,11 @@ def read_table(path: Path, named: Named, dataset: Dataset, only: Sequence[str] =
 
 
 def configured_table(table: Table, named: Named, dataset: Dataset) -> Table:
-    table.decimal, table.date_format = dataset.decimal, dataset.date_format
+    table.decimal, table.date_format, table.missing = (
+        dataset.decimal,
+        dataset.date_format,
+        MissingCodes(dataset.missing),
+    )
     for names in map(spellings, named):
         table.find(next(filter(table.has, names), names[0]))
     return table
@@ -37,10 +46,10 @@ def _opened(path: Path, named: Named, dataset: Dataset, only: Sequence[str]) -> 
         if suffix in (".parquet", ".pq"):
             return _read_parquet(path)
         held_whole(path, path.stat().st_size)
-        if suffix in (".dta", ".sas7bdat", ".xpt"):
-            return _read_statistical(path, dataset.encoding)
-        if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-            return _read_workbook(path, named, dataset.sheet)
+        if suffix in statistical.SUFFIXES:
+            return statistical.read_statistical(path, dataset.encoding)
+        if suffix in workbooks.SUFFIXES:
+            return workbooks.read_workbook(path, named, dataset.sheet)
         return read_text(path, named, dataset.encoding, only)
     except InputError:
         raise
@@ -60,47 +69,25 @@ def _read_parquet(path: Path) -> Table:
     file = parquet.ParquetFile(path)
     names, one_reader = file.schema_arrow.names, threading.Lock()
 
+    @cache
+    def top_rows() -> pa.Table:
+        with one_reader:
+            return pa.Table.from_batches(islice(file.iter_batches(_TOP_ROWS), 1), file.schema_arrow)
+
     def fetch(position: int) -> pd.Series:
         with one_reader:
             column = file.read([names[position]])
-        frame: pd.DataFrame = column.to_pandas(date_as_object=False)
-        return (frame if frame.shape[1] else frame.reset_index()).iloc[:, 0]
+        return _as_series(column)
+
+    def fetch_top(position: int) -> pd.Series:
+        return _as_series(top_rows().select([position]))
 
     columns = ["" if name.startswith("__index_level_") else name.strip() for name in names]
-    return Table(path.name, columns, fetch, np.arange(1, file.metadata.num_rows + 1))
+    return Table(path.name, columns, fetch, np.arange(1, file.metadata.num_rows + 1), fetch_top=fetch_top)
 
 
-def _read_statistical(path: Path, encoding: str | None) -> Table:
-    import pyreadstat
-
-    readers = {".dta": "read_dta", ".sas7bdat": "read_sas7bdat", ".xpt": "read_xport"}
-    frame, meta = getattr(pyreadstat, readers[path.suffix.lower()])(path, encoding=encoding)
-    for name, layout in meta.original_variable_types.items():
-        # Stata counts months and quarters from 1960.
-        if (layout or "")[:3] in _STATA_PERIODS:
-            per_year, letter = _STATA_PERIODS[layout[:3]]
-            number = frame[name].astype("Int64")
-            frame[name] = (1960 + number // per_year).astype("str") + letter + (number % per_year + 1).astype("str")
-    return Table.of(frame, path.name)
-
-
-def _read_workbook(path: Path, named: Named, sheet: str | None) -> Table:
-    with pd.ExcelFile(path, engine="calamine") as workbook:
-        names = list(map(str, workbook.sheet_names))
-        if sheet is not None and sheet not in names:
-            raise InputError(f"{path.name} has no sheet '{sheet}'. {suggest(sheet, names)}")
-        sheets = pd.read_excel(
-            workbook, names if sheet is None else [sheet], header=None, dtype=object, na_filter=False
-        )
-    tops = [
-        ((name, line), list(map(column_name, row)))
-        for name, cells in sheets.items()
-        for line, row in enumerate(cells.head(HEADER_LINES).to_numpy(), start=1)
-    ]
-    found = headers(path, tops, named)
-    if len(holders := dict.fromkeys(name for (name, _), _ in found)) > 1:
-        raise InputError(f"{path.name} has these columns in sheets {', '.join(holders)}. Pick one with --sheet.")
-    (name, line), columns = found[0]
-    body = sheets[name].iloc[line:]
-    body = body[(body != "").any(axis=1)]
-    return Table(path.name, columns, lambda position: body.iloc[:, position], body.index.to_numpy() + 1)
+def _as_series(column: pa.Table) -> pd.Series:
+    frame: pd.DataFrame = column.to_pandas(date_as_object=False)
+    if not frame.shape[1]:  # pandas had saved it as the index
+        frame = frame.reset_index()
+    return frame.iloc[:, 0]

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 
 from fbrun.arrays import Floats
 from fbrun.data import calendar
+from fbrun.data.dates import When
 from fbrun.data.expressions import Formula
-from fbrun.data.parsing import When
 from fbrun.data.table import Table
 from fbrun.errors import InputError, NotApplicable, count
 from fbrun.ledger import Ledger

@@ -1,6 +1,6 @@
 """A user's columns, converted on demand, with errors that point to the offending cell."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -9,12 +9,16 @@ import pandas as pd
 from pandas.api import types
 
 from fbrun.arrays import Floats, Ints
-from fbrun.data.calendar import DATE
-from fbrun.data.parsing import Unreadable, When, parse_dates, parse_numbers, share_of_numbers
+from fbrun.data.dates import When, look_like_days, parse_dates, typed_dates
+from fbrun.data.frames import as_frame, refuse_nested, with_index_as_columns
+from fbrun.data.missing import MissingCodes
+from fbrun.data.numbers import parse_numbers, share_of_numbers
+from fbrun.data.parsing import Unreadable
 from fbrun.errors import InputError, count, suggest
 from fbrun.limits import LARGEST_NUMBER
 
 _LONGEST_CODE = 3
+_GLIMPSE = 100  # values
 
 
 @dataclass
@@ -26,7 +30,13 @@ class Table:
     unit: str = "row"
     decimal: str | None = None
     date_format: str | None = None
+    missing: MissingCodes = field(default_factory=MissingCodes)
+    value_labels: Mapping[str, Mapping[object, str]] = field(default_factory=dict)  # Stata's, by column
+    fetch_top: Callable[[int], pd.Series] | None = None  # the first rows of a column, where fetching all is slow
     infinities: dict[str, int] = field(default_factory=dict)  # by column; they count as missing
+    blanked: dict[str, int] = field(default_factory=dict)  # cells that held a --missing code, by column
+    read_as_numbers: set[str] = field(default_factory=set)
+    _selected_from: "Table | None" = None
     _codes: dict[str, str] = field(default_factory=dict)
     _numbers: dict[str, Floats] = field(default_factory=dict)
     _dates: dict[str, When] = field(default_factory=dict)
@@ -38,13 +48,18 @@ class Table:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, name: str) -> "Table":
-        if any(level is not None and level not in frame.columns for level in frame.index.names):
-            frame = frame.reset_index()
+        frame = with_index_as_columns(as_frame(frame))
         columns = [str(column).strip() for column in frame.columns]
         return cls(name, columns, lambda position: frame.iloc[:, position], np.arange(1, len(frame) + 1))
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    @property
+    def distinct_columns(self) -> list[str]:
+        """Those that have a name of their own."""
+        repeated = {self.columns[at] for alike in self._positions.values() if len(alike) > 1 for at in alike}
+        return [name for name in self.columns if name and (name not in repeated or self.columns.count(name) == 1)]
 
     def select(self, rows: Ints) -> "Table":
         """A table of these rows, which keeps how the whole was read."""
@@ -53,7 +68,11 @@ class Table:
             columns=list(self.columns),
             fetch=lambda position: self.fetch(position).iloc[rows],
             lines=self.lines[rows],
+            fetch_top=None,
             infinities=dict(self.infinities),
+            blanked=dict(self.blanked),
+            read_as_numbers=set(self.read_as_numbers),
+            _selected_from=self,
             _codes=dict(self._codes),
             _numbers={name: values[rows] for name, values in self._numbers.items()},
             _dates={name: when.take(rows) for name, when in self._dates.items()},
@@ -93,20 +112,42 @@ class Table:
 
     def coded(self, name: str) -> tuple[Ints, pd.Series]:
         """The same as positions among a few texts, which may repeat. The last, and position -1, is the blank."""
-        codes, values = pd.factorize(self._raw(name))
-        distinct = pd.Series([*map(_as_text, values.tolist()), ""], dtype="str")
-        # Spaces and accents that look alike must not make two entities of one.
-        distinct = (
-            distinct.str.replace("[\\s\\x00-\\x1f\u00a0\u202f]+", " ", regex=True).str.strip().str.normalize("NFC")
-        )
-        return codes, distinct.mask(distinct == "")
+        return self._coded(name, self.value_labels.get(self.find(name), {}))
+
+    def labels(self, name: str) -> set[str]:
+        """Every text that the column holds, also in rows that were left out of this table."""
+        if self._selected_from is not None and self._selected_from.has(name):
+            return self._selected_from.labels(name)
+        return set(self.coded(name)[1].dropna())
 
     def is_numeric(self, name: str) -> bool:
         """Whether most values are numbers, so that stray text is a mistake rather than a label."""
-        raw = self._raw(name)
-        if types.is_numeric_dtype(raw):
-            return bool(raw.notna().any())
-        return not types.is_datetime64_any_dtype(raw) and share_of_numbers(raw.astype("str").str.strip()) > 0.5
+        return self.share_of_numbers(name) > 0.5
+
+    def share_of_numbers(self, name: str) -> float:
+        """Of the cells that are not missing. Codes that all have value labels are not numbers."""
+        raw = self._without_text_codes(name, self._raw(name))
+        if types.is_datetime64_any_dtype(raw):
+            return 0.0
+        if not types.is_numeric_dtype(raw):
+            return share_of_numbers(raw.astype("str").str.strip())
+        labels = self.value_labels.get(self.find(name))
+        if labels and raw.dropna().isin(labels).all():
+            return 0.0
+        return float(raw.notna().any())
+
+    def holds_days(self, name: str) -> bool:
+        """Judged on a few values, since every column of a wide file may be asked."""
+        position = self._position(name)
+        if self._selected_from is not None and self._selected_from.has(name):
+            return self._selected_from.holds_days(name)
+        values = (self.fetch_top or self.fetch)(position)
+        if types.is_datetime64_any_dtype(values):
+            return True
+        some = values.iloc[:: len(values) // _GLIMPSE + 1].dropna()
+        if types.is_numeric_dtype(some) and not (len(some) and some.max() > 1900_00_00):
+            return False
+        return look_like_days(tidied(pd.Series(map(_as_text, some.tolist()), dtype="str")))
 
     def numbers(self, name: str, keep: bool = True) -> Floats:
         """Predictors are too many to `keep`, unless they had to be parsed."""
@@ -116,35 +157,53 @@ class Table:
         raw = self._raw(name)
         typed = types.is_numeric_dtype(raw)
         values = raw.to_numpy(np.float64, na_value=np.nan) if typed else self._parsed(name, raw)
-        if np.isinf(size := _largest(values)):
-            self.infinities[name] = int((infinite := np.isinf(values)).sum())
-            size = _largest(values := np.where(infinite, np.nan, values))
+        if self.missing.of(name):
+            is_code = self.missing.among(values, name)
+            values = np.where(is_code, np.nan, values)
+            self.blanked[name] = int(is_code.sum() + self._text_codes(name, raw).sum())
+        size = _largest(values)
+        if np.isinf(size):
+            self.infinities[name] = int(np.isinf(values).sum())
+            values = np.where(np.isinf(values), np.nan, values)
+            size = _largest(values)
         if size and not 1 / LARGEST_NUMBER <= size <= LARGEST_NUMBER:
             raise InputError(
                 f"{self.cell(int(np.nanargmax(np.abs(values))), name)}: the largest value, {size:g}, is outside "
-                f"{1 / LARGEST_NUMBER:g} to {LARGEST_NUMBER:g}. Blank it if it means missing, or change the unit."
+                f"{1 / LARGEST_NUMBER:g} to {LARGEST_NUMBER:g}. If it stands for no value, name it with --missing. "
+                "If not, change the unit."
             )
         if keep or not typed:
             self._numbers[name] = values
+        self.read_as_numbers.add(name)
         return values
 
     def notes(self) -> list[str]:
         """On the columns read so far."""
-        return [
+        notes = [
             f"{name} has {count(cells, 'infinite value')}, treated as missing."
-            for name, cells in self.infinities.items()
+            for name, cells in sorted(self.infinities.items())
         ]
+        blanked = [f"{cells:,} in {name}" for name, cells in sorted(self.blanked.items()) if cells]
+        if blanked:
+            notes.append(f"Cells that held a --missing code: {', '.join(blanked)}.")
+        return notes
 
     def dates(self, name: str) -> When:
         if name not in self._dates:
             raw = self._raw(name)
             if types.is_datetime64_any_dtype(raw):
-                return _typed_dates(raw)
-            codes, distinct = self.coded(name)
+                return typed_dates(raw)
+            codes, distinct = self._coded(name, {})
             with self._located(name, codes):
-                when = parse_dates(distinct, self.date_format)
+                when = parse_dates(distinct.mask(distinct.isin(self.missing.of(name))), self.date_format)
             self._dates[name] = when.take(codes)
         return self._dates[name]
+
+    def _coded(self, name: str, labels: Mapping[object, str]) -> tuple[Ints, pd.Series]:
+        codes, values = pd.factorize(self._raw(name))
+        texts = [labels.get(value) or _as_text(value) for value in values.tolist()]
+        distinct = tidied(pd.Series([*texts, ""], dtype="str"))
+        return codes, distinct.mask(distinct == "")
 
     def _position(self, name: str) -> int:
         alike = self._positions.get(name.casefold(), [])
@@ -157,6 +216,7 @@ class Table:
 
     def _raw(self, name: str) -> pd.Series:
         raw, codes = self.fetch(self._position(name)).reset_index(drop=True), self._codes.get(self.find(name))
+        refuse_nested(raw, name, self.name)
         if not codes or types.is_numeric_dtype(raw) or types.is_datetime64_any_dtype(raw):
             return raw
         text = raw.astype("str").str.strip()
@@ -164,7 +224,18 @@ class Table:
         coded[coded] = text[coded].str.fullmatch(codes, case=False).to_numpy(bool)
         return raw.mask(coded) if coded.any() else raw
 
+    def _text_codes(self, name: str, raw: pd.Series) -> np.ndarray:
+        codes = self.missing.of(name)
+        if not codes or types.is_numeric_dtype(raw):
+            return np.zeros(len(raw), bool)
+        return raw.astype("str").str.strip().isin(codes).to_numpy(bool)
+
+    def _without_text_codes(self, name: str, raw: pd.Series) -> pd.Series:
+        is_code = self._text_codes(name, raw)
+        return raw.mask(is_code) if is_code.any() else raw
+
     def _parsed(self, name: str, raw: pd.Series) -> Floats:
+        raw = self._without_text_codes(name, raw)
         with self._located(name):
             if isinstance(raw.dtype, pd.StringDtype):
                 return parse_numbers(raw.astype("str"), self.decimal)
@@ -172,7 +243,7 @@ class Table:
             raw = raw.astype(object)
             typed = raw.map(types.is_number).to_numpy(bool)
             values = raw.where(typed).to_numpy(np.float64, na_value=np.nan)
-            return np.where(typed, values, parse_numbers(self.text(name).mask(typed), self.decimal))
+            return np.where(typed, values, parse_numbers(self.text(name).mask(typed | raw.isna()), self.decimal))
 
     @contextmanager
     def _located(self, name: str, codes: Ints | None = None) -> Iterator[None]:
@@ -184,11 +255,9 @@ class Table:
             raise InputError(f"{self.cell(row, name)}: '{value}' {problem}.") from None
 
 
-def _typed_dates(raw: pd.Series) -> When:
-    if raw.dt.tz is None:
-        return When(raw.to_numpy(DATE))
-    written = raw.dt.tz_localize(None).to_numpy(DATE)
-    return When(written, offsets=written - raw.dt.tz_convert(None).to_numpy(DATE))
+def tidied(text: pd.Series) -> pd.Series:
+    """Spaces and accents that look alike must not make two entities of one."""
+    return text.str.replace("[\\s\\x00-\\x1f\u00a0\u202f]+", " ", regex=True).str.strip().str.normalize("NFC")
 
 
 def _largest(values: Floats) -> float:
