@@ -78,7 +78,7 @@ def test_a_later_run_removes_the_sample_but_never_an_edited_script(index):
         fbrun.run(history(), forecasters="random_walk", tests="mz", out="out", **HISTORY, **settings)
 
     Path("out/sample/rerun.do").write_text("mine")
-    with pytest.raises(fbrun.InputError, match="has been edited"):
-        rerun(export_sample=True)
+    rerun(export_sample=True)
     rerun()
-    assert [path.name for path in Path("out/sample").iterdir()] == ["rerun.do"] and not Path("out/figures").exists()
+    assert {path.name: path.read_text() for path in Path("out/sample").iterdir()} == {"rerun.kept.do": "mine"}
+    assert not Path("out/figures").exists()

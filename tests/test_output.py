@@ -99,10 +99,10 @@ def test_a_new_run_replaces_its_files_and_no_others():
 
 @pytest.mark.parametrize("failing_move", range(10))
 @pytest.mark.parametrize("error, raised", [(KeyboardInterrupt, KeyboardInterrupt), (PermissionError, fbrun.InputError)])
+@pytest.mark.usefixtures("no_figures")
 def test_an_interrupted_replacement_restores_the_earlier_set(monkeypatch, failing_move, error, raised):
-    Path("out").mkdir()
-    for name in FILES:
-        Path("out", name).write_text(f"earlier {name}")
+    run(tests="mz", forecasters="ols", out="out")
+    Path("out/tables.tex").write_text("edited")
     before, move, moves = snapshot(), Path.replace, iter(range(100))
 
     def unreliable(source, target):

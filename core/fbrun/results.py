@@ -25,6 +25,7 @@ class Results:
     _lay_out: Callable[[], Report]
     files: Mapping[str, output.Content] = field(default_factory=dict)
     """Further files to save, such as the exported sample."""
+    _working_folder: Path = field(default_factory=Path.cwd)  # where the manifest's relative paths start
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:
@@ -60,10 +61,11 @@ class Results:
         return self._lay_out()
 
     def save(self, folder: str | Path) -> None:
-        """Write the output files, replacing an earlier set as a whole."""
+        """Write the output files, replacing an earlier set as a whole. No file of your own is lost."""
         forecasts = partial(self._forecasts.to_parquet, data=self.manifest["data"]["label"])
         tables: dict[str, output.Content] = {"results.csv": self.estimates, "forecasts.parquet": forecasts}
-        output.write(Path(folder), {**tables, **pages.files(self.report), **self.files}, self.manifest)
+        inputs = [self._working_folder / path for path in output.inputs_in(self.manifest)]
+        output.write(Path(folder), {**tables, **pages.files(self.report), **self.files}, self.manifest, inputs)
 
     def __repr__(self) -> str:
         return terminal.plain(terminal.report_parts(self.report))

@@ -112,6 +112,9 @@ class Bench:
         """A grid on other data. Its estimates are kept only if they are passed to `record`."""
         reading = self._request.dataset.model_dump(include=READING, exclude_unset=True)
         job = self._job(data, reading | settings)
+        self.inputs.files.update(job.data.files)
+        if job.data.path:
+            self.inputs.files[str(job.data.path)] = job.data.sha256
         return execute(
             job, job.engine(job.data.panel, self.progress, self._request.cache if cached else None), perf_counter()
         )
@@ -135,7 +138,7 @@ class Bench:
         request = self._request
         data = load(request.data, request.dataset, request.selection, request.seed, request.defaults)
         if request.out is not None:
-            output.check_folder(request.out, data.path)
+            output.check_folder(request.out, data.path, *map(Path, data.files))
         return data
 
     def _job(self, data: DataChoice, settings: dict[str, Any]) -> Job:

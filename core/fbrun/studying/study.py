@@ -17,6 +17,7 @@ from fbrun.grid import as_table
 from fbrun.job import no_effect, progress_bars, resolved
 from fbrun.loading import DataChoice, labelled
 from fbrun.manifest import about_data, described, provenance
+from fbrun.options import options_of
 from fbrun.registry import load_catalog
 from fbrun.report.exhibits import Exhibit, Report
 from fbrun.report.layout import attrition_table
@@ -63,7 +64,7 @@ def study(
         raise InputError(f"The study {label} takes no data. Leave out --data, and the flags that describe it.")
     makers, folder = _chosen(plugin.exhibits(), tables), None if out is None else Path(out)
     if folder:
-        output.check_folder(folder)
+        output.check_folder(folder, catalog.registry, *output.paths_in(options_of(plugin)))
 
     shared = {key: settings[key] for key in _FOR_EVERY_GRID if key in settings}
     wanted = plugin.data if data is None else data, dataset, plugin.dataset, selection, plan.seed, shared
@@ -107,8 +108,9 @@ def _made(title: str, make: Callable[[Bench], Exhibit], bench: Bench) -> Exhibit
 def _results(plugin: Study, bench: Bench, exhibits: list[Exhibit], about: dict[str, Any], started: float) -> Results:
     request, has_data = bench._request, plugin.data is not None
     label, simulated = plugin.origin()
-    own: dict[str, Any] = {"label": labelled(label, simulated), "simulated": simulated, "files": bench.inputs.files}
+    own: dict[str, Any] = {"label": labelled(label, simulated), "simulated": simulated, "files": {}}
     data = about_data(bench._data) if has_data else own
+    data["files"] |= bench.inputs.files
     attrition = (bench.panel.ledger if has_data else bench.inputs.ledger).attrition()
     notes = [
         *(bench._notes() if has_data else bench.inputs.ledger.notes),
