@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from fbrun.contracts.test import Needs as Needs
     from fbrun.data.dates import read_date as read_date
     from fbrun.data.frames import as_frame as as_frame
+    from fbrun.data.panel import VARIABLES as VARIABLES
     from fbrun.data.panel import Panel as Panel
     from fbrun.data.table import Table as Table
     from fbrun.errors import InputError as InputError
@@ -81,7 +82,7 @@ _PUBLIC = {
     "contracts.study": "Study",
     "contracts.test": "EfficiencyTest Needs",
     "data.frames": "as_frame",
-    "data.panel": "Panel",
+    "data.panel": "Panel VARIABLES",
     "data.dates": "read_date",
     "data.table": "Table",
     "errors": "InputError NotApplicable",

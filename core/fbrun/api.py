@@ -9,13 +9,16 @@ import pandas as pd
 
 from fbrun import exporting, output
 from fbrun.caching.folder import locate
+from fbrun.data.screens import screening
 from fbrun.errors import InputError
+from fbrun.extras import Extras
 from fbrun.forecasts import Forecasts
-from fbrun.grid import GridRun
-from fbrun.job import Job, prepare, progress_bars
+from fbrun.grid import GridRun, as_table
+from fbrun.job import Job, prepare, progress_bars, uses_predictors
 from fbrun.loading import DataChoice
 from fbrun.manifest import manifest
 from fbrun.regression.multiple import with_adjusted_p_values
+from fbrun.report import rows
 from fbrun.report.layout import lay_out
 from fbrun.results import Results
 from fbrun.scoring import Scorer
@@ -60,29 +63,39 @@ def run(
 
 
 def execute(job: Job, engine: Engine, started: float, export_sample: bool = False) -> Results:
-    panel, plugins = job.data.panel, job.selection.plugins
+    panel, plugins, from_source = job.data.panel, job.selection.plugins, job.data.source is not None
     scorer = Scorer(engine, job.plan, job.lineup, job.selection.ordered_sweeps())
     cells = GridRun(scorer, plugins["test"], plugins["split"], [] if export_sample else None)
-    needed, read = cells.forecasts_needed(), perf_counter()
+    needed = cells.forecasts_needed()
+    screening.screen_data(panel, job.plan.horizons, from_source)
+    if uses_predictors(plugins["forecaster"]):
+        screening.screen_predictors(panel, needed, from_source)
+    screening.stop_at_objections(panel)
+
+    read = perf_counter()
     for horizon, names in engine.progress.track(needed.items(), description="horizons"):
         engine.compute(names, horizon)
     trained = perf_counter()
     estimates = with_adjusted_p_values(cells.estimates()).assign(data=job.data.label)
-    charts, files = cells.charts(estimates), exporting.files(cells.exported or ())
+    screening.screen_codes(panel, from_source)
+    screening.stop_at_objections(panel)
+    extras = Extras.of(cells, estimates, _with_variants(estimates, job).variant)
+    exported = exporting.files(cells.exported or ())
+    if extras.failures:
+        failed = as_table(extras.failures).assign(data=job.data.label)
+        estimates = pd.concat([estimates, failed], ignore_index=True)
 
     for note in (*engine.notes(), *panel.table.notes()):
         panel.ledger.note(note)
-    if export_sample and not files:
+    if export_sample and not exported:
         panel.ledger.note("No sample was exported: none of these tests is a regression with a slope.")
     seconds = {"reading": read - started, "forecasting": trained - read, "testing": perf_counter() - trained}
-    estimates, record, attrition = (
-        _with_variants(estimates, job),
-        manifest(job, engine, seconds),
-        panel.ledger.attrition(),
-    )
+    estimates, record = _with_variants(estimates, job), manifest(job, engine, seconds)
+    attrition = panel.ledger.attrition()
     forecasts = Forecasts.of(engine, job.lineup, needed, job.selection.variants)
-    report = partial(lay_out, estimates, cells.tests, charts, record, attrition)
-    return Results(estimates, forecasts, attrition, record, report, files | cells.files())
+    row_counts = rows.summary(attrition, scorer.sample_sizes())
+    report = partial(lay_out, estimates, cells.tests, extras.charts, extras.findings, row_counts, record, attrition)
+    return Results(estimates, forecasts, attrition, record, report, exported | extras.files)
 
 
 def _with_variants(table: pd.DataFrame, job: Job) -> pd.DataFrame:

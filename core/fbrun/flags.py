@@ -75,7 +75,7 @@ gridded = _together(
 formats = _together(
     click.option("--encoding", metavar="NAME", help="Default: UTF-8."),
     click.option("--decimal", metavar=".|,", help="The decimal mark, where it is ambiguous."),
-    click.option("--date-format", metavar="LAYOUT", help="Such as %d/%m/%Y, where it is ambiguous."),
+    click.option("--date-format", metavar="LAYOUT", help="Such as %d/%m/%Y; or excel, sas or stata for day counts."),
 )
 reading = _together(
     heading("Columns"),
@@ -84,7 +84,10 @@ reading = _together(
     click.option("--outcome", metavar="COLUMN", help="The realized value."),
     click.option("--known-at", metavar="COLUMN", help="When the outcome became public."),
     click.option("--lag", metavar="SPAN", help="Or else how long after its period. Default: 3m."),
-    names("--predictors", metavar="COLUMNS", help="Default, in a history: the numeric columns."),
+    names(
+        "--predictors", metavar="COLUMNS", help="Also `all`, or `history`: the outcome's past, which is the default."
+    ),
+    names("--trusted", metavar="COLUMNS", help="Predictors that look like future outcomes, but were known."),
     names("--realized", metavar="COLUMNS", help="Known only after the origin: for tests, never for models."),
     click.option("--target", metavar="COLUMN", help="The period forecast: makes it a forecast table."),
     names("--given", metavar="COLUMNS", help="Forecasts made elsewhere."),
@@ -101,6 +104,8 @@ reading = _together(
     click.option("--discard", multiple=True, metavar="FORMULA", help="Remove records where it holds."),
     click.option("--duplicates", metavar="first|last", help="Keep one of the rows that share a key."),
     click.option("--frequency", metavar="NAME", help="annual, semiannual, quarterly or monthly."),
+    click.option("--dated", metavar="start|end", help="Which day of its period a date is, where both fit."),
+    names("--missing", metavar="CODES", help="Values that stand for none, such as -999, NM or COLUMN=99; or none."),
     formats,
     click.option("--sheet", metavar="NAME", help="The workbook's sheet, where several fit."),
 )

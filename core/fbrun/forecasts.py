@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from fbrun.data.panel import Panel
+from fbrun.data.panel import Panel, as_last_stated
 from fbrun.disk import as_json
 from fbrun.errors import NotApplicable
 from fbrun.variants import Variant
@@ -31,7 +31,7 @@ class Forecasts:
             for name in names:
                 label = (variants[name].forecaster, variants[name].value) if name in variants else (name, "")
                 with suppress(NotApplicable, ForecasterFailed):
-                    parts.append((*label, engine.forecasts(name, horizon)))
+                    parts.append((*label, as_last_stated(engine.forecasts(name, horizon))))
         return cls(parts, cls.labels_of(engine.panel))
 
     @staticmethod

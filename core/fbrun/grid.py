@@ -9,16 +9,15 @@ from typing import Any
 
 import pandas as pd
 
+from fbrun.alignment import aligned
 from fbrun.contracts.estimate import Estimate
 from fbrun.contracts.sample import Sample
 from fbrun.contracts.split import Groups, SampleSplit
 from fbrun.contracts.test import EfficiencyTest, Needs
-from fbrun.disk import slug
 from fbrun.errors import InputError, NotApplicable
 from fbrun.exporting import Run
 from fbrun.limits import MOST_GROUPS, at_most
 from fbrun.regression.test import RegressionTest
-from fbrun.report.charts import Chart
 from fbrun.scoring import Scorer
 from fbrun.walk.engine import ForecasterFailed
 
@@ -33,7 +32,9 @@ class GridRun:
     tests: Mapping[str, EfficiencyTest]
     splits: Mapping[str, SampleSplit]
     exported: list[Run] | None = None  # if a list, it receives each regression
-    _whole: dict[tuple[str, str], list[Sample]] = field(default_factory=lambda: defaultdict(list))
+    whole_samples: dict[tuple[str, str], list[Sample]] = field(
+        default_factory=lambda: defaultdict(list)
+    )  # by test, split
     _crashed: set[tuple[str, str]] = field(default_factory=set)  # one traceback each is enough
 
     def forecasts_needed(self) -> dict[int, list[str]]:
@@ -56,23 +57,9 @@ class GridRun:
         ]
         return as_table(rows)
 
-    def charts(self, estimates: pd.DataFrame) -> dict[tuple[str, str], list[Chart]]:
-        """The tests' own figures. They are made now, since the samples are not kept."""
-        done = estimates[estimates.status == "ok"].groupby(["test", "split"], sort=False)
-        cells = {(str(test), str(split)): rows for (test, split), rows in done}
-        return {cell: list(self.tests[cell[0]].charts(rows, self._whole[cell])) for cell, rows in cells.items()}
-
-    def files(self) -> dict[str, pd.DataFrame]:
-        first = {test: samples for (test, _), samples in reversed(self._whole.items()) if samples}
-        found: dict[str, pd.DataFrame] = {}
-        for test, samples in reversed(first.items()):
-            for name, table in self.tests[test].files(samples).items():
-                found[f"{slug(test)}-{name}" if name in found else name] = table
-        return found
-
     def _guarded(self, part: EfficiencyTest, name: str, test: str, split: str, horizon: int) -> Sequence[Estimate]:
         try:
-            return list(self._cell(part, name, test, split, horizon))
+            return list(map(_checked_estimate, self._cell(part, name, test, split, horizon)))
         except InputError:
             raise
         except NotApplicable as reason:
@@ -88,7 +75,7 @@ class GridRun:
     def _cell(self, part: EfficiencyTest, name: str, test: str, split: str, horizon: int) -> Iterable[Estimate]:
         sample = self._split(self.scorer.sample(name, horizon, part.needs()), split)
         if self.exported is not None and isinstance(part, RegressionTest):
-            for regression, by_group, found in part.solved(sample):
+            for regression, by_group, found in part.solved(sample.own_copy()):
                 if regression:
                     key = {
                         "test": test,
@@ -101,11 +88,11 @@ class GridRun:
         if sample.groups is not None:
             return part.run_groups(sample)
         estimates = list(part.run(sample))
-        self._whole[test, split].append(sample)
+        self.whole_samples[test, split].append(sample)
         return estimates
 
     def _split(self, sample: Sample, split: str) -> Sample:
-        if (groups := self.splits[split].split(sample)) is None:
+        if (groups := self.splits[split].split(sample.own_copy())) is None:
             return sample
         divided = grouped(sample, groups, split)
         outside, rows = int(divided.rows.group.isna().sum()), len(divided.rows)
@@ -113,6 +100,12 @@ class GridRun:
             raise NotApplicable(f"The split '{split}' puts no row in a group.")
         sample.panel.ledger.lose(sample.stage, f"in no group of the split {split}", outside, rows - outside)
         return divided
+
+
+def _checked_estimate(estimate: object) -> Estimate:
+    if not isinstance(estimate, Estimate):
+        raise TypeError(f"the test gave a {type(estimate).__name__}, not an fbrun.Estimate")
+    return estimate
 
 
 def needs_of(tests: Mapping[str, EfficiencyTest]) -> list[Needs]:
@@ -127,10 +120,11 @@ def as_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
 
 
 def grouped(sample: Sample, groups: Groups, split: str) -> Sample:
-    labels = pd.Categorical(groups.labels).rename_categories(str)
+    rows = sample.rows if groups.rows is None else groups.rows
+    labels = pd.Categorical(aligned(groups.labels, rows.index, "the split's labels")).rename_categories(str)
     coarser = "Choose a coarser column, or quantiles."
     at_most(MOST_GROUPS, len(labels.categories), "groups", owner=f"The split '{split}'", fix=coarser)
-    rows = (sample.rows if groups.rows is None else groups.rows).assign(group=labels)
+    rows = rows.assign(group=labels)
     if groups.characteristic is not None:
-        rows["characteristic"] = groups.characteristic.to_numpy()
+        rows["characteristic"] = aligned(groups.characteristic, rows.index, "the split's characteristic")
     return replace(sample, rows=rows, groups=groups)

@@ -45,4 +45,7 @@ def register_grids() -> "Mapping[str, Grid] | None":
 
 @_hookspec
 def register_aliases() -> Mapping[str, Sequence[str]] | None:
-    """For each column role, the names that vendors give it, the likeliest first. `fbrun init` proposes from them."""
+    """For each column role, the names that vendors give it, the likeliest first.
+
+    `fbrun init` proposes from them. Those under `realized` and `share_factor` are never predictors.
+    """

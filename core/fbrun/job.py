@@ -10,7 +10,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from fbrun.caching.cache import Cache
 from fbrun.catalog import EVERY, Catalog
-from fbrun.data.panel import Panel
+from fbrun.contracts.forecaster import Forecaster
+from fbrun.contracts.test import Needs
+from fbrun.data.panel import VARIABLES, Panel
 from fbrun.errors import InputError, suggest
 from fbrun.grid import needs_of
 from fbrun.limits import MOST_CELLS, at_most
@@ -131,13 +133,30 @@ def _check(selection: Selection, panel: Panel, plan: Grid) -> None:
     for plugins in selection.plugins.values():
         for plugin in plugins.values():
             plugin.check(panel)
-    if any(model.trains and not model.components() and model.inputs() is None for model in models.values()):
-        ledger.note(f"Predictors ({len(panel.predictors)}): {', '.join(panel.predictors)}.")
+    for name, test in selection.plugins["test"].items():
+        _check_variables(name, needs_of({name: test}), panel)
+    if uses_predictors(models):
+        for note in panel.chosen_predictors.notes:
+            ledger.note(note)
+        for warning in panel.chosen_predictors.warnings:
+            ledger.warn(warning)
     if plan.scale:
         panel.numbers(panel.require(plan.scale))
         ledger.note(scaled_by(plan.scale))
     if share := plan.winsorize_sample:
         ledger.note(f"Outcomes, forecasts, errors and revisions are each winsorized by {100 * share:g}% in each tail.")
+
+
+def uses_predictors(models: Mapping[str, Forecaster]) -> bool:
+    return any(model.trains and not model.components() and model.inputs() is None for model in models.values())
+
+
+def _check_variables(test: str, needs: Sequence[Needs], panel: Panel) -> None:
+    known = [*VARIABLES, "actual", "error"]
+    for variable in (variable for each in needs for variable in each.variables):
+        if variable not in known and not panel.has(variable):
+            hint = suggest(variable, [*known, *panel.table.distinct_columns])
+            raise InputError(f"The test {test} needs '{variable}', which is neither a variable nor a column. {hint}")
 
 
 def no_effect(key: str) -> str:

@@ -8,11 +8,23 @@ import pandas as pd
 @dataclass
 class Ledger:
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """What looks wrong, but may be real."""
+    objections: list[str] = field(default_factory=list)
+    """What would change the answer. `check` lists them, and a run stops at them."""
     _steps: list[tuple[str, str, int, int]] = field(default_factory=list)
 
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
+
+    def object(self, text: str) -> None:
+        if text not in self.objections:
+            self.objections.append(text)
 
     def start(self, stage: str, what: str, rows: int) -> None:
         self._steps.append((stage, what, 0, rows))

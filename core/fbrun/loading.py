@@ -13,8 +13,9 @@ from fbrun.contracts.source import Inputs, Source
 from fbrun.data.by_horizon import by_horizon
 from fbrun.data.files import read_table
 from fbrun.data.forecast_table import ForecastTable
-from fbrun.data.frames import as_frame
+from fbrun.data.frames import as_frame, refuse_nested
 from fbrun.data.history import History
+from fbrun.data.names import UsualNames
 from fbrun.data.panel import Panel
 from fbrun.data.table import Table
 from fbrun.disk import file_digest, frame_digest, user_path
@@ -56,12 +57,15 @@ def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int, d
     if data is None:
         raise InputError("No data was chosen. Name a file, a dataset or a source with --data.")
     catalog, data = selection.catalog, as_frame(data)
+    names = UsualNames(catalog.aliases)
     if isinstance(data, str) and data in catalog.datasets:
         named = catalog.datasets[data]
         data, settings = named.origin, layered(named.settings, settings)
     settings = layered(defaults or Dataset(), settings)
     if isinstance(data, pd.DataFrame):
-        return Data(_panel(Table.of(data, "the DataFrame"), _complete(settings)), frame_digest(data))
+        for column, values in data.items():
+            refuse_nested(values, str(column), "the DataFrame")
+        return Data(open_panel(Table.of(data, "the DataFrame"), settings, names), frame_digest(data))
     if isinstance(data, Source) or (isinstance(data, str) and data in catalog.entries["source"]):
         (name,) = selection.choose("source", data)
         source: Source = selection.plugins["source"][name]
@@ -69,8 +73,9 @@ def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int, d
         steps = len(inputs.ledger.attrition())
         # What a source leaves out, or keeps from the models, is part of its meaning. The user can only add to it.
         added = {key: (*getattr(roles, key), *getattr(settings, key)) for key in ("filters", "realized")}
+        added["trusted"] = (*(roles.predictors or ()), *settings.trusted)
         settings = layered(roles, settings).model_copy(update=added)
-        panel = _panel(Table.of(frame, source.label(name)), _complete(settings), inputs.ledger)
+        panel = open_panel(Table.of(frame, source.label(name)), settings, names, inputs.ledger)
         return Data(panel, frame_digest(frame), None, source.simulated, inputs.files, steps, inputs.tables, source)
     if not isinstance(data, str | os.PathLike):
         raise InputError(f"data must be a pandas or polars DataFrame, a path or a name, not a {type(data).__name__}.")
@@ -88,7 +93,7 @@ def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int, d
             read_table(path, _complete(settings).named_columns(), settings),
             meanwhile.submit(file_digest, path),
         )
-        return Data(_panel(table, settings), digest.result(), path)
+        return Data(open_panel(table, settings, names), digest.result(), path)
 
 
 def _complete(settings: Dataset) -> Dataset:
@@ -107,7 +112,8 @@ def _complete(settings: Dataset) -> Dataset:
     return settings
 
 
-def _panel(table: Table, settings: Dataset, ledger: Ledger | None = None) -> Panel:
+def open_panel(table: Table, settings: Dataset, names: UsualNames, ledger: Ledger | None = None) -> Panel:
+    _complete(settings)
     if settings.ahead or settings.earlier:
-        return by_horizon(table, settings, ledger or Ledger())
-    return (ForecastTable if settings.target else History)(table, settings, ledger or Ledger())
+        return by_horizon(table, settings, ledger or Ledger(), names)
+    return (ForecastTable if settings.target else History)(table, settings, ledger or Ledger(), names)

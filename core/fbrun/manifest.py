@@ -75,6 +75,7 @@ def manifest(job: Job, engine: Engine, seconds: Mapping[str, float]) -> dict[str
         },
         "timings": {**seconds, "forecasters": dict(engine.seconds)},
         "notes": panel.ledger.notes,
+        "warnings": panel.ledger.warnings,
         "rows": panel.ledger.attrition().to_dict("records"),
         "details": engine.details,
     }

@@ -15,7 +15,7 @@ from fbrun.contracts.test import Needs
 from fbrun.data import calendar
 from fbrun.data.asof import latest_public
 from fbrun.data.dates import read_date
-from fbrun.data.panel import KEY, VARIABLES
+from fbrun.data.panel import KEY, VARIABLES, as_last_stated
 from fbrun.errors import NotApplicable
 from fbrun.settings import Grid
 from fbrun.walk.engine import NO_AUTHOR, Engine, ForecasterFailed
@@ -53,7 +53,8 @@ class Scorer:
     def needed(self, needs: Needs) -> tuple[str, ...]:
         """The variables that each row must have."""
         wanted = {*needs.variables, *self.grid.require, *["revision"] * ("refitting" in needs.variables)}
-        return (*[_ANY_OUTCOME] * (not needs.outcome), *(variable for variable in _LACKING if variable in wanted))
+        names = [variable for variable in _LACKING if variable in wanted] + sorted(wanted - set(VARIABLES))
+        return tuple(names if needs.outcome else [_ANY_OUTCOME, *names])
 
     def sample(self, name: str, horizon: int, needs: Needs) -> Sample:
         needed = self.needed(needs)
@@ -63,12 +64,12 @@ class Scorer:
                 shared = pd.Series(_keys(rows).isin(self._common_keys(horizon, needed)), rows.index)
                 fix = "Test each on its own rows with --own-rows."
                 rows = self._keep(rows, shared, (name, horizon, needed), "not common to all forecasters", fix)
-            rows_of = partial(self._rows, needed=needed)
+            rows_of = partial(self._own_rows, needed=needed)
             self._samples[name, horizon, needed] = Sample(
                 name,
                 horizon,
                 rows.reset_index(drop=True),
-                self.lineup,
+                tuple(self.lineup),
                 self.engine.panel,
                 rows_of,
                 _stage((name, horizon, needed)),
@@ -76,7 +77,17 @@ class Scorer:
                 self.grid.scale,
                 self.engine.forecasts,
             )
-        return self._samples[name, horizon, needed]
+        return self._samples[name, horizon, needed].own_copy()
+
+    def sample_sizes(self) -> list[tuple[int, list[str]]]:
+        """The rows in each sample that a test was handed, with the ledger's stages that led to it."""
+        return [
+            (len(sample.rows), [f"horizon {sample.horizon}", _stage((name, sample.horizon, ())), sample.stage])
+            for (name, _, _), sample in self._samples.items()
+        ]
+
+    def _own_rows(self, name: str, horizon: int, needed: tuple[str, ...]) -> pd.DataFrame:
+        return self._rows(name, horizon, needed).copy(deep=False)
 
     def _common_keys(self, horizon: int, needed: tuple[str, ...]) -> pd.Index:
         if (horizon, needed) not in self._common:
@@ -102,8 +113,9 @@ class Scorer:
                 panel.ledger.start(
                     _stage(cell), "forecasts" + " with an error" * (_ANY_OUTCOME not in needed), len(rows)
                 )
-            for variable in filter(_LACKING.get, needed):
-                rows = self._keep(rows, rows[variable].notna(), cell, _LACKING[variable])
+            for variable in needed:
+                if variable != _ANY_OUTCOME:
+                    rows = self._keep(rows, self._has(rows, variable), cell, _LACKING.get(variable, f"no {variable}"))
             if self.grid.scale:
                 rows = self._scaled(rows, cell)
             if self.grid.winsorize_sample:
@@ -116,6 +128,14 @@ class Scorer:
                 time=calendar.month_of(rows.target) // panel.step,
             )
         return self._usable[cell]
+
+    def _has(self, rows: pd.DataFrame, variable: str) -> pd.Series:
+        if variable in rows:
+            return rows[variable].notna()
+        panel = self.engine.panel
+        column = panel.dataset.columns.get(variable, variable)
+        values = panel.table.numbers(column) if panel.table.is_numeric(column) else panel.table.text(column)
+        return pd.Series(np.asarray(pd.notna(values))[rows.row], rows.index)
 
     def _chosen(self, name: str, horizon: int) -> pd.DataFrame:
         rows = self.engine.forecasts(name, horizon)
@@ -136,6 +156,8 @@ class Scorer:
             public = rows[rows.error.notna()].rename(columns={"known_at": "public"})
             last = latest_public(public, rows, ["entity", "author"], ["error", "share_factor"])
             rows["last_error"] = last.error * (rows.share_factor / last.share_factor)
+            rows = as_last_stated(rows)
+            rows["error"] = rows.actual - rows.forecast
             if grid.start:
                 rows = self._keep(rows, rows.origin >= self._start, cell, f"origin before {grid.start}")
             if grid.until:

@@ -120,7 +120,6 @@ class Dataset(BaseModel):
             *self.ahead.values(),
             *self.earlier.values(),
             *(name for name in self.predictors or () if name not in (OWN_PAST, EVERY_COLUMN)),
-            *self.trusted,
             *self.realized,
             *(name for name in self.columns.values() if name != NO_COLUMN),
         ]

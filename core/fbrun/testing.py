@@ -26,10 +26,13 @@ from fbrun.errors import InputError, NotApplicable
 from fbrun.grid import RESULT_KEY, grouped
 from fbrun.job import Job, prepare, progress_bars
 from fbrun.options import defaults
+from fbrun.report.exhibits import Report
+from fbrun.results import Results
 from fbrun.scoring import Scorer
 from fbrun.walk.window import Window
 
 SETTINGS = {"entity": "firm", "time": "period", "outcome": "earnings", "known_at": "filed", "refit": "1q"}
+_PREDICTORS = ("age", "assets", "constant", "earnings", "investment", "price", "rd", "signal")
 _NAME = "plugin"
 
 
@@ -41,7 +44,7 @@ def check(plugin: object, data: pd.DataFrame | None = None, **settings: Any) -> 
     """
     plugin = plugin() if isinstance(plugin, type) else plugin
     if data is None:
-        data, settings = example(), SETTINGS | settings
+        data, settings = example(), {**SETTINGS, "predictors": _PREDICTORS, **settings}
     if isinstance(plugin, Forecaster) or estimators.is_estimator(plugin):
         faults = list(_forecaster_faults(plugin, data, settings))
     elif isinstance(plugin, EfficiencyTest):
@@ -118,15 +121,18 @@ def _forecaster_faults(plugin: object, data: pd.DataFrame, settings: dict[str, A
 
 
 def _test_faults(plugin: EfficiencyTest, data: pd.DataFrame, settings: dict[str, Any]) -> Iterator[str]:
-    def estimates(frame: pd.DataFrame) -> pd.DataFrame:
+    def tried_on(frame: pd.DataFrame) -> Results:
         forecasters, splits = {"full": _Shrunk(1), "half": _Shrunk(0.5)}, [_Halves(whole=True), _Halves()]
         swept: dict[str, Any] = {"sweep": {"half.weight": [0.5, 0.7, 0.9]}}
         named = dict(zip(("whole", "halves"), splits, strict=True))
-        rows = run(frame, forecasters=forecasters, tests={_NAME: plugin}, splits=named, **swept | settings).estimates
-        return rows[rows.test == _NAME]  # a sweep brings tests of its own
+        return run(frame, forecasters=forecasters, tests={_NAME: plugin}, splits=named, **swept | settings)
+
+    def own_rows(results: Results) -> pd.DataFrame:
+        return results.estimates[results.estimates.test == _NAME]  # a sweep brings tests of its own
 
     try:
-        rows = estimates(data)
+        results = tried_on(data)
+        rows = own_rows(results)
         if (rows.status == "not_applicable").all():
             raise InputError(f"It does not apply. {rows.note.iloc[0]}")
     except InputError as refusal:
@@ -148,9 +154,21 @@ def _test_faults(plugin: EfficiencyTest, data: pd.DataFrame, settings: dict[str,
             (done.estimate < done.conf_low) | (done.estimate > done.conf_high)
         ).any(),
         "A row that does not apply has no note to say why.": (rows.note[rows.status != "ok"] != "").all(),
-        "Its results differ when run again on reordered rows.": rows.equals(estimates(_shuffled(data))),
+        "Its results differ when run again on reordered rows.": rows.equals(own_rows(tried_on(_shuffled(data)))),
     }
     yield from (fault for fault, holds in rules.items() if not holds)
+    yield from _drawing_faults(results.report)
+
+
+def _drawing_faults(report: Report) -> Iterator[str]:
+    from fbrun.report.drawing import draw  # matplotlib is slow to import
+
+    own = [exhibit for exhibit in report.exhibits if exhibit.title.startswith(f"{_NAME},")]
+    for chart in {chart.name: chart for exhibit in own for chart in exhibit.charts}.values():
+        try:
+            draw(chart, "")
+        except Exception as error:
+            yield f"Its figure '{chart.name}' cannot be drawn: {type(error).__name__}: {error}"
 
 
 def _split_faults(plugin: SampleSplit, data: pd.DataFrame, settings: dict[str, Any]) -> Iterator[str]:
@@ -160,7 +178,7 @@ def _split_faults(plugin: SampleSplit, data: pd.DataFrame, settings: dict[str, A
         engine, horizon = job.engine(panel, progress_bars(shown=False)), job.plan.horizons[0]
         engine.compute([_NAME], horizon)
         sample = Scorer(engine, job.plan, [_NAME]).sample(_NAME, horizon, Needs())
-        groups = plugin.split(sample)
+        groups = plugin.split(sample.own_copy())
         if groups is not None:
             sample = grouped(sample, groups, _NAME)
             if unknown := {name for weights in groups.contrasts.values() for name in weights} - set(

@@ -7,16 +7,18 @@ from typing import Any
 import pandas as pd
 from rich.console import RenderableType
 
-from fbrun.arrays import Floats
-from fbrun.auditing import leaks, movement
+from fbrun.auditing import movement
 from fbrun.data.dates import read_date
 from fbrun.data.panel import KEY
+from fbrun.data.screens import leaks, screening
 from fbrun.errors import InputError
 from fbrun.job import prepare, progress_bars
 from fbrun.loading import DataChoice
 from fbrun.report import terminal
 from fbrun.report.exhibits import TextTable
 from fbrun.selection import Choices
+
+_SUSPECTS = ["column", "horizon", "outcome", "rows", "evidence"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -79,23 +81,31 @@ def audit(
     first, last = panel.records.origin.min(), pd.concat([panel.records.origin, panel.records.known_at]).max()
     if not all(first <= date < last for date in dates):
         raise InputError(f"--at needs a past and a future. Choose from {first:%Y-%m-%d} to before {last:%Y-%m-%d}.")
+    screening.screen_data(panel, horizons, from_source=job.data.source is not None)
+    screening.stop_at_objections(panel)
     with progress_bars(shown=progress) as bars:
         trial = movement.Trial(job, bars)
         movements = pd.DataFrame(trial.movements(dates or trial.dates()), columns=movement.COLUMNS)
-    flagged = [row for horizon in horizons for row in leaks.suspects(panel, horizon, dict(_columns(trial, horizon)))]
-    notes = [*job.selection.catalog.problems, *job.selection.notes]
+    screening.screen_codes(panel, from_source=job.data.source is not None)
+    screening.stop_at_objections(panel)
+    flagged = [vars(suspect) for horizon in horizons for suspect in _suspects(trial, horizon)]
+    notes = [*job.selection.catalog.problems, *job.selection.notes, *panel.ledger.warnings]
+    if trial.engine.predictors:
+        notes.append(f"Predictors: {', '.join(trial.engine.predictors)}.")
     if given := [name for name in job.lineup if name in panel.given]:
         notes.append(f"Given forecasts cannot be remade, so they are only screened for leaks: {', '.join(given)}.")
     movements = movements.sort_values("forecaster", key=lambda names: names.map(job.lineup.index), kind="stable")
-    return Audit(job.data.label, movements.reset_index(drop=True), pd.DataFrame(flagged, columns=leaks.COLUMNS), notes)
+    return Audit(job.data.label, movements.reset_index(drop=True), pd.DataFrame(flagged, columns=_SUSPECTS), notes)
 
 
-def _columns(trial: movement.Trial, horizon: int) -> Iterator[tuple[str, Floats]]:
+def _suspects(trial: movement.Trial, horizon: int) -> list[leaks.Suspect]:
     panel = trial.job.data.panel
-    rows = panel.rows(horizon)
-    for name in dict.fromkeys([*(trial.engine.predictors or panel.dataset.predictors or ()), *panel.given]):
-        yield name, panel.table.numbers(name, keep=False)[rows.row]
+    rows = leaks.sampled_rows(panel, horizon)
+    predictors = trial.engine.predictors or (panel.predictors if panel.dataset.predictors else ())
+    found = list(leaks.suspects_among(panel, horizon, [name for name in predictors if name not in panel.given]))
     # A model that reads its answers from elsewhere does not move either, but it is too good.
     key = pd.MultiIndex.from_frame(rows.assign(entity=panel.entities[rows.entity])[["horizon", *KEY]])
+    columns = {name: values[rows.row] for name, values in panel.given.items()}
     for name, forecasts in trial.baseline.items():
-        yield f"the forecasts of {name}", forecasts.reindex(key).to_numpy()
+        columns[f"the forecasts of {name}"] = forecasts.reindex(key).to_numpy()
+    return found + leaks.suspects(panel, rows, columns)

@@ -41,6 +41,7 @@ def _noise(values: Floats) -> Floats:
 
 def _rebuilt(panel: Panel, table: Table) -> Panel:
     # The table already has its derived columns. What was inferred from the whole is held fixed.
-    predictors = panel.dataset.predictors if panel.dataset.target else panel.predictors
+    predictors = None if panel.dataset.predictors is None else panel.predictors
     fixed: dict[str, object] = {"frequency": panel.frequency, "predictors": predictors, "derive": {}, "discard": ()}
-    return type(panel)(table, panel.dataset.model_copy(update=fixed), Ledger())
+    fixed["dated"] = panel.dated
+    return type(panel)(table, panel.dataset.model_copy(update=fixed), Ledger(), panel.names)

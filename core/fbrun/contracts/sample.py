@@ -113,5 +113,9 @@ class Sample:
             raise NotApplicable(f"{self.forecaster} and {other} have no forecast with the same origin and target.")
         return self.rows.iloc[links.ours].reset_index(drop=True), theirs.iloc[links.theirs].reset_index(drop=True)
 
+    def own_copy(self) -> "Sample":
+        """One whose rows can be changed without touching any other test's. No data is copied until they are."""
+        return replace(self, rows=self.rows.copy(deep=False))
+
     def group(self, label: str) -> "Sample":
         return replace(self, rows=self.rows[self.rows.group == label], groups=None)

@@ -20,7 +20,7 @@ class Needs:
     """What a test needs beyond a forecaster's errors. The engine computes the union over all tests."""
 
     variables: Sequence[str] = ()
-    """Rows lacking one of these are dropped and counted. `revision` has the next horizon forecast too."""
+    """Variables, roles or columns. Rows lacking one are dropped and counted. `revision` runs the next horizon too."""
     forecasters: Sequence[str] = ()
     """Other forecasters to run, even if they are not in the grid."""
     further_horizons: Sequence[int] = ()
@@ -29,6 +29,11 @@ class Needs:
     """If false, rows whose outcome is unknown stay. Dropping them would select the firms that survive."""
     sweep: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """Variants to run, as in {"ridge.penalty": [0, 1]}. No values stand for the option's `auto` candidates."""
+
+    def __post_init__(self) -> None:
+        for name in ("variables", "forecasters"):
+            if isinstance(getattr(self, name), str):  # one name, not a list of its letters
+                object.__setattr__(self, name, [getattr(self, name)])
 
 
 class EfficiencyTest(Plugin, ABC):

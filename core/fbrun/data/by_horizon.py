@@ -8,6 +8,8 @@ import pandas as pd
 from fbrun.data import calendar
 from fbrun.data.forecast_table import ForecastTable
 from fbrun.data.history import History
+from fbrun.data.names import UsualNames
+from fbrun.data.panel import RESTATEMENT
 from fbrun.data.table import Table
 from fbrun.errors import InputError
 from fbrun.ledger import Ledger
@@ -16,13 +18,13 @@ from fbrun.settings import Dataset
 FORECASTER = "forecasts"
 
 
-def by_horizon(table: Table, settings: Dataset, ledger: Ledger) -> ForecastTable:
+def by_horizon(table: Table, settings: Dataset, ledger: Ledger, names: UsualNames) -> ForecastTable:
     if (settings.ahead and settings.earlier) or settings.target or settings.given or settings.horizon_column:
         raise InputError("Give just one of --ahead, --earlier, and --target with its --given and --horizon-column.")
     if table.has(FORECASTER):
         raise InputError(f"{table.name} has a column '{FORECASTER}', the name that its forecasts will get. Rename it.")
     unknown = (*settings.realized, *filter(None, (settings.outcome, settings.known_at)))
-    sheet = _Sheet(table, settings.model_copy(update={"filters": (), "realized": unknown}), ledger)
+    sheet = _Sheet(table, settings.model_copy(update={"filters": (), "realized": unknown}), ledger, names)
     return sheet.lengthened(settings.filters)
 
 
@@ -44,16 +46,23 @@ class _Sheet(History):
         table = replace(self.table.select(rows.row.to_numpy()), name=f"{self.table.name} by horizon")
         for name, values in (*added.values(), (FORECASTER, forecasts)):
             table.add(name, values)
-        named = [name for name in self.table.columns if name and self.table.columns.count(name) == 1]
         changes: dict[str, object] = {role: name for role, (name, _) in added.items()}
-        changes |= {"given": (FORECASTER,), "realized": tuple(filter(self._is_later, named)), "filters": filters}
+        changes |= {
+            "given": (FORECASTER,),
+            "realized": tuple(filter(self._follows_the_origin, self.table.distinct_columns)),
+            "filters": filters,
+        }
         changes |= {"frequency": self.frequency, "ahead": {}, "earlier": {}, "derive": {}, "discard": ()}
-        return ForecastTable(table, dataset.model_copy(update=changes), self.ledger)
+        changes["dated"] = "end"
+        forecast_table = ForecastTable(table, dataset.model_copy(update=changes), self.ledger, self.names)
+        for name in RESTATEMENT if "restated" in outcomes else ():
+            forecast_table.records[name] = outcomes[name].to_numpy()[forecast_table.records.row]
+        return forecast_table
 
-    def _is_later(self, name: str) -> bool:
+    def _follows_the_origin(self, name: str) -> bool:
         """Where the row is the target's, so is all in it that ever changes."""
-        if self._unknown_at_origin({name}):
+        if self.is_later(name):
             return True
         if not self.dataset.earlier:
             return False
-        return not self._never_changes(pd.Series(self.table.coded(name)[0][self.records.row]))
+        return not self.never_changes(pd.Series(self.table.coded(name)[0][self.records.row]))

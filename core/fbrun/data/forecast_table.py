@@ -1,12 +1,11 @@
 """A forecast table: one row for each entity, origin and target."""
 
-from functools import cached_property
-
 import numpy as np
 import pandas as pd
 
 from fbrun.data import calendar
 from fbrun.data.asof import latest_public
+from fbrun.data.clocks import on_one_clock
 from fbrun.data.panel import KEY, ORDER, Panel
 from fbrun.errors import InputError, count
 
@@ -17,7 +16,9 @@ class ForecastTable(Panel):
     def _read(self, records: pd.DataFrame) -> pd.DataFrame:
         dataset = self.dataset
         assert dataset.target
-        records = records.assign(origin=self.table.dates(self.time_column).dates[records.row])
+        columns = [name for name in (self.time_column, dataset.known_at) if name]
+        for role, times in zip(("origin", "known_at"), on_one_clock(self.table, columns), strict=False):
+            records = records.assign(**{role: times[records.row]})
         records = self._with_periods(self._keep(records, records.origin.notna(), f"no {dataset.time}"), dataset.target)
         if self.table.find(dataset.target) == self.table.find(self.time_column):
             self.ledger.note("Each forecast is taken to be for its own row's period. If it is for later, use --ahead.")
@@ -82,7 +83,7 @@ class ForecastTable(Panel):
         inputs = rows.drop_duplicates(KEY, ignore_index=True)
         if len(inputs) < len(rows):
             first = rows.groupby(KEY).row.transform("first").to_numpy()
-            for name in (self.outcome_column, *(self.dataset.predictors or ())):
+            for name in (self.outcome_column, *(self.predictors if self.dataset.predictors else ())):
                 values = self.table.numbers(name, keep=False)
                 differs = ~np.isclose(values[rows.row], values[first], rtol=1e-9, atol=0, equal_nan=True)
                 if differs.any():
@@ -101,12 +102,3 @@ class ForecastTable(Panel):
             wanted, later, left_on="known_at", right_on="origin", by="entity", direction="forward", tolerance=soon
         )
         return found.row.set_axis(wanted.index).reindex(rows.index)
-
-    @cached_property
-    def predictors(self) -> tuple[str, ...]:
-        if not self.dataset.predictors:
-            raise InputError(
-                "Training a model on a forecast table needs --predictors: the columns known at each origin. "
-                "To test forecasts that the table already holds, name them with --given."
-            )
-        return tuple(sorted({self.column(name) for name in self.dataset.predictors}))

@@ -13,15 +13,21 @@ from numpy.typing import ArrayLike
 
 from fbrun.arrays import Floats
 from fbrun.data import calendar
-from fbrun.data.dates import When
 from fbrun.data.expressions import Formula
+from fbrun.data.files import configured_table
+from fbrun.data.names import UsualNames
+from fbrun.data.periods import Dated, read_periods
+from fbrun.data.predictors import Predictors, choose_predictors
+from fbrun.data.publication import Assumption
+from fbrun.data.repeats import Repeats
 from fbrun.data.table import Table
-from fbrun.errors import InputError, NotApplicable, count
+from fbrun.errors import InputError, NotApplicable
 from fbrun.ledger import Ledger
-from fbrun.settings import Dataset, months
+from fbrun.settings import NO_COLUMN, Dataset
 
 KEY = ["entity", "origin", "target"]
 ORDER = ["origin", "entity", "target", "author"]
+RESTATEMENT = ["restated", "restated_at"]  # only where --duplicates last found an outcome that was filed again
 SINGLE_SERIES = "series"
 VARIABLES = ("forecast", "revision", "last_error", "last_outcome", "refitting")  # known at the origin
 
@@ -35,20 +41,20 @@ class Panel(ABC):
     """
 
     step: int  # months in a period
+    dated: Dated | None
     unfiltered: pd.DataFrame  # each valid row's entity, period, origin, outcome (value) and its date (known_at)
     records: pd.DataFrame  # those that pass the filters, in order of origin
 
-    def __init__(self, table: Table, dataset: Dataset, ledger: Ledger) -> None:
+    def __init__(self, table: Table, dataset: Dataset, ledger: Ledger, names: UsualNames) -> None:
         if not len(table):
             raise InputError(f"{table.name} has no rows below its header. Export the data again.")
         assert dataset.time and dataset.outcome
-        self.table, self.dataset, self.ledger = table, dataset, ledger
+        self.table, self.dataset, self.ledger, self.names = table, dataset, ledger, names
         self.time_column, self.outcome_column = dataset.time, dataset.outcome
         self._rows: dict[int, pd.DataFrame] = {}
         self._reads: dict[str, set[str]] = {}
-        table.decimal, table.date_format = dataset.decimal, dataset.date_format
-        for name in dataset.named_columns():
-            table.find(name)
+        self.screened: set[object] = set()
+        configured_table(table, dataset.named_columns(), dataset)
         ledger.start(table.name, "rows read", len(table))
         self._discard_and_derive()
         table = self.table
@@ -76,10 +82,13 @@ class Panel(ABC):
     def row_when_public(self, rows: pd.DataFrame) -> pd.Series:
         """The position in `table` of what was known once each row's outcome was out, or NaN."""
 
+    @cached_property
+    def chosen_predictors(self) -> Predictors:
+        return choose_predictors(self)
+
     @property
-    @abstractmethod
     def predictors(self) -> tuple[str, ...]:
-        """In alphabetical order, so that no forecast depends on the order of the columns."""
+        return self.chosen_predictors.names
 
     def rows(self, horizon: int) -> pd.DataFrame:
         if horizon not in self._rows:
@@ -89,22 +98,27 @@ class Panel(ABC):
             rows = self.ledger.keep(rows, ~public, stage, "outcome already public at the origin")
             rows = self.ledger.keep(rows, ~rows.superseded, stage, "a later period was made public the same day")
             columns = [*KEY, "author", "horizon", "actual", "known_at", "last_outcome", "share_factor", "row"]
+            columns += [name for name in RESTATEMENT if name in rows]
             self._rows[horizon] = rows[columns].sort_values(ORDER, ignore_index=True)
-        return self._rows[horizon]
+        return self._rows[horizon].copy(deep=False)
 
     def outcomes_at(self, rows: pd.DataFrame, periods: ArrayLike) -> pd.DataFrame:
         """Each row's entity's outcome in a period: value as stated, actual on the row's share basis, known_at."""
         found = self._outcomes.reindex(pd.MultiIndex.from_arrays([rows.entity, np.asarray(periods)])).set_index(
             rows.index
         )
-        return found.assign(actual=found.value * (rows.share_factor / found.share_factor))
+        rebasing = rows.share_factor / found.share_factor
+        if "restated" in found:
+            found["restated"] *= rebasing
+        return found.assign(actual=found.value * rebasing)
 
     @cached_property
     def _outcomes(self) -> pd.DataFrame:
         # Filters choose origins only. Were outcomes filtered too, the future would select the sample.
         key = ["entity", "period"]
         stated_first = self.unfiltered.sort_values("value", key=pd.Series.isna, kind="stable")
-        return stated_first.drop_duplicates(key).set_index(key)[["value", "share_factor", "known_at", "row"]]
+        outcomes = stated_first.drop_duplicates(key).set_index(key)
+        return outcomes.filter(["value", "share_factor", "known_at", "row", *RESTATEMENT])
 
     def hint_at_horizons(self) -> str:
         if "horizon" not in self.records:
@@ -123,12 +137,61 @@ class Panel(ABC):
         if not self.has(role):
             raise NotApplicable(f"The data has no '{role}' column. Name one with --column {role}=COLUMN.")
         name = self.table.find(self.dataset.columns.get(role, role))
-        if self._unknown_at_origin({name}):
-            raise InputError(
-                f"'{name}' holds the target's outcome, its date or a --realized value, or is derived from them, so "
-                "it is not known at the origin. Using it would be look-ahead: choose another column."
-            )
+        self.refuse_if_later(name)
         return name
+
+    def is_later(self, column: str) -> bool:
+        """Whether a column, or one that it is derived from, became known only after the origin."""
+        return any(source in self._later_columns for source in self.sources_of(column))
+
+    def refuse_if_later(self, column: str) -> None:
+        for source in self.sources_of(column):
+            if source in self._later_columns:
+                derived = "" if source == column else f"is derived from '{source}', which "
+                raise InputError(
+                    f"'{column}' {derived}is not known at the origin: it {self._later_columns[source]}. Using it "
+                    "would be look-ahead, so choose another column."
+                )
+
+    def sources_of(self, column: str) -> list[str]:
+        """The column, and all that it is derived from."""
+        return [column, *(source for read in sorted(self._reads.get(column, ())) for source in self.sources_of(read))]
+
+    @cached_property
+    def realized_roles(self) -> dict[str, str]:
+        """The columns that play a role which some plugin defines as realized later, each with that role."""
+        found: dict[str, str] = {}
+        for role in self.names.of("realized"):
+            player = self.dataset.columns.get(role, role)
+            if player != NO_COLUMN:
+                found |= {self.table.find(name): role for name in (role, player) if self.table.has(name)}
+        return found
+
+    @cached_property
+    def _later_columns(self) -> dict[str, str]:
+        """Each with the reason."""
+        dataset, outcome = self.dataset, self.table.find(self.outcome_column)
+        later = {
+            column: f"plays the role {role}, which is realized later (if it does not, say --column {role}={NO_COLUMN})"
+            for column, role in self.realized_roles.items()
+            if column != outcome
+        }
+        later |= {self.table.find(name): "is --realized later" for name in dataset.realized}
+        if dataset.target:
+            later[outcome] = "holds the target's outcome"
+        if dataset.target and dataset.known_at:
+            later[self.table.find(dataset.known_at)] = "dates the target's outcome"
+        return later
+
+    @cached_property
+    def share_factor_columns(self) -> list[str]:
+        """The one that was named, and any with a vendor's name for one."""
+        named = [self.column("share_factor")] if self.has("share_factor") else []
+        return list(dict.fromkeys([*named, *self.names.among(self.table.distinct_columns, "share_factor")]))
+
+    def never_changes(self, values: pd.Series) -> bool:
+        """Within any entity. There is a value for each record."""
+        return bool(values.groupby(self.records.entity.to_numpy()).nunique().max() <= 1)
 
     def require(self, name: str) -> str:
         """Like `column`, for one that the user named, whose absence is therefore a mistake."""
@@ -148,7 +211,7 @@ class Panel(ABC):
         if not self.has(role):
             raise NotApplicable(f"The data has no '{role}' column. Name one with --column {role}=COLUMN.")
         name = self.table.find(self.dataset.columns.get(role, role))
-        if not self._unknown_at_origin({name}):
+        if not self.is_later(name):
             raise InputError(f"'{name}' is read as known only later. Keep it from the models with --realized {name}.")
         return self.table.numbers(name)
 
@@ -157,17 +220,12 @@ class Panel(ABC):
         other.dataset = self.dataset.model_copy(
             update={"predictors": tuple(predictors), "best_filled": None, "max_correlation": None}
         )
-        vars(other).pop("predictors", None)
+        vars(other).pop("chosen_predictors", None)
         return other
 
     @cached_property
     def frequency(self) -> str:
         return next(name for name, step in calendar.FREQUENCIES.items() if step == self.step)
-
-    def _unknown_at_origin(self, columns: set[str]) -> bool:
-        outcome = (self.outcome_column, self.dataset.known_at) if self.dataset.target else ()
-        future = {self.table.find(name) for name in (*outcome, *self.dataset.realized) if name}
-        return any(name in future or self._unknown_at_origin(self._reads.get(name, set())) for name in columns)
 
     def _discard_and_derive(self) -> None:
         for text in self.dataset.discard:
@@ -185,9 +243,9 @@ class Panel(ABC):
         self.unfiltered = records
         for text in self.dataset.filters:
             formula = Formula(text, self.table)
-            if self._unknown_at_origin(formula.columns):
+            for column in filter(self.is_later, sorted(formula.columns)):
                 raise InputError(
-                    f"The filter '{text}' uses an outcome, which is not known at the origin, and selecting on it "
+                    f"The filter '{text}' uses {column}, which is not known at the origin, and selecting on it "
                     "biases the tests. To remove faulty records regardless, use --discard."
                 )
             passed = np.nan_to_num(formula.values)[records.row] != 0
@@ -207,80 +265,29 @@ class Panel(ABC):
         return kept
 
     def _with_periods(self, records: pd.DataFrame, column: str) -> pd.DataFrame:
-        """Add the period (a month number) that each outcome is for, and the date when it became public."""
+        """Add the period (a month number) that each outcome is for; and known_at, unless the records have it."""
         when = self.table.dates(column)
         records = records.assign(stated=when.dates[records.row])
         records = self._keep(records, records.stated.notna(), f"no {column}")
-        records["period"], exact = self._periods(records, when, column)
+        periods = read_periods(records, when.span, column, self.dataset, self.ledger)
+        self.step, self.dated = periods.step, periods.dated
+        records = records.assign(period=periods.last_months)
         if self.dataset.known_at:
-            records["known_at"] = self.table.dates(self.dataset.known_at).dates[records.row]
-            early = (records.known_at.dt.normalize() < records.stated.dt.normalize()) & exact
+            early = (records.known_at.dt.normalize() < records.stated.dt.normalize()) & periods.are_exact
             return self._keep(records, ~early, f"{self.dataset.known_at} is before the period ended")
-        self.ledger.note(
-            f"Outcomes are assumed public at the month end {self.dataset.lag} after their period. "
-            "Give the true dates with --known-at, or another delay with --lag."
-        )
-        return records.assign(known_at=calendar.month_end(records.period + months(self.dataset.lag)))
+        known_at, lag = Assumption(records, column, self.table, self.dataset, self.names, self.ledger).known_at()
+        if lag != self.dataset.lag:
+            self.dataset = self.dataset.model_copy(update={"lag": lag})
+        return records.assign(known_at=known_at)
 
-    def _periods(self, records: pd.DataFrame, when: When, column: str) -> tuple[np.ndarray, bool]:
-        """Month numbers, and whether the dates are exactly when the periods ended."""
-        dates = records.stated.to_numpy()
-        starts = bool((records.stated.dt.day == 1).all())
-        periods = calendar.month_of(dates) if starts else calendar.nearest_month(dates)
-        self.step = self._step(records.entity.to_numpy(), periods, when.span, column)
-        if starts:
-            # Snapping 1 January back to December would make a year's outcome public before it happened.
-            opens_period = not (periods % self.step).any()
-            periods = periods + (self.step - 1) * opens_period
-            self.ledger.note(
-                f"Every {column} is the first of a month, so each is read as "
-                f"{'the start of its period' if opens_period else 'the month in which its period ends'}."
-            )
-        return periods, not (starts or when.span)
+    def _unique(self, records: pd.DataFrame, key: list[str], columns: Sequence[str | None]) -> pd.DataFrame:
+        named = [name for name in columns if name]
+        return Repeats(records, key, named, self.table, self.dataset, self.ledger).resolved()
 
-    def _step(self, entities: np.ndarray, periods: np.ndarray, span: int, column: str) -> int:
-        if self.dataset.frequency:
-            return calendar.FREQUENCIES[self.dataset.frequency]
-        if span == 12:
-            return span
-        distinct = pd.DataFrame({"entity": entities, "period": periods}).drop_duplicates()
-        gaps = distinct.sort_values("period").groupby("entity").period.diff().dropna()
-        step = int(gaps.mode().min()) if len(gaps) else span
-        if step not in calendar.FREQUENCIES.values():
-            found = f"are mostly {step} months apart" if step else "do not show how long a period is"
-            raise InputError(
-                f"The dates in '{column}' {found}. Check --entity, or say it with "
-                f"--frequency {'|'.join(calendar.FREQUENCIES)}."
-            )
-        return step
 
-    def _unique(self, records: pd.DataFrame, key: list[str], names: Sequence[str | None]) -> pd.DataFrame:
-        repeats = records.duplicated(key)
-        if not repeats.any():
-            return records
-        if self.dataset.duplicates == "refuse":
-            raise InputError(self._describe_repeats(records[records.duplicated(key, keep=False)], key, names))
-        keep = self.dataset.duplicates
-        undated = "last" if keep == "first" else "first"
-        records = records.sort_values(["known_at", "stated", "row"], na_position=undated)  # type: ignore[call-overload]
-        chosen = ~records.duplicated(key, keep=keep)
-        if ties := int((records.duplicated([*key, "known_at", "stated"], keep=False) & chosen).sum()):
-            self.ledger.note(f"For {count(ties, 'repeated key')} the dates tie, so the file's {keep} row was kept.")
-        return self._keep(records, chosen, f"repeated key; kept the {keep} made public")
-
-    def _describe_repeats(self, repeated: pd.DataFrame, key: list[str], names: Sequence[str | None]) -> str:
-        columns = [name for name in names if name]
-        shown = [self.table.text(name) for name in columns]
-        groups = repeated.groupby(key, sort=False).row
-        examples = []
-        for _, (_, rows) in zip(range(3), groups, strict=False):
-            values = ", ".join(column[rows.iloc[0]].removesuffix(" 00:00:00") for column in shown)
-            examples.append(f"({values}) at {self.table.where(rows.to_numpy()[:2])}")
-        noun = f"repeated ({', '.join(columns)}) key"
-        return (
-            f"{self.table.name} has {count(groups.ngroups, noun)}: "
-            f"{'; '.join(examples)}{'; and more' * (groups.ngroups > 3)}. Dates count as their nearest month end. "
-            f"Choose an --entity column that is unique within a period"
-            f"{', name the --author' * bool(self.dataset.target)}, or keep one row of each with "
-            "--duplicates first|last."
-        )
+def as_last_stated(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows to be scored, with any outcome that was filed again at its last value and date."""
+    if "restated" not in rows:
+        return rows
+    latest = {"actual": rows.restated.fillna(rows.actual), "known_at": rows.restated_at.fillna(rows.known_at)}
+    return rows.assign(**latest).drop(columns=RESTATEMENT)

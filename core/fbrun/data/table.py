@@ -36,6 +36,7 @@ class Table:
     infinities: dict[str, int] = field(default_factory=dict)  # by column; they count as missing
     blanked: dict[str, int] = field(default_factory=dict)  # cells that held a --missing code, by column
     read_as_numbers: set[str] = field(default_factory=set)
+    added: set[str] = field(default_factory=set)  # columns that the file did not hold
     _selected_from: "Table | None" = None
     _codes: dict[str, str] = field(default_factory=dict)
     _numbers: dict[str, Floats] = field(default_factory=dict)
@@ -72,6 +73,7 @@ class Table:
             infinities=dict(self.infinities),
             blanked=dict(self.blanked),
             read_as_numbers=set(self.read_as_numbers),
+            added=set(self.added),
             _selected_from=self,
             _codes=dict(self._codes),
             _numbers={name: values[rows] for name, values in self._numbers.items()},
@@ -85,6 +87,7 @@ class Table:
         fetch, added = self.fetch, len(self.columns)
         self.fetch = lambda position: pd.Series(values) if position == added else fetch(position)
         self.columns.append(name)
+        self.added.add(name)
         self._positions.setdefault(name.casefold(), []).append(added)
 
     def blank(self, name: str, codes: str) -> None:
@@ -172,6 +175,8 @@ class Table:
                 f"{1 / LARGEST_NUMBER:g} to {LARGEST_NUMBER:g}. If it stands for no value, name it with --missing. "
                 "If not, change the unit."
             )
+        values = values.view()
+        values.flags.writeable = False  # every plugin is handed the same array
         if keep or not typed:
             self._numbers[name] = values
         self.read_as_numbers.add(name)

@@ -12,19 +12,22 @@ from rich.console import RenderableType
 
 from fbrun.data import calendar
 from fbrun.data.panel import Panel
+from fbrun.data.predictors import columns_without_a_role, partly_numeric, reason_to_leave_out
+from fbrun.data.screens import leaks, screening, values
 from fbrun.errors import InputError, count
-from fbrun.inspecting import oddities
 from fbrun.job import resolved
 from fbrun.loading import DataChoice, load
 from fbrun.registry import load_catalog
 from fbrun.report import terminal
 from fbrun.report.exhibits import TextTable
 from fbrun.report.layout import attrition_table
+from fbrun.report.rows import large_losses
 from fbrun.report.tables import whole
 from fbrun.selection import Selection
 from fbrun.wording import number
 
 _MOST_HORIZONS = 12
+_GAPS, _ODD_STEPS = "Gaps in an entity's periods", "Steps that are not whole periods, such as a changed year end"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,10 +37,13 @@ class Description:
     horizons: pd.DataFrame
     """For each horizon: the possible forecasts, how many have an outcome, and their first and last origins."""
     columns: pd.DataFrame
-    """For the outcome, each given forecast and each predictor: missing values, range, and wild values."""
+    """For the outcome, given forecasts, predictors and unused numbers: missing values, range, and wild values."""
     attrition: pd.DataFrame
     notes: list[str]
     warnings: list[str]
+    """All that looks wrong, the objections first."""
+    objections: list[str]
+    """What would stop a run."""
     _panel: Panel
 
     @property
@@ -66,9 +72,17 @@ class Description:
         yield from terminal.lines(self.notes, "dim")
         yield from terminal.table_parts(attrition_table(self.attrition))
         yield from terminal.table_parts(_text("Possible forecasts", self.horizons))
-        wild = f"Wild: over {oddities.WILD_SPANS} times the span of the middle 98% outside it."
+        wild = f"Wild: over {values.WILD_SPANS} times the span of the middle 98% outside it."
         yield from terminal.table_parts(_text("Columns", self.columns, wild))
-        yield from terminal.lines(["", *(self.warnings or ["Nothing looks wrong."])], "bold")
+        yield from terminal.lines(["", *self._conclusions()], "bold")
+
+    def _conclusions(self) -> list[str]:
+        if self.warnings:
+            return [f"A run would stop: {text}" if text in self.objections else text for text in self.warnings]
+        is_regular = self.coverage[_GAPS] == self.coverage[_ODD_STEPS] == "none"
+        if is_regular and not self.attrition.lost.any() and not self.columns.missing.any():
+            return ["Nothing looks wrong."]
+        return ["Nothing would stop a run. Look over the gaps, missing values and lost rows above."]
 
     def __repr__(self) -> str:
         return terminal.plain(self.parts())
@@ -100,16 +114,64 @@ def check(
     panel = loaded.panel
     horizons = np.unique(panel.records.horizon)[:_MOST_HORIZONS].tolist() if panel.dataset.target else plan.horizons
     by_horizon = pd.DataFrame([_horizon(panel, horizon) for horizon in horizons])
-    warnings: list[str] = []
-    columns = pd.DataFrame([_column(panel, name, role, warnings) for name, role in _roles(panel).items()])
-    warnings += oddities.split_warnings(panel)
+    roles = _roles(panel)
+    # A revision needs the next horizon too.
+    screened = horizons if panel.dataset.target else sorted({*horizons, *(horizon + 1 for horizon in horizons)})
+    attrition, ledger = panel.ledger.attrition(), panel.ledger
+    screening.screen_data(panel, horizons, from_source=loaded.source is not None)
+    if panel.dataset.predictors or not panel.dataset.target:
+        screening.screen_predictors(panel, screened, from_source=loaded.source is not None)
+        for note in panel.chosen_predictors.notes:
+            ledger.note(note)
+    unused = [] if loaded.source else _unused_columns(panel, roles)
+    columns = pd.DataFrame([_column(panel, name, roles.get(name, "unused")) for name in (*roles, *unused)])
+    warnings = [
+        *ledger.objections,
+        *ledger.warnings,
+        *large_losses(attrition),
+        *_empty_handed(panel, by_horizon),
+        *(warning for name in roles for warning in values.oddities(panel, name)),
+        *(() if loaded.source else _about_unused(panel, roles, unused, horizons[0])),
+        *(f"{name} has {count(cells, 'infinite value')}." for name, cells in panel.table.infinities.items()),
+    ]
+    about = loaded.label, _coverage(panel), by_horizon, columns, attrition, ledger.notes
+    return Description(*about, list(dict.fromkeys(warnings)), ledger.objections, panel)
+
+
+def _empty_handed(panel: Panel, by_horizon: pd.DataFrame) -> Iterator[str]:
     if panel.dataset.target and not (panel.given or panel.dataset.predictors):
-        warnings.append("There is nothing to test: name the forecasts with --given, or --predictors to train on.")
-    warnings += [f"{name} has {count(cells, 'infinite value')}." for name, cells in panel.table.infinities.items()]
-    attrition = panel.ledger.attrition()
-    return Description(
-        loaded.label, _coverage(panel), by_horizon, columns, attrition, panel.ledger.notes, warnings, panel
-    )
+        yield "There is nothing to test: name the forecasts with --given, or --predictors to train on."
+    nearest = by_horizon.iloc[by_horizon.rows.argmax()]
+    if nearest.with_an_outcome <= nearest.rows / 2:
+        yield (
+            f"Only {nearest.with_an_outcome:,} of {count(nearest.rows, 'forecast')} at horizon {nearest.horizon} have "
+            "an outcome. Check --entity, the dates, and the outcome's column."
+        )
+
+
+def _unused_columns(panel: Panel, roles: Mapping[str, str]) -> list[str]:
+    """Those that --predictors all would add."""
+    found = []
+    for name in columns_without_a_role(panel):
+        with suppress(InputError):  # it has stray text, which `_about_unused` reports
+            if name not in roles and not reason_to_leave_out(panel, name):
+                found.append(name)
+    return found
+
+
+def _about_unused(panel: Panel, roles: Mapping[str, str], unused: list[str], horizon: int) -> Iterator[str]:
+    """They do no harm now, but the user may be about to add them."""
+    for name in columns_without_a_role(panel):
+        if name in unused:
+            yield from filter(None, [values.missing_codes(panel, name), *values.oddities(panel, name)])
+        elif name not in roles:
+            try:
+                reason_to_leave_out(panel, name)
+                yield from filter(None, [partly_numeric(panel, name)])
+            except InputError as error:
+                yield str(error)
+    for suspect in leaks.suspects_among(panel, horizon, unused):
+        yield f"{suspect} It is unused, and must not become a predictor."
 
 
 def _coverage(panel: Panel) -> dict[str, str]:
@@ -124,8 +186,8 @@ def _coverage(panel: Panel) -> dict[str, str]:
         f"{calendar.day(first)} to {calendar.day(last)}",
         "Rows for each entity": f"{sizes.min():,} at least, {sizes.median():,.0f} at the median, "
         f"{sizes.max():,} at most",
-        "Gaps in an entity's periods": _among(gaps, panel),
-        "Steps that are not whole periods, such as a changed year end": _among(odd, panel),
+        _GAPS: _among(gaps, panel),
+        _ODD_STEPS: _among(odd, panel),
     }
     return coverage | ({"Authors": f"{records.author.nunique():,}"} if panel.dataset.author else {})
 
@@ -150,18 +212,9 @@ def _roles(panel: Panel) -> dict[str, str]:
     return roles | {name: "predictor" for name in predictors if name not in roles}
 
 
-def _column(panel: Panel, name: str, role: str, warnings: list[str]) -> dict[str, Any]:
-    rows = panel.records.row.to_numpy()
-    values = panel.table.numbers(name, keep=False).take(rows)
-    known, wild = values[~np.isnan(values)], oddities.wild(values)
+def _column(panel: Panel, name: str, role: str) -> dict[str, Any]:
+    numbers = panel.table.numbers(name, keep=False).take(panel.records.row.to_numpy())
+    known = numbers[~np.isnan(numbers)]
     least, median, most = np.quantile(known, [0, 0.5, 1]) if len(known) else (np.nan,) * 3
-    if len(wild):
-        entity = panel.entities[panel.records.entity.iloc[wild[0]]]
-        worst = f"{number(values[wild[0]])} for {entity} ({panel.table.where([rows[wild[0]]])})"
-        warnings.append(
-            f"{name} has {count(len(wild), 'wild value')}. The worst: {worst}. Correct it, or see --discard."
-        )
-    if not least < most:
-        warnings.append(f"{name} {'never varies' if len(known) else 'is empty'}.")
-    summary = {"least": least, "median": median, "most": most, "wild": len(wild)}
-    return {"column": name, "role": role, "missing": len(values) - len(known), **summary}
+    summary = {"least": least, "median": median, "most": most, "wild": len(values.wild(numbers))}
+    return {"column": name, "role": role, "missing": len(numbers) - len(known), **summary}

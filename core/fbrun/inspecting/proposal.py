@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -15,24 +15,17 @@ import pandas as pd
 from fbrun.catalog import Catalog
 from fbrun.data.calendar import nearest_month
 from fbrun.data.files import read_table
+from fbrun.data.names import UsualNames
+from fbrun.data.predictors import reason_to_leave_out
+from fbrun.data.screens import leaks, screening
 from fbrun.data.table import Table
 from fbrun.disk import user_path
 from fbrun.errors import InputError
 from fbrun.inspecting.toml import Entry, section
+from fbrun.loading import open_panel
 from fbrun.registry import FILE_NAME, load_catalog
-from fbrun.settings import Dataset, checked
+from fbrun.settings import OWN_PAST, Dataset, checked
 
-_ALIASES = {
-    "entity": ("entity", "firm", "company", "country", "id"),
-    "origin": ("origin", "forecast_date", "survey_date", "survey", "vintage_date", "vintage", "made"),
-    "target": ("target", "target_date", "target_period", "period_end", "period", "date"),
-    "time": ("period_end", "period", "date", "time", "quarter", "month", "year"),
-    "known_at": ("known_at", "announced", "filed", "filing_date", "published", "released"),
-    "outcome": ("outcome", "actual", "realized", "outturn", "earnings", "net_income", "eps", "y", "value"),
-    "given": ("forecast", "consensus", "analysts", "estimate", "prediction"),
-    "author": ("author", "analyst", "respondent", "forecaster"),
-    "horizon_column": ("horizon",),
-}
 _WORDS = {  # that mark a role within a longer heading, such as "Target quarter"
     "origin": {"origin", "made", "issued", "survey", "vintage", "forecast"},
     "target": {"target", "for"},
@@ -76,7 +69,8 @@ def init(file: str | Path, *, registry: str | Path | None = None, **settings: An
         raise InputError(f"{home} already has a dataset '{name}'. Edit it, or name another file with --registry.")
 
     table = read_table(path, stated.named_columns(), stated)
-    entries = _Proposal(table, catalog.aliases, stated.model_dump(exclude_unset=True)).entries()
+    names = UsualNames(catalog.aliases)
+    entries = _Proposal(table, names, stated.model_dump(exclude_unset=True)).entries()
     text = "# Proposed by `fbrun init`. Read it through, then run `fbrun check`.\n"
     text += section(f"datasets.{name}", [Entry("file", _relative(path, home.parent)), *entries])
     existing = home.read_text("utf-8-sig") if home.exists() else ""
@@ -98,11 +92,11 @@ def _relative(path: Path, folder: Path) -> str:
 
 
 class _Proposal:
-    def __init__(self, table: Table, aliases: Mapping[str, Sequence[str]], stated: dict[str, Any]) -> None:
+    def __init__(self, table: Table, names: UsualNames, stated: dict[str, Any]) -> None:
         if not len(table):
             raise InputError(f"{table.name} has no rows below its header. Export the data again.")
-        self.table, self.aliases, self.roles, self.doubts = table, aliases, dict(stated), dict[str, str]()
-        self.columns = [name for name in table.columns if name and table.columns.count(name) == 1]
+        self.table, self.names, self.roles, self.doubts = table, names, dict(stated), dict[str, str]()
+        self.columns = table.distinct_columns
 
     def entries(self) -> list[Entry]:
         self._propose_dates()
@@ -128,9 +122,10 @@ class _Proposal:
             or role in self.roles
         ]
         entries += [Entry(key, value) for key, value in self.roles.items() if key not in meanings]
-        default = "needed to train a model" if is_table else "by default, the numeric columns"
+        default = "needed to train a model" if is_table else "by default, only the outcome's past"
+        predictors, objections = self._screened()
         others: dict[str, tuple[Any, str]] = {
-            "predictors": (self._free(self._numbers), f"only what was public at the origin; {default}"),
+            "predictors": (predictors, f"keep only what was public at the origin; {default}"),
             "lag": ("3m", "used if there is no known_at"),
             "window": ("expanding", 'or a span, such as "10y"'),
         }
@@ -140,7 +135,31 @@ class _Proposal:
                 "ahead": (by_horizon, "CHOOSE this if they are forecasts, by horizon, made in the row's period"),
                 "earlier": (by_horizon, "or this if they were made earlier, for the row's period"),
             } | others
-        return entries + [Entry(key, *other, active=False) for key, other in others.items() if key not in self.roles]
+        entries += [Entry(key, *other, active=False) for key, other in others.items() if key not in self.roles]
+        return entries + [Entry("", None, f"SETTLE THIS: {text}") for text in objections]
+
+    def _screened(self) -> tuple[list[str], list[str]]:
+        """The columns that could be predictors, and what would stop a run, by the rules of a run."""
+        never = [*self.names.among(self.columns, "realized"), *self.names.among(self.columns, "share_factor")]
+        never += self.roles.get("realized", ())
+        candidates = [name for name in self._free(self._numbers) if name not in never]
+        own_past = [] if "target" in self.roles else [OWN_PAST]
+        if "outcome" not in self.roles:
+            return own_past + candidates, []
+        try:
+            whole = self.table.select(np.arange(len(self.table)))
+            panel = open_panel(whole, checked(Dataset, self.roles), self.names)
+            horizon = int(panel.records.horizon.mode()[0]) if panel.dataset.target else 1
+            screening.screen_data(panel, [horizon], from_source=False)
+        except InputError as error:
+            return own_past + candidates, [str(error)]
+        usable = []
+        for name in candidates:
+            with suppress(InputError):  # it has stray text
+                if not reason_to_leave_out(panel, name):
+                    usable.append(name)
+        leaking = {suspect.column for suspect in leaks.suspects_among(panel, horizon, usable)}
+        return own_past + [name for name in usable if name not in leaking], panel.ledger.objections
 
     def _propose_dates(self) -> None:
         dates = self._dates
@@ -155,8 +174,8 @@ class _Proposal:
             self.doubts["time"] = "A GUESS, the first column of dates"
         if "time" not in self.roles:
             raise InputError(
-                f"No column of {self.table.name} holds dates such as 2015-12-31, 2015Q4 or 2015. If they are a "
-                "spreadsheet's day numbers, format them as dates and save again. Or name the column with --time."
+                f"No column of {self.table.name} holds dates such as 2015-12-31, 2015Q4 or 2015. Name the column "
+                "with --time."
             )
         for role in ("time", "target", "known_at"):
             if role in self.roles:
@@ -196,7 +215,7 @@ class _Proposal:
             return
         self.roles["entity"] = best = min(counts, key=counts.__getitem__)
         if counts[best]:
-            self.doubts["entity"] = f'{counts[best]:,} ROWS REPEAT A KEY; choose another, or set duplicates = "last"'
+            self.doubts["entity"] = f"{counts[best]:,} ROWS REPEAT A KEY; `fbrun check` says why"
         elif not named:
             self.doubts["entity"] = "A GUESS, the first column that tells a period's rows apart"
 
@@ -209,15 +228,16 @@ class _Proposal:
         return [name for name in names if name.casefold() not in taken]
 
     def _named(self, role: str, among: Sequence[str]) -> list[str]:
-        spelt = {_letters(name): name for name in reversed(among)}
-        wanted = dict.fromkeys(map(_letters, (*self.aliases.get(role, ()), *_ALIASES[role])))
         worded = [name for name in among if _words(name) & _WORDS.get(role, set()) and not _words(name) & _NO_ROLE]
-        return [spelt[alias] for alias in wanted if alias in spelt] or worded
+        return self.names.among(among, role) or worded
 
     def _is_whole(self, name: str) -> bool:
         with suppress(InputError):
             return not np.nansum(self.table.numbers(name) % 1)
         return False
+
+    def _counts_days(self, name: str) -> bool:
+        return bool(self.table.text(name).dropna().str.fullmatch(r"\d{5}").all())
 
     @cached_property
     def _dates(self) -> list[str]:
@@ -230,8 +250,10 @@ class _Proposal:
                 years = first.dates(name).dates.astype("datetime64[Y]")
                 is_date = not np.isnat(years).all() and np.nanmax(years) < np.datetime64("2101")
                 is_date &= name in named or name not in self._named("entity", self.columns)
+                could_be_amounts = first.is_numeric(name) and not (first.dates(name).span or first.holds_days(name))
+                is_date &= name in named or not could_be_amounts
             except InputError:
-                is_date = name in named and not first.is_numeric(name)
+                is_date = name in named and (not first.is_numeric(name) or self._counts_days(name))
             found += [name] * bool(is_date)
         return found
 
@@ -247,7 +269,3 @@ def _words(name: str) -> set[str]:
 def _horizon_in(name: str, otherwise: int) -> int:
     number = re.search(r"\d+", name)
     return 0 if "nowcast" in _words(name) else int(number[0]) if number else otherwise
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())

@@ -1,8 +1,11 @@
 """Writing a table of registry.toml, with comments."""
 
 import json
+import textwrap
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
+
+from fbrun.errors import printable
 
 
 class Entry(NamedTuple):
@@ -15,6 +18,11 @@ class Entry(NamedTuple):
 def section(title: str, entries: Iterable[Entry]) -> str:
     lines = [f"[{title}]"]
     for key, value, comment, active in entries:
+        if not key:  # a remark on a line of its own
+            lines += textwrap.wrap(
+                printable(comment), 120, initial_indent="# ", subsequent_indent="#   ", break_on_hyphens=False
+            )
+            continue
         line = "# " * (value is None or not active) + f"{key} = {_literal('' if value is None else value)}"
         lines.append(f"{line:31} # {''.join(filter(str.isprintable, comment))}" if comment else line)
     return "\n".join(lines) + "\n"

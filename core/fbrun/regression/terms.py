@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from fbrun.alignment import aligned
 from fbrun.arrays import Bools, Floats
 from fbrun.contracts.estimate import ALL
 from fbrun.errors import InputError
@@ -40,6 +41,11 @@ class Regression:
     def __post_init__(self) -> None:
         if taken := self.slopes.keys() & {JOINT, self.intercept}:
             raise InputError(f"The results use '{taken.pop()}' for a term of their own. Rename that regressor.")
+        index = self.rows.index
+        object.__setattr__(self, "outcome", aligned(self.outcome, index, "the outcome"))
+        for name in ("slopes", "controls"):
+            terms = {term: aligned(values, index, term) for term, values in getattr(self, name).items()}
+            object.__setattr__(self, name, terms)
 
     def interacted(self, name: str) -> "Regression":
         """Equation 17 of the paper: each slope varies linearly with the rows' `characteristic`."""

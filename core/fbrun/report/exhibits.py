@@ -52,3 +52,6 @@ class Report:
     preamble: str = ""
     """How to read the findings."""
     attrition: TextTable | None = None
+    rows: Sequence[str] = ()
+    """How many were read and used."""
+    warnings: Sequence[str] = ()

@@ -11,7 +11,7 @@ from fbrun.report.exhibits import Report
 def page(report: Report, drawings: Mapping[int, bytes]) -> str:
     """`drawings` holds each chart's SVG, by the chart's id."""
     sources = {key: "data:image/svg+xml;base64," + base64.b64encode(svg).decode() for key, svg in drawings.items()}
-    return _render("page.html", report=report, source=lambda chart: sources[id(chart)])
+    return _render("page.html", report=report, source=lambda chart: sources.get(id(chart)))
 
 
 def fragment(report: Report) -> str:

@@ -16,24 +16,36 @@ from fbrun.report.sweeps import sweeps
 from fbrun.report.tables import across, down, whole
 
 Charts = Mapping[tuple[str, str], Sequence[Chart]]  # by test and split
+Findings = Mapping[tuple[str, str], Sequence[str]]
 
 
 def lay_out(
     estimates: pd.DataFrame,
     tests: Mapping[str, EfficiencyTest],
     charts: Charts,
+    findings: Findings,
+    row_counts: Sequence[str],
     manifest: Mapping[str, Any],
     attrition: pd.DataFrame,
 ) -> Report:
     swept = {(each["forecaster"], each["value"]): each["name"] for each in manifest["sweep"]}
     names = [swept.get(key, key[0]) for key in zip(estimates.forecaster, estimates.variant, strict=True)]
     cells = estimates.assign(forecaster=names).groupby(["test", "split"], sort=False)
-    sections = [_section(str(test), str(split), tests[str(test)], rows, charts) for (test, split), rows in cells]
+    sections = [
+        _section(str(test), str(split), tests[str(test)], rows, charts, findings) for (test, split), rows in cells
+    ]
     data = manifest["data"]
     exhibits = [*_opening(estimates, attrition.head(data["source_steps"]))]
     exhibits += [*sweeps(estimates, tests, manifest["sweep"]), *sections]
     about = data["label"], data["simulated"], exhibits, _setup(manifest), manifest["notes"]
-    return Report("Forecast efficiency", *about, _preamble(estimates), attrition_table(attrition))
+    return Report(
+        "Forecast efficiency",
+        *about,
+        _preamble(estimates),
+        attrition_table(attrition),
+        row_counts,
+        manifest["warnings"],
+    )
 
 
 def attrition_table(attrition: pd.DataFrame) -> TextTable:
@@ -82,7 +94,9 @@ def _setup(manifest: Mapping[str, Any]) -> dict[str, str]:
     return setup
 
 
-def _section(name: str, split: str, test: EfficiencyTest, rows: pd.DataFrame, charts: Charts) -> Exhibit:
+def _section(
+    name: str, split: str, test: EfficiencyTest, rows: pd.DataFrame, charts: Charts, findings: Findings
+) -> Exhibit:
     title, overall = f"{name}, split {split}", rows[rows.period == ALL]
     headlines, others = overall[overall.headline], overall[~overall.headline]
     if test.side_by_side:
@@ -98,6 +112,6 @@ def _section(name: str, split: str, test: EfficiencyTest, rows: pd.DataFrame, ch
         details.append(across(f"{title}: every estimate", overall[overall.spec != ""], "spec"))
     if len(yearly := rows[rows.period != ALL]):
         details.append(across(f"{title}: by period", yearly, "term"))
-    findings = test.findings(headlines[headlines.status == "ok"]) or ["No verdict: see the table."]
+    sentences = findings.get((name, split)) or ["No verdict: see the table."]
     figures = [*charts.get((name, split), ()), *overview.by_year(name, rows)]
-    return Exhibit(title, [main], figures, (), findings, test.question, details, [] if in_a_sweep else [brief])
+    return Exhibit(title, [main], figures, (), sentences, test.question, details, [] if in_a_sweep else [brief])

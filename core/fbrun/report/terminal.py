@@ -16,7 +16,9 @@ Parts = Iterable[RenderableType]
 
 def report_parts(report: Report) -> Iterator[RenderableType]:
     yield Text(f"Data: {printable(report.data)}", "bold yellow" if report.simulated else "bold")
+    yield from lines(report.rows)
     yield from lines(report.notes, "dim")
+    yield from lines((f"Warning: {text}" for text in report.warnings), "bold yellow")
     for exhibit in report.exhibits:
         if exhibit.brief is not None:
             yield from (part for table in exhibit.brief for part in table_parts(table, exhibit.topic))

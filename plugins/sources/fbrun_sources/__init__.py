@@ -63,4 +63,9 @@ def register_aliases() -> dict[str, tuple[str, ...]]:
         "outcome": ("actual", "ib", "ibq", "ni", "niq", "epspx", "epsfx", "epspxq"),
         "given": ("meanest", "medest"),
         "author": ("analys",),
+        "fiscal_year": ("fyear",),
+        "share_factor": (
+            *("cfacshr", "mthcumfacshr", "dlycumfacshr", "cfacpr", "mthcumfacpr", "dlycumfacpr"),
+            *("ajex", "ajexq", "ajexm", "ajexdi", "adjex_f", "adjex_c", "ajp", "ajpq"),
+        ),
     }

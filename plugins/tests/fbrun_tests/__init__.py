@@ -55,3 +55,8 @@ def register_tests() -> dict[str, type[EfficiencyTest]]:
         "frontier": Frontier,
         "trend": Trend,
     }
+
+
+@hookimpl
+def register_aliases() -> dict[str, list[str]]:
+    return {"realized": ["investment_change"]}

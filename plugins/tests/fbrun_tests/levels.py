@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fbrun import Needs, Panel, Regression, RegressionTest, Sample
+from fbrun import VARIABLES, Needs, Panel, Regression, RegressionTest, Sample
 
 _PAPER_SIGNALS = ("investment", "debt_issuance")
 
@@ -21,7 +21,8 @@ class Levels(RegressionTest):
     question = "Does the level of a signal predict errors?"
 
     def needs(self) -> Needs:
-        return Needs(variables=self.signals)
+        # A column's gaps cost only its own regression their rows.
+        return Needs(variables=[signal for signal in self.signals if signal in VARIABLES])
 
     def check(self, panel: Panel) -> None:
         panel.require_numbers(self.signals)

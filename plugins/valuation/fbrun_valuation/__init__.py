@@ -34,3 +34,8 @@ def register_tests() -> dict[str, type[EfficiencyTest]]:
         "earnings_yields": EarningsYields,
         "erc": EarningsResponse,
     }
+
+
+@hookimpl
+def register_aliases() -> dict[str, list[str]]:
+    return {"realized": [f"return_{years}" for years in range(1, 6)]}

@@ -1,0 +1,50 @@
+"""Entities and dates that were probably mistyped or misread."""
+
+from collections.abc import Iterator
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from fbrun.data import calendar
+from fbrun.data.panel import Panel
+from fbrun.errors import count, some_of
+
+_A_YEAR = 12
+
+
+def look_alikes(panel: Panel) -> Iterator[str]:
+    """Names that differ only in case, leading zeros or a final full stop."""
+    for column, names in ((panel.dataset.entity, panel.entities), (panel.dataset.author, panel.authors)):
+        texts = pd.Series(names, dtype="str")
+        plain = texts.str.lower().str.replace(r"^0+|\.0*$", "", regex=True)
+        is_repeated = plain.duplicated(keep=False)
+        if is_repeated.any():
+            sets = [" and ".join(f"'{text}'" for text in same) for _, same in texts[is_repeated].groupby(plain)]
+            yield (
+                f"{column} has names that look alike, and count as different: {some_of(sets, 3)}. "
+                "If they are the same, spell them the same."
+            )
+
+
+def far_future(panel: Panel) -> Iterator[str]:
+    """Outcomes or origins that are still to come, beyond a hole in the data. A simulation has no such hole."""
+    records, dataset = panel.unfiltered, panel.dataset
+    with_outcome = records[records.value.notna()]
+    columns = {dataset.target or panel.time_column: with_outcome.stated}
+    if dataset.target or dataset.known_at:
+        columns[panel.time_column if dataset.target else str(dataset.known_at)] = records.origin
+    next_year = calendar.month_of(np.datetime64(date.today())) + _A_YEAR
+    for column, dates in columns.items():
+        months = calendar.month_of(dates)
+        distinct = np.sort(pd.unique(months))
+        beyond = distinct[1:][(np.diff(distinct) > panel.step + _A_YEAR) & (distinct[1:] > next_year)]
+        if len(beyond):
+            rows = records.row[dates.index[months >= beyond[0]]]
+            yield (
+                f"{column} lies in the future, far beyond the rest, in {count(len(rows), 'row')}, such as "
+                f"{calendar.day(dates[rows.index[0]])} at {panel.table.where([rows.iloc[0]])}. If the century is "
+                "wrong, write four-digit years, or check --date-format. If the rows are faulty, remove them with "
+                f"--discard \"`{column}` > '{date.today()}'\"."
+            )
+            return

@@ -1,0 +1,93 @@
+"""Which screens apply to which columns, and whether a finding stops a run or only warns."""
+
+from collections.abc import Collection, Iterable
+
+from fbrun.data.panel import Panel
+from fbrun.data.screens import keys, leaks, share_factors, values
+from fbrun.errors import InputError
+from fbrun.settings import NO_COLUMN
+
+
+def screen_data(panel: Panel, horizons: Collection[int], from_source: bool) -> None:
+    """All that does not depend on the models. A source answers for its own dates and share basis."""
+    ledger = panel.ledger
+    if _is_new(panel, "keys"):
+        for warning in keys.look_alikes(panel):
+            ledger.warn(warning)
+        for objection in _outcome_realized_later(panel):
+            ledger.object(objection)
+    if not from_source and _is_new(panel, ("file", *horizons)):
+        for objection in (*keys.far_future(panel), *share_factors.objections(panel, horizons)):
+            ledger.object(objection)
+    screen_codes(panel, from_source)
+    tested = {panel.table.find(name) for name in (panel.outcome_column, *panel.given)} - panel.table.added
+    for name in sorted(tested):
+        _warn_of_odd_values(panel, name)
+    for horizon in horizons if not from_source else ():
+        if _is_new(panel, ("given", horizon)):
+            for suspect in leaks.suspects_among(panel, horizon, list(panel.given)):
+                if suspect.is_copy:
+                    ledger.warn(f"{suspect} Check that these are forecasts, and when they were made.")
+
+
+def screen_predictors(panel: Panel, horizons: Iterable[int], from_source: bool) -> None:
+    trusted = {panel.table.find(name) for name in panel.dataset.trusted}
+    doubted = [name for name in panel.predictors if name not in trusted]
+    for name in doubted if from_source else panel.predictors:
+        if name not in panel.table.added:
+            _warn_of_odd_values(panel, name)
+    screen_codes(panel, from_source)
+    if not panel.dataset.target:  # a history's own outcome is public with its row
+        doubted = [name for name in doubted if name != panel.table.find(panel.outcome_column)]
+    for horizon in horizons:
+        waiting = [name for name in doubted if _is_new(panel, ("leak", name, horizon))]
+        for suspect in leaks.suspects_among(panel, horizon, waiting):
+            doubted.remove(suspect.column)
+            panel.ledger.object(
+                f"{suspect} Leave it out of --predictors, or name it in --realized. If it truly was known at the "
+                f"origin, add --trusted {suspect.column}."
+            )
+
+
+def screen_codes(panel: Panel, from_source: bool) -> None:
+    """Of every column read as numbers so far. Tests and splits read more, so a run asks again at its end."""
+    table = panel.table
+    vouched_for = {table.find(name) for name in panel.dataset.trusted} if from_source else set()
+    for name in sorted(table.read_as_numbers - table.added - vouched_for):
+        if _is_new(panel, ("codes", name)):
+            objection = values.missing_codes(panel, name)
+            if objection:
+                panel.ledger.object(objection)
+
+
+def stop_at_objections(panel: Panel) -> None:
+    if panel.ledger.objections:
+        raise InputError("\n".join(panel.ledger.objections[:10]))
+
+
+def _warn_of_odd_values(panel: Panel, name: str) -> None:
+    if _is_new(panel, ("values", name)):
+        for warning in values.oddities(panel, name):
+            panel.ledger.warn(warning)
+
+
+def _outcome_realized_later(panel: Panel) -> list[str]:
+    """A history's row is public with its outcome, which for next year's return is a year on."""
+    if panel.dataset.target or "lag" in panel.dataset.model_fields_set:
+        return []
+    sources = panel.sources_of(panel.table.find(panel.outcome_column))
+    return [
+        f"The outcome comes from '{column}', which is realized after its row's date, so models would train on it too "
+        f"early. Give a --lag that covers it, in place of any --known-at; or if the row's date already does, say "
+        f"--column {role}={NO_COLUMN}."
+        for column, role in panel.realized_roles.items()
+        if column in sources
+    ]
+
+
+def _is_new(panel: Panel, question: object) -> bool:
+    """A study's grids share one panel, and need not screen it again."""
+    if question in panel.screened:
+        return False
+    panel.screened.add(question)
+    return True
