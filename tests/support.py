@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import linalg, stats
 
 import fbrun
 
@@ -93,12 +94,28 @@ def errors_and_revisions(forecasts, horizon=1):
     return rows.dropna(subset="error").assign(year=rows.target.dt.year).reset_index(drop=True)
 
 
-def feols(formula, effects, rows, **settings):
-    """pyfixest 0.60 miscounts nested effects unless they are listed in an order that depends on Python's hash seed."""
-    import pyfixest
+def clustered_ols(rows, regressors, effects, cluster):
+    """y on the regressors and a dummy for each effect, by statsmodels, with reghdfe's conventions for one-way clusters.
 
-    for order in (effects, effects[::-1]):
-        fit = pyfixest.feols(f"{formula} | {'+'.join(order)}", rows, **settings)
-        if f"({order[0]})" in fit._k_fe.index[0]:
-            return fit
-    raise AssertionError("pyfixest kept neither order of the effects")
+    Those drop singletons, and leave the effects that are nested in the clusters out of the count of parameters.
+    """
+    import statsmodels.api as sm
+
+    rows = rows.dropna(subset=["y", *regressors])
+    while True:
+        alone = np.any([rows.groupby(name).y.transform("size") == 1 for name in effects], axis=0)
+        if not alone.any():
+            break
+        rows = rows[~alone]
+    dummies = pd.get_dummies(rows[effects].astype("category"), dtype=float).to_numpy()
+    design = np.column_stack([rows[regressors], linalg.orth(dummies)])
+    fit = sm.OLS(rows.y.to_numpy(), design).fit(
+        cov_type="cluster", cov_kwds={"groups": pd.factorize(rows[cluster])[0], "use_correction": False}
+    )
+    counted = [name for name in effects if rows.groupby(name)[cluster].nunique().max() > 1]
+    parameters = len(regressors) + 1 + sum(rows[name].nunique() - 1 for name in counted)
+    n, clusters = len(rows), rows[cluster].nunique()
+    estimates = fit.params[: len(regressors)]
+    errors = fit.bse[: len(regressors)] * np.sqrt(clusters / (clusters - 1) * (n - 1) / (n - parameters))
+    p_values = 2 * stats.t.sf(np.abs(estimates / errors), clusters - 1)
+    return pd.DataFrame({"estimate": estimates, "std_error": errors, "p_value": p_values, "n": n}, regressors)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import fbrun
-from support import HISTORY, feols, history
+from support import HISTORY, clustered_ols, history
 
 LABEL = '=x"); system("y") /* `z\' $w'
 
@@ -30,9 +30,8 @@ def index():
     return pd.read_csv("out/sample/index.csv")
 
 
-@pytest.mark.filterwarnings("ignore:.*singleton", "ignore::DeprecationWarning")
 def test_the_stata_commands_say_what_gives_our_numbers(index):
-    """Stata itself is not run: pyfixest follows each line."""
+    """Stata itself is not run: a regression on dummies follows each line."""
     script, checked = Path("out/sample/rerun.do").read_text(), 0
     for file, commands in re.findall(r'import delimited "(.*?)".*\n((?:re.*\n)+)', script):
         rows = pd.read_csv(f"out/sample/{file}")
@@ -40,11 +39,11 @@ def test_the_stata_commands_say_what_gives_our_numbers(index):
             r"reghdfe y (.*?)(?: if group == (\d))?, absorb\((.*?)\).*within", commands
         ):
             chosen = rows.query(f"group == {group}") if group else rows
-            fit = feols(f"y ~ {terms.replace(' ', '+')}", effects.split(), chosen, vcov={"CRV1": "unit"})
+            fit = clustered_ols(chosen, terms.split(), effects.split(), "unit")
             for ours in index.query(
                 f"file == @file and spec == 'within' and group_number == {group or 0}"
             ).itertuples():
-                theirs = fit.coef()[ours.variable], fit.se()[ours.variable], fit._N
+                theirs = tuple(fit.loc[ours.variable, ["estimate", "std_error", "n"]])
                 assert theirs == pytest.approx((ours.estimate, ours.std_error, ours.n), rel=1e-4)
                 checked += 1
     assert checked == (index.spec == "within").sum() > 30

@@ -8,7 +8,7 @@ from scipy import stats
 
 import fbrun
 from fbrun.regression import layout
-from support import feols, real_data
+from support import clustered_ols, real_data
 
 
 def messy_panel(seed, firms=45, years=9):
@@ -204,19 +204,15 @@ def test_trimmed_slope_drops_the_rows_that_move_it_most():
     assert regress(frame, ["x"]).loc["time", "x"].trimmed_estimate == pytest.approx(expected)
 
 
-@pytest.mark.filterwarnings("ignore:.*singleton", "ignore:The inplace keyword")
 @pytest.mark.parametrize("spec, effects", [("within", "firm + year"), ("time", "year")])
 @pytest.mark.parametrize("cluster, column", [("entity", "firm"), ("time", "year")])
 @pytest.mark.parametrize("shape", ["dense", "chain", "islands"])
-def test_one_way_clusters_equal_pyfixests(shape, cluster, column, spec, effects):
-    from pyfixest import MapDemeaner
-
+def test_one_way_clusters_equal_a_regression_on_dummies(shape, cluster, column, spec, effects):
     frame = messy_panel(1, firms=200)
     frame["year"] += {"dense": 0, "chain": frame.firm, "islands": 30 * (frame.firm % 3)}[shape]
-    exactly = MapDemeaner(fixef_tol=1e-12, fixef_maxiter=10**6)
-    fit = feols("y ~ x + z", effects.split(" + "), frame, vcov={"CRV1": column}, demeaner=exactly)
+    expected = clustered_ols(frame, ["x", "z"], effects.split(" + "), column)
     ours = regress(frame, cluster=cluster).loc[spec]
-    np.testing.assert_allclose(ours[["estimate", "std_error", "p_value"]].T, [fit.coef(), fit.se(), fit.pvalue()], 1e-5)
+    np.testing.assert_allclose(ours[list(expected)].astype(float), expected, 1e-5)
 
 
 def test_the_jackknife_and_forward_allow_several_rows_in_a_period():
