@@ -147,10 +147,65 @@ def test_a_second_class_of_shares_adds_to_market_equity(folder, panel):
 
 def test_csv_exports_in_the_newer_format_give_the_same_panel(panel):
     exports.write(market(), Path("raw"), "ciz", "csv", monthly_predictors=False)
-    returns = ["return_1", "return_2", "return_3"]
-    other = built("raw")
-    pd.testing.assert_frame_equal(other.drop(columns=returns), panel.drop(columns=returns))
-    assert np.isclose(other[returns], panel[returns], equal_nan=True).mean() > 0.995
+    pd.testing.assert_frame_equal(built("raw"), panel)
+
+
+@pytest.fixture(scope="module")
+def newer(tmp_path_factory):
+    exports.write(market(), path := tmp_path_factory.mktemp("ciz"), "ciz", "parquet", monthly_predictors=False)
+    return path
+
+
+def test_the_newer_format_counts_each_delisting_return_once(newer, panel):
+    cases = pd.DataFrame(
+        [
+            ("M", "GDR", "BKPY", np.nan, -0.3),
+            ("M", "GDR", "UNAV", np.nan, -0.3),
+            ("M", "GDR", "MVNM", np.nan, 0),
+            ("M", "MER", "UNAV", np.nan, 0),
+            ("G", "GDR", "LP", -0.6, -0.6),
+            *[(flag, "GDR", "LP", -0.6, 0) for flag in "APV"],
+        ],
+        columns=["mthdelflg", "delactiontype", "delreasontype", "delret", "added"],
+    )
+    gone = pd.read_parquet(newer / "stkdelists.parquet").dropna().query("'1990' < delistingdt < '1997'")
+    last = panel.dropna(subset="permno").drop_duplicates("permno", keep="last").set_index("permno")
+    gone = gone[gone.delistingdt < gone.permno.map(last.origin) + pd.DateOffset(months=11)]
+    gone = gone.head(len(cases)).set_index("permno")
+    cases = cases.set_axis(gone.index)
+
+    def monthly(rows):
+        final = rows.permno.isin(cases.index) & (rows.mthdelflg != "N")
+        flags = rows.mthdelflg.mask(final, rows.permno.map(cases.mthdelflg))
+        return rows.assign(mthdelflg=flags, mthret=rows.mthret.mask(final, -0.1))
+
+    def delistings(rows):
+        changed = cases.drop(columns=["mthdelflg", "added"]).assign(delistingdt=gone.delistingdt).reset_index()
+        return pd.concat([rows[~rows.permno.isin(cases.index)], changed])
+
+    other = built(edited(newer, msf_v2=monthly, stkdelists=delistings))
+    after = other.drop_duplicates("permno", keep="last").set_index("permno").return_1[cases.index]
+    # The edits move the market a little, and the money is there after a delisting.
+    expected = (1 + last.return_1[cases.index]) / (1 + gone.delret) * 0.9 * (1 + cases.added)
+    np.testing.assert_allclose(1 + after, expected, rtol=0.02)
+
+
+@pytest.mark.parametrize(
+    "changes, message",
+    [
+        ({"msf_v2": lambda rows: rows.drop(columns="mthdelflg")}, "no column 'mthdelflg'"),
+        ({"msf_v2": lambda rows: rows.assign(mthdelflg="")}, "mthdelflg of msf_v2 is blank"),
+        ({"stkdelists": lambda rows: rows.drop(columns="delreasontype")}, "no column 'delreasontype'"),
+        ({"stkdelists": lambda rows: rows.head(3)}, "Export stkdelists for all stocks"),
+        ({}, "lacks these tables: stkdelists"),
+    ],
+)
+def test_the_newer_format_without_its_delistings_is_refused(newer, changes, message):
+    cut = edited(newer, **changes)
+    if not changes:
+        Path(cut, "stkdelists.parquet").unlink()
+    with pytest.raises(fbrun.InputError, match=message):
+        built(cut)
 
 
 def test_cutting_the_tables_off_changes_no_earlier_forecast_or_characteristic(folder, panel):

@@ -64,6 +64,8 @@ def test_the_download_builds_the_same_panel_and_holds_no_password(server, cli, c
         if path.stem == "backgrounds" or path.stem not in LAYOUTS:
             shutil.copy(path, "raw")
     pd.testing.assert_frame_equal(panel("raw"), panel(crsp), check_exact=True)
+    annual = (fbrun.check("wrds_annual", options={"wrds_annual.folder": each}).table for each in ("raw", crsp))
+    pd.testing.assert_frame_equal(*(table[["gvkey", "origin", "return_1"]] for table in annual))
     run = cli("--data wrds --set wrds.folder=raw --forecaster analysts --test mz --debug")
     assert run.exit_code == 0 and len(json.loads(Path("fbrun-out/manifest.json").read_text())["data"]["files"]) > 30
     written = b"".join(path.read_bytes() for path in Path().rglob("*") if path.is_file())

@@ -56,7 +56,7 @@ class Shares:
 class Crsp:
     stocks: pd.DataFrame  # US common stocks' month ends: permno, month, date, ret, prc, siccd
     shares: Shares
-    returns: pd.DataFrame  # of every security: permno, month, ret
+    returns: pd.DataFrame  # of every security: permno, month, ret, and any further columns asked for
 
 
 def crsp_format(raw: Raw) -> str:
@@ -90,5 +90,5 @@ def read_crsp(raw: Raw, guess_splits: bool, needing: tuple[str, ...] = ()) -> Cr
     return Crsp(
         stocks[["permno", "month", "date", "ret", "prc", "siccd", *needing]],
         shares,
-        monthly[["permno", "month", "ret"]],
+        monthly[["permno", "month", "ret", *needing]],
     )

@@ -43,12 +43,12 @@ _KINDS: dict[Kind, str] = {
     "id": "permno permco lpermno gvkey analys",
     "cusip": "cusip ncusip",
     "text": "ticker fpi measure curcode curr_act pdicity linktype linkprim curcd technical "
-    + " ".join([*COMMON_STOCK, *STANDARD_FORMAT]),
+    + " ".join(["mthdelflg", "delactiontype", "delreasontype", *COMMON_STOCK, *STANDARD_FORMAT]),
     "date": "statpers fpedats pends anndats fy0edats sdate edate date namedt nameendt exdt dlstdt mthcaldt "
-    "secinfostartdt secinfoenddt disexdt linkdt linkenddt datadate rdq public_date",
+    "secinfostartdt secinfoenddt disexdt delistingdt linkdt linkenddt datadate rdq public_date",
 }
 # What a vendor writes where a value is missing, or where a link is still open.
-CODES = dict.fromkeys(("ret", "dlret", "mthret", "siccd", "linkenddt"), "[a-z]")
+CODES = dict.fromkeys(("ret", "dlret", "mthret", "delret", "siccd", "linkenddt"), "[a-z]")
 
 
 def kind_of(column: str) -> Kind:
@@ -115,10 +115,16 @@ LAYOUTS = {
     "msedist": Layout("crsp", "CRSP distributions", "permno exdt | facshr"),
     "msedelist": Layout("crsp", "CRSP delistings", "permno dlstdt | dlstcd dlret"),
     "msf_v2": Layout(
-        "crsp", "CRSP monthly (CIZ)", "permno mthcaldt | mthret mthprc mthcumfacshr", _CIZ_CODES, "mthcaldt", more=_SIZE
+        "crsp",
+        "CRSP monthly (CIZ)",
+        "permno mthcaldt | mthret mthprc mthcumfacshr",
+        _CIZ_CODES,
+        "mthcaldt",
+        more=(*_SIZE, "mthdelflg"),
     ),
     "stksecurityinfohist": Layout("crsp", "CRSP names (CIZ)", f"permno secinfostartdt | secinfoenddt {_CIZ_CODES}"),
     "stkdistributions": Layout("crsp", "CRSP distributions (CIZ)", "permno disexdt | disfacshr"),
+    "stkdelists": Layout("crsp", "CRSP delistings (CIZ)", "permno delistingdt | delactiontype delreasontype delret"),
     "ccmxpf_linktable": Layout(
         "crsp",
         "CRSP-Compustat link",
@@ -142,6 +148,6 @@ LAYOUTS = {
 }
 CRSP_TABLES = {
     "legacy": ("msf", "msenames", "msedist", "msedelist"),
-    "ciz": ("msf_v2", "stksecurityinfohist", "stkdistributions"),
+    "ciz": ("msf_v2", "stksecurityinfohist", "stkdistributions", "stkdelists"),
 }
-OPTIONAL = {"actpsumu_epsus", "detu_epsus", "fundq", "msedist", "msedelist", "stkdistributions"}
+OPTIONAL = {"actpsumu_epsus", "detu_epsus", "fundq", "msedist", "msedelist", "stkdistributions", "stkdelists"}

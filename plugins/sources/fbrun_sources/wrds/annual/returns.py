@@ -4,19 +4,18 @@ import numpy as np
 import pandas as pd
 
 from fbrun import Floats
-from fbrun_sources.wrds.crsp import Crsp, crsp_format
-from fbrun_sources.wrds.joins import looked_up, month
+from fbrun_sources.wrds.annual.delistings import with_delistings
+from fbrun_sources.wrds.crsp import Crsp
+from fbrun_sources.wrds.joins import looked_up
 from fbrun_sources.wrds.raw import Raw
 
 HELD = {f"return_{years}": years for years in (1, 2, 3)}
 _RISK_MONTHS, _FEWEST_MONTHS = 60, 24
-_FOR_CAUSE = (500, *range(520, 585))  # delisting codes
-_SHUMWAY = -0.3  # Shumway's (1997) estimate of such a delisting's missing return
 
 
 class Returns:
     def __init__(self, raw: Raw, crsp: Crsp) -> None:
-        monthly = crsp.returns if crsp_format(raw) == "ciz" else _with_delistings(raw, crsp.returns)
+        monthly = with_delistings(raw, crsp.returns)
         self._first, self._last = int(crsp.returns.month.min()), int(crsp.returns.month.max())
         self._permnos = pd.Index(monthly.permno.unique())
         self._matrix = np.full((self._last - self._first + 1, len(self._permnos)), np.nan)
@@ -54,16 +53,3 @@ def _market_model(returns: Floats, market: Floats) -> tuple[Floats, Floats]:
     y, x, count = y - y.mean(axis=0), x - x.mean(axis=0), y.count(axis=0)
     beta = np.ma.masked_where(count < _FEWEST_MONTHS, (x * y).sum(axis=0) / (x * x).sum(axis=0))
     return beta.filled(np.nan), (y - beta * x).std(axis=0, ddof=1).filled(np.nan)
-
-
-def _with_delistings(raw: Raw, monthly: pd.DataFrame) -> pd.DataFrame:
-    """The legacy file leaves them out. CIZ's returns already hold them."""
-    gone = raw.unique(raw.read("msedelist"), ["permno"], "msedelist")
-    gone = raw.keep(gone, gone.dlstcd != 100, "msedelist", "still listed")
-    stated = gone.dlret.where(gone.dlret >= -1)
-    if guessed := int((for_cause := stated.isna() & gone.dlstcd.isin(_FOR_CAUSE)).sum()):
-        raw.inputs.ledger.note(f"Delistings for cause that have no return, and are given {_SHUMWAY:.0%}: {guessed:,}.")
-    final = gone[["permno"]].assign(month=month(gone.dlstdt), last=stated.mask(for_cause, _SHUMWAY)).dropna()
-    both = monthly.merge(final, how="outer", on=["permno", "month"])
-    compounded = (1 + both.ret.fillna(0)) * (1 + both["last"]) - 1
-    return both.assign(ret=compounded.fillna(both.ret))[["permno", "month", "ret"]]

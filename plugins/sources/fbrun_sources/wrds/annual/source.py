@@ -54,7 +54,10 @@ class Annual(Source):
     def load(self, inputs: Inputs) -> tuple[pd.DataFrame, Dataset]:
         raw = Raw(self.folder.expanduser(), inputs)
         raw.require(self.lacking(self.view))
-        crsp = read_crsp(raw, guess_splits=False, needing=("shrout", "permco"))
+        needing: tuple[str, ...] = ("shrout", "permco")
+        if crsp_format(raw) == "ciz" and self.view != "quarterly":
+            needing += ("mthdelflg",)
+        crsp = read_crsp(raw, guess_splits=False, needing=needing)
         has_analysts = raw.files(SUMMARY) and raw.files("ibcrsphist")
         consensus = read_consensus(raw, "meanest", more=("stdev",)) if has_analysts else None
         if self.view == "quarterly" and consensus is not None:
@@ -74,7 +77,8 @@ class Annual(Source):
     def lacking(self, view: View) -> list[str]:
         """The tables that a view needs, and the folder does not have."""
         layout = crsp_format(raw := Raw(self.folder.expanduser(), Inputs()))
-        accounts = ["fundq"] if view == "quarterly" else ["funda", *["msedelist"] * (layout == "legacy")]
+        delistings = "stkdelists" if layout == "ciz" else "msedelist"
+        accounts = ["fundq"] if view == "quarterly" else ["funda", delistings]
         analysts = [SUMMARY, "actu_epsus", "ibcrsphist"] * (view != "accounts")
         needed = [CRSP_TABLES[layout][0], "ccmxpf_linktable", *accounts, *analysts]
         return [name for name in needed if not raw.files(name)]

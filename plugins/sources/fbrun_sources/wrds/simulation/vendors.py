@@ -69,7 +69,18 @@ def crsp(market: Market, layout: str) -> Tables:
     ends, splits = firms.delisted.clip(upper=market.end), market.splits
     split_permnos, leavers = firms.permno[splits.firm].to_numpy(), firms[firms.delisted < market.end]
     if layout == "ciz":
-        yield "msf_v2", stocks.assign(mthcaldt=dates, mthret=returns, mthprc=price, mthcumfacshr=factor)
+        # A delisting return is missing (M), or in stkdelists alone (G), or in the monthly file too (A).
+        final = returns.where(returns >= -1)
+        flags = np.select([~gone, final.isna(), rows.permno % 3 == 0], ["N", "M", "G"], "A")
+        held = returns.mask(np.isin(flags, ["M", "G"]))
+        yield "msf_v2", stocks.assign(mthcaldt=dates, mthret=held, mthprc=price, mthcumfacshr=factor, mthdelflg=flags)
+        delistings = rows[["permno"]].assign(
+            delistingdt=rows.delisted,
+            delactiontype=np.where(returns < 0, "GDR", "MER"),
+            delreasontype=np.where(returns < 0, "LP", "UNAV"),
+            delret=final,
+        )
+        yield "stkdelists", delistings[gone]
         codes: dict[str, Any] = {name: values[0] for name, values in COMMON_STOCK.items()} | {
             "usincflg": np.where(firms.is_common, "Y", "N")
         }
