@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -13,7 +12,7 @@ from fbrun.contracts.plugin import Plugin
 from fbrun.devices import obstacle
 from fbrun.errors import InputError, suggest
 from fbrun.options import configured, defaults, options_of
-from fbrun.variants import Variant
+from fbrun.variants import Sweep, Variant
 
 Choice: TypeAlias = Any  # a name, a plugin object, or an estimator
 Choices: TypeAlias = Choice | Sequence[Choice] | Mapping[str, Choice]
@@ -70,15 +69,13 @@ class Selection:
         for variant, value in variants.swept(key, list(values)):
             self._add_variant(variant, value, name)
 
-    def ordered_sweeps(self) -> dict[str, list[str]]:
+    def ordered_sweeps(self) -> dict[str, Sweep]:
         """Each sweep's variants, from the least regularized to the most if the model says which is which."""
         ordered = {}
         for key, values in self.sweeps.items():
-            names = list(values)
-            if raising := variants.raising(self.plugins["forecaster"][names[0]], variants.sweep_address(key)[1]):
-                with suppress(ValueError, TypeError):  # a value such as `auto` has no place in the order
-                    names = sorted(names, key=lambda name: float(values[name]), reverse=raising == "less")
-            ordered[key] = names
+            _, option = variants.sweep_address(key)
+            model = self.plugins["forecaster"][next(iter(values))]
+            ordered[key] = variants.in_order(values, variants.raising(model, option))
         return ordered
 
     def _add_variant(self, variant: Variant, value: Any, choice: Choice) -> None:

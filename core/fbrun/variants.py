@@ -1,6 +1,6 @@
 """Options with several values: candidates to tune among, and values to sweep over."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
@@ -27,6 +27,14 @@ class Variant:
     @property
     def name(self) -> str:
         return f"{self.forecaster} {self.option}={self.value}"
+
+
+class Sweep(list[str]):
+    """The names of a sweep's variants. If `is_ordered`, they run from the least regularized to the most."""
+
+    def __init__(self, names: Iterable[str], is_ordered: bool) -> None:
+        super().__init__(names)
+        self.is_ordered = is_ordered
 
 
 def forecaster(kind: type[Forecaster], name: str, options: Mapping[str, Any]) -> Forecaster:
@@ -79,8 +87,21 @@ def _candidates(kind: type[Forecaster], name: str, key: str, value: Any) -> list
 
 def raising(model: Forecaster, option: str) -> str | None:
     """Whether raising the option regularizes more or less, if the model says."""
+    if isinstance(model, Tuned):
+        model = model.candidates[0]
     declared = model.regularization
     return declared.raising if declared and option in declared.options else None
+
+
+def in_order(values: Mapping[str, Any], direction: str | None) -> Sweep:
+    """`values` are by variant, and `direction` is what `raising` says. Without an order they stay as listed."""
+    if direction is None:
+        return Sweep(values, is_ordered=False)
+    try:
+        numbers = {name: float(value) for name, value in values.items()}
+    except (ValueError, TypeError):  # a value such as `auto` has no place in the order
+        return Sweep(values, is_ordered=False)
+    return Sweep(sorted(numbers, key=numbers.__getitem__, reverse=direction == "less"), is_ordered=True)
 
 
 def sweep_address(key: str) -> tuple[str, str]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from fbrun.arrays import Floats
 from fbrun.contracts.forecaster import BatchForecaster, Forecast, Forecaster
 from fbrun.walk.fitting import checked, execution
 from fbrun.walk.window import Window
@@ -47,15 +48,14 @@ class Tuned(BatchForecaster):
     def _forecast_all(self, windows: Sequence[Window]) -> list[Forecast]:
         kind = type(self.candidates[0])
         trials = [window.holdout(VALIDATION_SHARE) for window in windows]
+        attempts = kind.forecast_many(self.candidates, [trial for trial, _ in trials])
         losses = np.array(
             [
-                [np.mean(np.subtract(checked(forecast, trial).values, outcomes) ** 2) for forecast in forecasts]
-                for (trial, outcomes), forecasts in zip(
-                    trials, kind.forecast_many(self.candidates, [trial for trial, _ in trials]), strict=True
-                )
+                _validation_losses([checked(forecast, trial) for forecast in forecasts], outcomes)
+                for (trial, outcomes), forecasts in zip(trials, attempts, strict=True)
             ]
         )
-        winners = np.nanargmin(losses, axis=1)  # a candidate that declines rows cannot win
+        winners = np.nanargmin(losses, axis=1)
         results = {}
         for winner in np.unique(winners):
             numbers = np.flatnonzero(winners == winner).tolist()
@@ -73,3 +73,15 @@ class Tuned(BatchForecaster):
             chosen = Counter(str(each[option]) for each in details).most_common(4)
             parts.append(f"{option} = " + ", ".join(f"{value} ({times / len(details):.0%})" for value, times in chosen))
         return "; ".join(parts)
+
+
+def _validation_losses(forecasts: Sequence[Forecast], outcomes: Floats) -> Floats:
+    """Each candidate's MSE on the rows that any of them forecasts. It is NaN for one that declines some of those."""
+    errors = np.array([np.subtract(forecast.values, outcomes) for forecast in forecasts])
+    scored = ~np.isnan(errors).all(axis=0)
+    if not scored.any():
+        raise ValueError("no candidate forecasts the rows held out for tuning")
+    losses: Floats = np.mean(errors[:, scored] ** 2, axis=1)
+    if np.isnan(losses).all():
+        raise ValueError("the candidates decline different rows, so their errors cannot be compared")
+    return losses

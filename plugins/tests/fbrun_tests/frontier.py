@@ -23,6 +23,7 @@ from fbrun import (
 )
 from fbrun_tests.cells import cells
 from fbrun_tests.cg import error_on_revision
+from fbrun_tests.ordering import UNORDERED, is_ordered
 
 _ACCURATE = "Sets the range."
 _CLAIM = "the slope on revision is one that a model regularized for accuracy could show"
@@ -69,7 +70,12 @@ class Frontier(Estimation, EfficiencyTest):
         for term, pick in (("lowest_slope", min), ("highest_slope", max)):
             name = pick(accurate, key=lambda name: slopes[name].estimate)
             yield Estimate(spec=own.spec, term=term, estimate=slopes[name].estimate, n=own.n, note=f"At {name}.")
-        yield _distance(own, {name: slopes[name] for name in accurate}, open_ended=settings[-1] == best)
+        distance = _distance(own, {name: slopes[name] for name in accurate})
+        obstacle = _obstacle(sample.sweeps[self.sweep], best, slopes)
+        if obstacle:
+            yield replace(distance, p_value=np.nan, note=obstacle)
+        else:
+            yield distance.judged("slope below the range", "slope above the range")
         for name in settings:
             note = _ACCURATE * (name in accurate)
             yield replace(slopes[name], versus=name, headline=False, verdict="", note=note)
@@ -110,7 +116,21 @@ class Frontier(Estimation, EfficiencyTest):
             yield Chart("frontier", caption, plots[start : start + 12], columns=3)
 
 
-def _distance(own: Estimate, accurate: dict[str, Estimate], open_ended: bool) -> Estimate:
+def _obstacle(sweep: Sequence[str], best: str, slopes: dict[str, Estimate]) -> str:
+    """Why the sweep may not span the accurate settings, if it may not."""
+    if not is_ordered(sweep):
+        return UNORDERED
+    if best == sweep[-1]:
+        return "The most regularized setting is the most accurate, so the range is open: add frontier.values."
+    # Nothing lies beyond a penalty of 0, or beyond one so small that the slope has stopped moving.
+    first, second = slopes[sweep[0]], slopes[sweep[1]]
+    is_moving = abs(first.estimate - second.estimate) > first.std_error / 10
+    if best == sweep[0] and is_moving and float(best.rpartition("=")[2]) != 0:
+        return "The least regularized setting is the most accurate, so the range is open: add frontier.values."
+    return ""
+
+
+def _distance(own: Estimate, accurate: dict[str, Estimate]) -> Estimate:
     result = Estimate(spec=own.spec, term="distance", estimate=0.0, p_value=1.0, n=own.n, hypothesis=_CLAIM)
     gaps = {name: own.estimate - slope.estimate for name, slope in accurate.items()}
     if len(set(np.sign(list(gaps.values())))) == 1:
@@ -124,10 +144,7 @@ def _distance(own: Estimate, accurate: dict[str, Estimate], open_ended: bool) ->
         # Every setting must be rejected, so the largest p-value is the test's (Berger 1982).
         p_value = float(np.max([test.p_value for test in tests]))
         result = replace(result, estimate=gaps[nearest], p_value=p_value, note=f"From {nearest}.")
-    if open_ended:
-        note = "The most regularized setting is the most accurate, so the range is open: add frontier.values."
-        return replace(result, p_value=np.nan, note=note)
-    return result.judged("slope below the range", "slope above the range")
+    return result
 
 
 def _df(slope: Estimate) -> float:

@@ -8,10 +8,12 @@ import pandas as pd
 from pydantic import Field
 
 from fbrun import EfficiencyTest, Estimate, Floats, Needs, NotApplicable, Sample, regress
+from fbrun_tests.ordering import UNORDERED, is_ordered
 from fbrun_tests.resampling import Cells, Draws, Spec, bootstrapped
 from fbrun_tests.scatters import net_of_effects
 
 _CLAIM = "the slope on revision does not change with regularization"
+_UNORDERED_CLAIM = "the slope on revision has no trend over the values as listed"
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Trend(EfficiencyTest):
     Panel C of Table 6 of "Behavioral Machine Learning? Regularization and Forecast Bias". All the slopes come
     from one sample, so each draw of the bootstrap estimates them all again. The paper takes them to be
     independent: that is the term `rank_independent`. The rows are filed under the least regularized value.
+    If the values have no such order, they are ranked as listed, and there is no verdict.
     """
 
     draws: Annotated[int, Field(ge=50, le=10_000)] = 499
@@ -31,8 +34,9 @@ class Trend(EfficiencyTest):
         return Needs(variables=["revision"])
 
     def run(self, sample: Sample) -> Iterator[Estimate]:
-        sweeps = [[name for name in names if name in sample.lineup] for names in sample.sweeps.values()]
-        if not (names := next((names for names in sweeps if sample.forecaster in names and len(names) > 1), None)):
+        sweep = next((each for each in sample.sweeps.values() if sample.forecaster in each), ())
+        names = [name for name in sweep if name in sample.lineup]
+        if len(names) < 2:
             raise NotApplicable("This forecaster is not swept. Add --sweep, as in ridge.penalty=0:1:11.")
         if sample.forecaster != names[0]:
             return
@@ -50,19 +54,22 @@ class Trend(EfficiencyTest):
             return np.asarray(ranks @ slopes(spec, draws) / (ranks @ ranks))
 
         spread = net_of_effects(sample).revision.to_numpy() ** 2
+        claim = _CLAIM if is_ordered(sweep) else _UNORDERED_CLAIM
         specs: tuple[Spec, Spec] = ("time", "within")
         for spec in specs:
             result = bootstrapped(partial(trend, spec), cells, spec, spread, self.draws)
-            result = (
-                result.judged("falls with regularization", "rises with regularization") if spec == "time" else result
-            )
+            if not is_ordered(sweep):
+                result = replace(result, note=f"{UNORDERED} {result.note}".strip())
+            elif spec == "time":
+                result = result.judged("falls with regularization", "rises with regularization")
             yield replace(
-                result, versus=names[-1], term="rank", headline=spec == "time", n=len(spread), hypothesis=_CLAIM
+                result, versus=names[-1], term="rank", headline=spec == "time", n=len(spread), hypothesis=claim
             )
-            yield replace(_independent(slopes(spec, Draws.whole(cells))[:, 0]), versus=names[-1], spec=spec)
+            independent = _independent(slopes(spec, Draws.whole(cells))[:, 0])
+            yield replace(independent, versus=names[-1], spec=spec, hypothesis=claim)
 
 
 def _independent(slopes: Floats) -> Estimate:
     table = pd.DataFrame({"slope": slopes, "rank": np.arange(len(slopes)), "series": 0})
     line = regress(table, "slope", ["rank"], entity="series", time="rank", cluster="iid").iloc[0]
-    return replace(Estimate(**dict(line)), term="rank_independent", headline=False, hypothesis=_CLAIM)
+    return replace(Estimate(**dict(line)), term="rank_independent", headline=False)
