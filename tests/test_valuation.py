@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from scipy import stats
+from scipy import fft, linalg, stats
+from statsmodels.stats.multitest import multipletests
 
 import fbrun
 import pricing
 from fbrun_valuation import CHARACTERISTICS, MODELS, Valuation, icc
-from support import one
+from support import one, real_data
 
 FORECASTS = ["e1", "e2", "e3", "e4", "e5"]
 
@@ -118,12 +119,72 @@ def test_mistakes_in_your_own_forecasts(change, message):
         icc(firms, forecasts=FORECASTS, time="date")
 
 
+def priced(firms=60):
+    rows = pricing.valuation_sample(firms).assign(firm=range(firms), date="2020-06-30")
+    return rows.assign(earnings=rows.e1, dividends=rows.payout * rows.e1.abs(), assets=2 * rows.book.abs()).drop(
+        columns="payout"
+    )
+
+
+@pytest.mark.parametrize("factor", [1e-6, 1e-3, 1e3, 1e6])
+@pytest.mark.parametrize("column", ["market_equity", "book", "dividends", "earnings", "e1", "e4"])
+def test_an_amount_in_another_unit_is_refused(column, factor):
+    firms = priced()
+    firms[column] *= factor
+    with pytest.raises(fbrun.InputError, match=f"different units: .*{column}"):
+        Valuation().rates(firms)
+    named = f"year {column[1]}" if column in FORECASTS else column
+    with pytest.raises(fbrun.InputError, match=f"different units: .*{named}.*--derive"):
+        icc(firms, forecasts=FORECASTS, entity="firm", time="date")
+
+
+def test_assets_in_another_unit_give_no_payout_ratio():
+    firms = priced()
+    firms["assets"] *= 1000
+    with pytest.raises(fbrun.InputError, match="different units: assets"):
+        Valuation().rates(firms)
+    firms.loc[:9, "earnings"] *= -1
+    results = icc(firms, forecasts=FORECASTS, entity="firm", time="date")
+    reasons = results.files["icc.parquet"].astype({"entity": int}).set_index("entity").sort_index().mpeg_reason
+    needing = (firms.earnings <= 0) & (firms.dividends > 0)
+    assert needing.any() and list(reasons == "no payout ratio") == list(needing)
+    assert "assets seems to be in another unit" in " ".join(results.notes)
+
+
+def test_forecasts_per_share_beside_totals_are_refused_and_so_is_a_single_firm():
+    firms = priced()
+    firms[FORECASTS] /= 10  # ten million shares
+    with pytest.raises(fbrun.InputError, match="different units: e1"):
+        Valuation().rates(firms)
+    with pytest.raises(fbrun.InputError, match="different units"):
+        Valuation().rates(steady(market_equity=1e8))
+    assert Valuation(check_units=False).rates(steady(market_equity=1e8)).gordon.iloc[0] == pytest.approx(1e-7)
+
+
+def test_the_advice_on_units_gives_the_right_rates():
+    firms = priced()
+    advice = {"derive": {"dollars": "market_equity * 1e6"}, "columns": {"market_equity": "dollars"}}
+    in_millions = firms.assign(market_equity=firms.market_equity / 1e6)
+    found, expected = (
+        icc(rows, forecasts=FORECASTS, entity="firm", time="date", **settings).files["icc.parquet"]
+        for rows, settings in ((in_millions, advice), (firms, {}))
+    )
+    pd.testing.assert_frame_equal(found, expected)
+
+
+def test_real_filings_are_untrimmed_and_their_units_are_checked():
+    filings = pd.read_csv(real_data("sec/annual_with_returns.csv"))
+    settings = {"entity": "ticker", "time": "period_end", "outcome": "netIncome", "refit": "1y", "tests": "deciles"}
+    settings |= {"derive": {"growth": "0.02"}, "realized": ["return_1", "return_2", "return_3"]}
+    assert one(icc(filings, **settings), term="spread_2y").estimate == pytest.approx(0.046, abs=0.001)
+    with pytest.raises(fbrun.InputError, match=r"netIncome is typically .* times market_equity"):
+        icc(filings.assign(market_equity=filings.market_equity / 1e6), **settings)
+
+
 @pytest.fixture(scope="module")
 def market():
     tests = ["deciles", "erc", "characteristics", "icc_correlations"]
-    results = icc(
-        forecasters="ri", tests=tests, options={"characteristics.winsorize": 0, "deciles.trim": 0}, cache=False
-    )
+    results = icc(forecasters="ri", tests=tests, options={"characteristics.winsorize": 0}, cache=False)
     firms = fbrun.check("simulated_annual").table.dropna(subset="permno").sort_values("datadate")
     firms = firms.drop_duplicates(["gvkey", "origin"], keep="last").rename(columns={"gvkey": "entity"})
     rows = results.files["icc.parquet"].merge(firms).merge(results.forecasts.query("horizon == 1"))
@@ -161,15 +222,38 @@ def test_deciles_erc_and_correlations_by_hand(market):
 
 def test_fama_macbeth_regressions_by_hand(market):
     results, rows, _ = market
+    options = {"characteristics.winsorize": 0, "characteristics.lags": 3}
+    lagged = icc(forecasters="ri", tests="characteristics", options=options)
     for spec, formula in {"all": f"composite ~ {' + '.join(CHARACTERISTICS)}", "returns": "return_1 ~ noa"}.items():
         complete = rows.dropna(subset=formula.replace("~", "+").split(" + "))
         complete = complete[complete.groupby("year").year.transform("size") >= 5 * (formula.count("+") + 2)]
         slopes = pd.DataFrame(smf.ols(formula, year).fit().params for _, year in complete.groupby("year"))
         mean = smf.ols("noa ~ 1", slopes).fit(cov_type="HAC", cov_kwds={"maxlags": 3, "use_correction": True})
-        found = one(results, spec=spec, term="noa")
+        found = one(lagged, spec=spec, term="noa")
         assert (found.estimate, found.std_error, found.n) == pytest.approx(
             (mean.params.iloc[0], mean.bse.iloc[0], len(complete))
         )
+        default = one(results, spec=spec, term="noa")
+        if spec == "returns":
+            assert default.std_error == pytest.approx(slopes.noa.sem())
+        else:
+            assert default.std_error == pytest.approx(cosine_error(slopes.noa.to_numpy())) and default.df == 3
+
+
+def cosine_error(values):
+    """For consecutive years, from SciPy's cosine transform."""
+    correlations = linalg.toeplitz(0.9 ** np.arange(len(values)))
+    variances = np.diag(fft.dctn(correlations, norm="ortho"))
+    return np.sqrt(np.mean(fft.dct(values, norm="ortho")[1:4] ** 2 / variances[1:4]) * variances[0] / len(values))
+
+
+@pytest.mark.parametrize("years", [10, 45])
+def test_a_drifting_slope_with_mean_zero_is_seldom_rejected(years):
+    correlations = linalg.toeplitz(0.9 ** np.arange(years))
+    draws = np.random.default_rng(0).multivariate_normal(np.zeros(years), correlations, 400)
+    series = [fbrun.Yearly("slope", pd.Series(draw), years, claim="0", persistent=True) for draw in draws]
+    assert 0.02 < np.mean([each.mean().p_value < 0.05 for each in series]) < 0.08
+    assert np.mean([each.mean(lags=3).p_value < 0.05 for each in series]) > 0.4
 
 
 def test_industry_roe_and_growth_use_only_what_was_public(market):
@@ -210,3 +294,17 @@ def test_the_study_makes_every_table_with_any_network():
     gap = one(results, grid="against_analysts", test="means", horizon=1, term="mae_difference")
     assert ours.n == theirs.n and gap.estimate == pytest.approx(ours.estimate - theirs.estimate)
     assert Path("out/icc.parquet").exists()
+
+    biases = [one(results, grid=grid, **key | {"term": "bias"}).estimate for grid in ("covered", "analysts")]
+    size = one(results, grid="against_analysts", test="means", horizon=1, term="absolute_bias_difference")
+    assert size.estimate == pytest.approx(abs(biases[0]) - abs(biases[1])) and size.verdict
+    assert "against analysts" in " ".join(results.report.exhibits[7].findings)
+
+    spreads = results.estimates.query("grid == 'deciles' and headline")
+    holm = multipletests(spreads.p_value, method="holm")[1]
+    assert len(spreads) == 6 and list(spreads.p_holm) == pytest.approx(holm)
+    table = results.report.exhibits[3]
+    for panel, grid in zip(table.panels, ("deciles", "trimmed"), strict=True):
+        spread = one(results, grid=grid, forecaster="hvz", term="spread_3y")
+        assert fbrun.starred(spread) in panel.cells.iloc[10].to_list()
+    assert "trimmed" in table.panels[1].title and spread.n < spreads.n.iloc[-1]

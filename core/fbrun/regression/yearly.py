@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated
 
+import numpy as np
 import pandas as pd
 from pydantic import Field
 
@@ -12,7 +13,7 @@ from fbrun.contracts.estimate import NO_DIFFERENCE, Estimate
 from fbrun.contracts.sample import Sample
 from fbrun.contracts.test import EfficiencyTest, Needs
 from fbrun.errors import NotApplicable
-from fbrun.regression.series import difference, mean_over_time
+from fbrun.regression.series import difference, mean_over_time, persistent_mean
 
 _YEARS = range(1000, 3000)
 
@@ -33,6 +34,57 @@ class Yearly:
     compared: bool = False
     """Whether to give each year's value, and the difference from `versus`."""
     adj_r2: float = float("nan")
+    persistent: bool = False
+    """Whether the values drift slowly, so that even distant years are alike."""
+    nearer_zero: tuple[str, str] | None = None
+    """If 0 is the ideal: the verdict when the mean is nearer to it than another forecaster's, and when farther."""
+
+    def mean(self, lags: int | None = None) -> Estimate:
+        """With `lags`, the error is plain Newey-West."""
+        if self.persistent and lags is None:
+            result = persistent_mean(self.values)
+        else:
+            result = mean_over_time(self.values, self.overlap, lags)
+        if result.status == "ok" and not self.claim:
+            result = result.untested()
+        elif self.signs and self.headline:
+            result = result.judged(*self.signs)
+        named = replace(result, spec=self.spec, term=self.term, headline=self.headline, hypothesis=self.claim)
+        return replace(named, n=self.n, adj_r2=self.adj_r2)
+
+    def differences(self, theirs: pd.Series, lags: int | None = None) -> Iterator[Estimate]:
+        """The mean less that of another forecaster's values; and with `nearer_zero`, the same for their sizes."""
+        gaps = replace(
+            self,
+            term=f"{self.term}_difference",
+            values=difference(self.values, theirs),
+            claim=f"the two forecasters' {self.term} is the same",
+            signs=None,
+        )
+        gap = gaps.mean(lags)
+        if self.nearer_zero:
+            yield gap
+            gap = self._difference_in_size(theirs, gap, lags)
+        below, above = self.nearer_zero or (f"lower {self.term}", f"higher {self.term}")
+        yield gap.judged(below, above, NO_DIFFERENCE) if self.headline else gap
+
+    def _difference_in_size(self, theirs: pd.Series, gap: Estimate, lags: int | None) -> Estimate:
+        """Two means have the same size if their difference is 0 or their sum is, so both nulls must be rejected."""
+        sums = difference(self.values, -theirs).dropna()
+        total = replace(self, values=sums, claim=gap.hypothesis, signs=None).mean(lags)
+        return Estimate(
+            spec=self.spec,
+            term=f"absolute_{self.term}_difference",
+            headline=self.headline,
+            estimate=abs(self.values.reindex(sums.index).mean()) - abs(theirs.reindex(sums.index).mean()),
+            p_value=float(np.maximum(gap.p_value, total.p_value)),
+            n=self.n,
+            n_clusters=gap.n_clusters,
+            hypothesis=f"the two forecasters' {self.term} is equally far from 0",
+            status=gap.status,
+            note=gap.note or total.note,
+            inference=gap.inference,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +104,7 @@ class YearlyTest(EfficiencyTest):
 
     def run(self, sample: Sample) -> Iterator[Estimate]:
         for series in self.series(sample):
-            yield self._mean(series)
+            yield series.mean(self.lags)
             for year, value in series.values.dropna().items() if series.compared else ():
                 if year in _YEARS:
                     yield Estimate(period=str(year), spec=series.spec, term=series.term, headline=False, estimate=value)
@@ -62,29 +114,10 @@ class YearlyTest(EfficiencyTest):
             except NotApplicable as reason:
                 yield Estimate(versus=self.versus, term="difference", status="not_applicable", note=str(reason))
 
-    def _mean(self, series: Yearly) -> Estimate:
-        result = mean_over_time(series.values, series.overlap, self.lags)
-        if result.status == "ok" and not series.claim:
-            result = result.untested()
-        elif series.signs and series.headline:
-            result = result.judged(*series.signs)
-        named = replace(result, spec=series.spec, term=series.term, headline=series.headline, hypothesis=series.claim)
-        return replace(named, n=series.n, adj_r2=series.adj_r2)
-
     def _differences(self, sample: Sample, other: str) -> Iterator[Estimate]:
         ours, theirs = sample.paired(other)
         pairs = self.series(replace(sample, rows=ours)), self.series(replace(sample, forecaster=other, rows=theirs))
         for own, others in zip(*pairs, strict=True):
             if own.compared:
-                claim = f"the two forecasters' {own.term} is the same"
-                gap = replace(
-                    own,
-                    term=f"{own.term}_difference",
-                    values=difference(own.values, others.values),
-                    claim=claim,
-                    signs=None,
-                )
-                result = replace(self._mean(gap), versus=other)
-                yield (
-                    result.judged(f"lower {own.term}", f"higher {own.term}", NO_DIFFERENCE) if own.headline else result
-                )
+                for estimate in own.differences(others.values, self.lags):
+                    yield replace(estimate, versus=other)

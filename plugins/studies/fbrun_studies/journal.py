@@ -16,6 +16,7 @@ from fbrun_tests import CoibionGorodnichenko
 
 STATISTICS = {"mean": "Mean", "sd": "SD", "p25": "P25", "median": "Median", "p75": "P75", "min": "Min", "max": "Max"}
 T_NOTE = "t-statistics are in parentheses. *, ** and *** mark 10%, 5% and 1%."
+HOLM_NOTE = "Holm's p, given where it overturns a finding, is over the tests in that table's findings."
 _PUBLISHED_NOTE = "Lines marked Published are quoted from the source document, and were not computed here."
 
 
@@ -43,9 +44,16 @@ def pick(estimates: pd.DataFrame, **key: object) -> Any:
 
 
 def findings(estimates: pd.DataFrame, test: str = "cg", plugin: EfficiencyTest | None = None) -> list[str]:
-    """In the usual words, unless the test's `plugin` has its own."""
-    rows = estimates[(estimates.test == test) & estimates.headline & (estimates.status == "ok")]
-    return (plugin or CoibionGorodnichenko()).findings(rows)
+    """A table's findings from one test. In the usual words, unless the test's `plugin` has its own."""
+    return findings_of(estimates[estimates.test == test], plugin)
+
+
+def findings_of(estimates: pd.DataFrame, plugin: EfficiencyTest | None = None) -> list[str]:
+    """Holm's p is over these verdicts, since the grids that they came from may hold others."""
+    rows = estimates[estimates.headline & (estimates.status == "ok")].reset_index(drop=True)
+    p_values = rows.p_value[rows.verdict != ""].dropna().sort_values()
+    holm = (p_values * np.arange(len(p_values), 0, -1)).cummax().clip(upper=1)
+    return (plugin or CoibionGorodnichenko()).findings(rows.assign(p_holm=holm))
 
 
 def t_statistic(row: Any) -> str:

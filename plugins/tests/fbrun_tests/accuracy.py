@@ -61,9 +61,11 @@ class Accuracy(RegressionTest):
             if others and ranked.estimate.iloc[0] > 0:
                 excess = ranked.estimate.iloc[1:] / ranked.estimate.iloc[0] - 1
                 behind = ", ".join(f"{name} {share:+.1%}" for name, share in zip(others[:5], excess, strict=False))
-                rankings.append(
-                    f"At horizon {horizon}, {best} has the lowest MSE ({behind}{', ...' * (len(others) > 5)})."
-                )
+                if len(others) > 5:
+                    behind += ", ..."
+                # Losses on different rows do not rank the forecasters.
+                basis = "" if ranked.n.nunique() == 1 else ", but the forecasters' rows differ"
+                rankings.append(f"At horizon {horizon}, {best} has the lowest MSE ({behind}){basis}.")
         return rankings + super().findings(headlines)
 
 

@@ -26,5 +26,11 @@ class Averages(YearlyTest):
         values = rows[["forecast", "actual"]].assign(bias=rows.error, mae=rows.error.abs(), mse=rows.error**2)
         for term, each in values.groupby(periods).agg(self.statistic).items():
             series = Yearly(str(term), each, len(rows), f"by_{self.per}", overlap, compared=term not in rows)
-            tested = replace(series, claim="the average error is 0", signs=("biased up", "biased down"))
-            yield tested if term == "bias" else series
+            if term == "bias":
+                series = replace(
+                    series,
+                    claim=f"the {self.statistic} error is 0 in the average {self.per}",
+                    signs=("biased up", "biased down"),
+                    nearer_zero=("less biased", "more biased"),
+                )
+            yield series

@@ -34,6 +34,7 @@ class Characteristics(Valued, YearlyTest):
     """Fama-MacBeth regressions of the implied cost of capital, and of next year's return, on firms' characteristics.
 
     The specs: `alone` and `returns`, on one at a time; `controlled`, with beta, size and log_bm; and `all`.
+    Rates and characteristics both last, so the errors allow for slopes that drift. Slopes of returns do not.
     """
 
     of: tuple[str, ...] = ()
@@ -41,7 +42,6 @@ class Characteristics(Valued, YearlyTest):
     model: Model = "composite"
     winsorize: Annotated[float, Field(ge=0, lt=0.5)] = 0.01
     """The share of each tail of a year's characteristics that is clipped."""
-    lags: Annotated[int, Field(ge=0, le=1000)] | None = 3
 
     question = "Which characteristics go with a high implied cost of capital?"
     side_by_side = False
@@ -50,6 +50,7 @@ class Characteristics(Valued, YearlyTest):
         return self.valuation_needs(self.versus)
 
     def check(self, panel: Panel) -> None:
+        super().check(panel)
         panel.require_numbers(self.of)
 
     def series(self, sample: Sample) -> Iterator[Yearly]:
@@ -87,7 +88,15 @@ class Characteristics(Valued, YearlyTest):
                 claim = f"{term} does not go with the {'return' if spec == 'returns' else 'rate'} (slope 0)"
                 signs = "the rate falls with it", "the rate rises with it"
                 yield Yearly(
-                    term, fits[term], n, spec, 0, claim, signs, spec == "alone", adj_r2=fits.iloc[:, -1].mean()
+                    term,
+                    fits[term],
+                    n,
+                    spec,
+                    claim=claim,
+                    signs=signs,
+                    headline=spec == "alone",
+                    adj_r2=fits.iloc[:, -1].mean(),
+                    persistent=spec != "returns",
                 )
 
 

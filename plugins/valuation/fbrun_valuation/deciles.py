@@ -25,8 +25,8 @@ class Deciles(Valued, YearlyTest):
 
     models: Annotated[tuple[Model, ...], Field(min_length=1)] = ("composite",)
     years: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (1, 2, 3)
-    trim: Annotated[float, Field(ge=0, lt=0.5)] = 0.01
-    """The share of each tail of a year's returns that is left out."""
+    trim: Annotated[float, Field(ge=0, lt=0.5)] = 0.0
+    """The share of each tail of a year's returns that is left out. It selects firms on what happened later."""
 
     question = "Does the implied cost of capital predict returns?"
 
@@ -44,13 +44,12 @@ class Deciles(Valued, YearlyTest):
             deciles = np.ceil(_DECILES * cross_sections.rank() / sizes).where(sizes >= _DECILES)
             for years, values in returns.items():
                 values = values.where(deciles.notna())
-                low, high = (values.groupby(year).transform("quantile", share) for share in (self.trim, 1 - self.trim))
-                values = values.where(values.between(low, high))
-                lost, step = (
-                    len(values) - values.count(),
-                    f"deciles of {model}: no rate, or no untrimmed return_{years}",
-                )
-                sample.panel.ledger.lose(sample.stage, step, lost, values.count())
+                kept, step = values.count(), f"deciles of {model}: no rate, or no return_{years}"
+                sample.panel.ledger.lose(sample.stage, step, len(values) - kept, kept)
+                if self.trim:
+                    values = _trimmed(values, year, self.trim)
+                    step = f"deciles of {model}: return_{years} trimmed"
+                    sample.panel.ledger.lose(sample.stage, step, kept - values.count(), values.count())
                 means = values.groupby([year, deciles]).mean().unstack().reindex(columns=range(1, _DECILES + 1))
                 about = values.count(), model, years - 1
                 claim, signs = (
@@ -80,6 +79,13 @@ class Deciles(Valued, YearlyTest):
         ]
         if plots:
             yield Chart("deciles", "Mean returns after sorting on the implied cost of capital.", plots)
+
+
+def _trimmed(returns: pd.Series, year: pd.Series, share: float) -> pd.Series:
+    by_year = returns.groupby(year)
+    return returns.where(
+        returns.between(by_year.transform("quantile", share), by_year.transform("quantile", 1 - share))
+    )
 
 
 def buy_and_hold(sample: Sample, years: int) -> pd.Series:

@@ -1,12 +1,13 @@
 """From a forecaster's sample to what the valuation models take."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from fbrun import Needs, NotApplicable, Panel, Sample
 from fbrun_valuation.models import FORECASTS, Valuation, refuse_percentages
+from fbrun_valuation.units import assets_fit, check_panel
 
 _REAL_RATE = 0.03
 _ROE_YEARS = 10
@@ -23,8 +24,20 @@ class Valued(Valuation):
     def valuation_needs(self, *others: str | None) -> Needs:
         return Needs(forecasters=list(filter(None, others)), further_horizons=(1, 2, 3, 4), outcome=False)
 
+    def check(self, panel: Panel) -> None:
+        if self.check_units:
+            check_panel(panel)
+
     def rates_of(self, sample: Sample) -> pd.DataFrame:
-        return self.rates(valuation_inputs(sample))
+        firms, panel = valuation_inputs(sample), sample.panel
+        if self.check_units and "dividends" in firms and "assets" in firms and not assets_fit(panel):
+            firms = firms.drop(columns="assets")
+            panel.ledger.note(
+                f"{panel.column('assets')} seems to be in another unit than {panel.column('market_equity')}, so it "
+                "gives no payout ratio after a loss. Convert it with --derive, and name the copy with --column."
+            )
+        # The whole panel's units have been checked. One group of it, or one poor model, may well look odd.
+        return replace(self, check_units=False).rates(firms)
 
 
 def valuation_inputs(sample: Sample) -> pd.DataFrame:

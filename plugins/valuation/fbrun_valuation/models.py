@@ -10,6 +10,7 @@ from pydantic import Field
 
 from fbrun import Floats, InputError, Table
 from fbrun_valuation.roots import sole_roots
+from fbrun_valuation.units import check_columns
 
 MODELS = ("gordon", "gls", "ct", "mpeg", "oj")
 COMPOSITE = "composite"
@@ -46,6 +47,8 @@ class Valuation:
     """Dividends over earnings that are near 0 would otherwise pay out many times the book value."""
     highest: Annotated[float, Field(gt=0, le=10)] = 1.0
     """Rates are sought between 0 and this."""
+    check_units: bool = True
+    """Refuse amounts whose size beside market equity shows that they are in another unit."""
 
     def rates(self, firms: pd.DataFrame) -> pd.DataFrame:
         """Each model's rate, the composite, `models` (how many gave one), and each one's reason for giving none.
@@ -70,6 +73,8 @@ class Valuation:
         columns = {name: read.numbers(name) for name in names if name in firms}
         for name in columns.keys() & {"payout", "growth", "industry_roe"}:
             refuse_percentages(name, columns[name])
+        if self.check_units:
+            check_columns(columns, FORECASTS)
 
         def solve(start: int) -> tuple[Floats, np.ndarray]:
             blank = np.full(min(_ROWS_AT_ONCE, len(firms) - start), np.nan)

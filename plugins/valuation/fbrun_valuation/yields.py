@@ -3,7 +3,8 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from fbrun import Estimate, Needs, Sample, Yearly, YearlyTest
+from fbrun import Estimate, Needs, Panel, Sample, Yearly, YearlyTest
+from fbrun_valuation.units import check_panel
 
 YEARS = (1, 2, 3)
 
@@ -12,10 +13,17 @@ YEARS = (1, 2, 3)
 class EarningsYields(YearlyTest):
     """Forecasts for three years over market equity: the average year's mean and median, and the number of firms."""
 
+    check_units: bool = True
+    """Refuse amounts whose size beside market equity shows that they are in another unit."""
+
     question = "How high are the forecasts, relative to prices?"
 
     def needs(self) -> Needs:
         return replace(super().needs(), further_horizons=(1, 2), outcome=False)
+
+    def check(self, panel: Panel) -> None:
+        if self.check_units:
+            check_panel(panel)
 
     def series(self, sample: Sample) -> Iterator[Yearly]:
         for name, values in earnings_yields(sample).items():

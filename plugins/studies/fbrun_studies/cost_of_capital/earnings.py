@@ -1,22 +1,25 @@
 """The tables about earnings forecasts: 1-3 and 7-9."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import product
 
 import pandas as pd
 
-from fbrun import Exhibit, NotApplicable, TextTable, mean_over_time, whole
+from fbrun import Exhibit, NotApplicable, TextTable, Yearly, whole
 from fbrun_studies.cost_of_capital.grids import MEDIANS, QUALITY, Among, Grids
-from fbrun_studies.journal import STATISTICS, T_NOTE, Sheet, correlations, findings, pick, value, where
+from fbrun_studies.journal import STATISTICS, T_NOTE, Sheet, correlations, findings, findings_of, pick, value, where
 from fbrun_tests import Encompassing
 
 _SIX = ("assets", "dividends", "pays_dividends", "earnings", "loss", "accruals")
 _PERIOD_YEARS = 6
 _PANELS = {"A": ("Bias", "bias"), "B": ("Accuracy", "mae"), "C": ("Earnings response coefficient", "erc")}
+_JUDGED = ("absolute_bias_difference", "mae_difference", "erc_difference")
 _QUALITY_NOTE = (
     "Averages over years, on common rows. Bias is the actual less the forecast, over June's market equity, and "
     "accuracy its absolute value. The response coefficient is the slope of the buy-and-hold return on the bias at unit "
-    f"variance. Errors allow for overlapping years. {T_NOTE}"
+    "variance. The findings come from the means, and the less biased forecast is the one whose bias is nearer 0. "
+    f"Errors allow for overlapping years. {T_NOTE}"
 )
 
 
@@ -77,22 +80,25 @@ def against_analysts(grids: Grids) -> Exhibit:
         grids.quality("covered", horizons=[1, 2], forecasters=grids.network, splits=splits),
         analysts.estimates,
     )
-    key = ["test", "horizon", "term", "period"]
-    yearly = ours[ours.period != "all"].merge(theirs, on=key, suffixes=("", "_analysts")).astype({"period": int})
-    gaps = [
-        vars(mean_over_time((own.estimate - own.estimate_analysts).set_axis(own.period), int(str(horizon)) - 1))
-        | {
-            "forecaster": grids.network,
-            "versus": "analysts",
-            "test": test,
-            "horizon": horizon,
-            "term": f"{term}_difference",
-        }
-        for (test, horizon, term), own in yearly.groupby(key[:3])
-    ]
-    grids.bench.record("against_analysts", differences := pd.DataFrame(gaps))
+    differences = _differences(ours, theirs).assign(forecaster=grids.network)
+    grids.bench.record("against_analysts", differences)
     names = {grids.network: grids.names[grids.network], "analysts": "Analysts"}
     return _comparison(grids, pd.concat([ours, theirs, differences]), names, "8")
+
+
+def _differences(ours: pd.DataFrame, analysts: pd.DataFrame) -> pd.DataFrame:
+    """What the option `versus` gives within one grid, from the yearly values of two."""
+    key = ["test", "horizon", "term"]
+    both = ours[ours.period != "all"].merge(analysts, on=[*key, "period"], suffixes=("", "_analysts"))
+    found = []
+    for (test, horizon, term), years in both.set_axis(both.period.astype(int).to_numpy()).groupby(key):
+        overall = pick(ours, test=test, horizon=horizon, term=term)
+        series = Yearly(str(term), years.estimate, overall.n, overlap=overall.horizon - 1)
+        if term == "bias":
+            series = replace(series, nearer_zero=("less biased", "more biased"))
+        for estimate in series.differences(years.estimate_analysts):
+            found.append(vars(estimate) | {"versus": "analysts", "test": test, "horizon": horizon})
+    return pd.DataFrame(found)
 
 
 def encompassing(grids: Grids) -> Exhibit:
@@ -115,8 +121,7 @@ def encompassing(grids: Grids) -> Exhibit:
 
 
 def _comparison(grids: Grids, rows: pd.DataFrame, names: Mapping[str, str], key: str) -> Exhibit:
-    differences = rows[rows.term.str.contains("(?:bias|mae|erc)_difference") & (rows.test != "medians")]
-    sentences = findings(differences, "means") + findings(differences, "erc")
+    sentences = findings_of(rows[rows.term.isin(_JUDGED) & (rows.test != "medians")])
     return Exhibit(panels=list(_panels(grids, rows, names, key)), notes=[_QUALITY_NOTE], findings=sentences)
 
 

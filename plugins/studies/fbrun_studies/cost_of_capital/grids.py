@@ -49,8 +49,16 @@ class Grids:
         options: dict[str, Any] = {f"{test}.versus": versus for test in QUALITY}
         return self.run(name, options | MEDIANS, tests=QUALITY, scale="market_equity", **settings)
 
+    def deciles(self) -> pd.DataFrame:
+        return self.run("deciles", {"deciles.models": "composite"}, tests="deciles", common_rows=False)
+
+    def trimmed_deciles(self) -> pd.DataFrame:
+        options = {"trimmed.models": "composite", "trimmed.trim": 0.01}
+        return self.run("trimmed", options, tests={"trimmed": "deciles"}, common_rows=False)
+
     def portfolios(self) -> pd.DataFrame:
-        options = {"deciles.models": "gordon,gls,ct,mpeg,oj,composite", "icc_correlations.versus": self.linear}
+        """The five models, without the composite's deciles."""
+        options = {"deciles.models": "gordon,gls,ct,mpeg,oj", "icc_correlations.versus": self.linear}
         return self.run("portfolios", options, tests=["icc", "deciles", "icc_correlations"], common_rows=False)
 
     def other_view(

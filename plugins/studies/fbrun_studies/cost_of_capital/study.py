@@ -5,6 +5,7 @@ from functools import partial
 from fbrun import Bench, Dataset, Exhibit, Study
 from fbrun_studies.cost_of_capital import earnings, rates
 from fbrun_studies.cost_of_capital.grids import Grids
+from fbrun_studies.journal import HOLM_NOTE
 
 _EXHIBITS: dict[str, Callable[[Grids], Exhibit]] = {
     "Table 1: The network's predictors": earnings.predictors,
@@ -31,7 +32,7 @@ class CostOfCapitalStudy(Study):
     title = "Earnings forecasts and the implied cost of capital"
     data = "simulated_annual"
     dataset = Dataset(window="119m", window_by="known_at", refit="1y")
-    preamble = "Each finding is at the 5% level. Holm's p is within its table."
+    preamble = f"Each finding is at the 5% level. {HOLM_NOTE}"
 
     def __post_init__(self) -> None:
         if self.network == self.linear:

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from fbrun import Bench, Dataset, Exhibit, Study
+from fbrun_studies.journal import HOLM_NOTE
 from fbrun_studies.regularization import appendix, tables
 from fbrun_studies.regularization.grids import Grids
 
@@ -47,7 +48,7 @@ class RegularizationStudy(Study):
     title = "Regularization and forecast bias"
     data = "simulated"
     dataset = Dataset(window="12m,24m,48m")
-    preamble = "Findings come from the headline specification, each at the 5% level. Holm's p is within its table."
+    preamble = f"Findings come from the headline specification, each at the 5% level. {HOLM_NOTE}"
 
     def exhibits(self) -> Mapping[str, Callable[[Bench], Exhibit]]:
         return {title: partial(self._made, make) for title, make in _EXHIBITS.items()}
