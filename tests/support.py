@@ -13,7 +13,8 @@ import fbrun
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("FBRUN_TEST_DATA", ROOT.parent / "shared" / "data"))
-HISTORY = {"entity": "firm", "time": "fyend", "outcome": "eps"}
+ROLES = {"entity": "firm", "time": "fyend", "outcome": "eps"}
+HISTORY = ROLES | {"predictors": "all"}
 TABLE = {"entity": "firm", "time": "origin", "target": "target", "outcome": "actual"}
 
 
@@ -48,6 +49,26 @@ def history(firms=60, years=10, seed=0, holes=0.0):
     for column in ("signal", "assets"):
         frame.loc[random.random(len(frame)) < holes, column] = np.nan
     return frame[random.random(len(frame)) >= holes / 2].reset_index(drop=True)
+
+
+def forecast_table(firms=60):
+    """A consensus each April for this year and the next. It learns slowly about positive, persistent earnings."""
+    years = history(firms).assign(year=lambda rows: rows.fyend.dt.year)
+    random = np.random.default_rng(1)
+    actual = 3 + years.eps / 2
+    parts = []
+    for horizon in (1, 2):
+        columns = {
+            "firm": years.firm,
+            "origin": pd.to_datetime((years.year - horizon + 1).astype("str") + "-04-15"),
+            "target": pd.to_datetime(years.year.astype("str") + "-12-31"),
+            "announced": pd.to_datetime((years.year + 1).astype("str") + "-02-10"),
+            "horizon": horizon,
+            "actual": actual,
+            "consensus": 4 + (actual - 4) / (horizon + 1) + random.normal(0, 0.1, len(years)),
+        }
+        parts.append(pd.DataFrame(columns))
+    return pd.concat(parts).sort_values(["firm", "origin", "target"], ignore_index=True)
 
 
 @dataclass(frozen=True)

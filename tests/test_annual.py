@@ -12,7 +12,7 @@ import statsmodels.formula.api as smf
 import fbrun
 from fbrun_sources.wrds.simulation import exports
 from fbrun_sources.wrds.simulation.market import Market
-from support import HISTORY, ROOT, history, real_data
+from support import HISTORY, ROLES, ROOT, history, real_data
 
 
 def market():
@@ -302,7 +302,7 @@ def test_predictors_are_chosen_in_each_window_from_its_own_past():
     early, noise = frame.fyend.dt.year < 2006, np.random.default_rng(0).normal(size=len(frame))
     frame = frame.assign(twin=frame.eps + 0.2 * noise, old=frame.signal.where(early), new=frame.rd.mask(early))
     frame.loc[::19, "twin"] = np.nan
-    settings = HISTORY | {"forecasters": "ridge", "tests": "mz", "window": "3y", "refit": "1y"}
+    settings = ROLES | {"forecasters": "ridge", "tests": "mz", "window": "3y", "refit": "1y"}
     chosen = fbrun.run(frame, predictors=["eps", "twin", "old", "new"], best_filled=3, max_correlation=0.9, **settings)
     assert "The last: eps, new." in " ".join(chosen.notes)
     for year, kept in {2004: "old", 2011: "new"}.items():

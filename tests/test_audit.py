@@ -8,7 +8,7 @@ import fbrun
 import leaky
 from fbrun.testing import check
 from fbrun_sources import Simulated
-from support import HISTORY, history, real_data
+from support import HISTORY, ROLES, history, real_data
 
 
 @pytest.fixture(scope="module")
@@ -75,14 +75,14 @@ def test_disguised_leads_are_flagged():
 
 def test_an_outcome_that_rarely_changes_is_not_mistaken_for_a_leak():
     frame = history(firms=200).assign(eps=lambda rows: (rows.eps > 0.5) * 1.0, usual=1.0)
-    assert fbrun.audit(frame, forecasters="ridge", predictors=["eps", "usual", "signal"], **HISTORY).passed
+    assert fbrun.audit(frame, forecasters="ridge", predictors=["eps", "usual", "signal"], **ROLES).passed
 
 
 def test_the_command(cli):
     frame = history()
     frame.assign(next_eps=frame.groupby("firm").eps.shift(-1)).to_csv("firms.csv", index=False)
     line = "audit --data firms.csv --entity firm --time fyend --outcome eps --forecaster ridge"
-    leaking = cli(line)
+    leaking = cli(line, "--predictors", "all")
     assert leaking.exit_code == 1 and "next_eps" in leaking.stdout and "equals it in 100% of rows" in leaking.stdout
     clean = cli(
         line, "--predictors", "eps,log_rd", "--derive", "log_rd=log(rd)", "--filter", "rd < 0.3", "--at", "2006Q2"
@@ -95,4 +95,6 @@ def test_the_command(cli):
 
 def test_real_filings_with_their_dates_pass():
     roles = {"entity": "ticker", "time": "period_end", "known_at": "available_date", "outcome": "net_income"}
-    assert fbrun.audit(real_data("sec/quarterly.csv"), forecasters="ridge", duplicates="last", **roles).passed
+    assert fbrun.audit(
+        real_data("sec/quarterly.csv"), forecasters="ridge", duplicates="last", predictors="all", **roles
+    ).passed

@@ -178,6 +178,7 @@ def test_light_commands_import_nothing_heavy(command, unwanted):
 def test_real_filings(cli):
     data = ["--data", str(real_data("sec/annual.csv"))]
     line = "--time period_end --outcome netIncome --forecaster ridge,random_walk --split full,period --horizon 1,2"
+    line += " --predictors all"
     line += " --test cg,levels,mz,orthogonality,accuracy"
     result = cli(line, "--entity", "ticker", *data)
     assert result.exit_code == 0 and "divPS = 2.77e+06 for STX" in result.stdout

@@ -188,9 +188,9 @@ def test_real_effects_are_two_regressions():
 def test_what_is_realized_later_reaches_no_model_split_or_filter():
     frame = history().assign(investment_change=lambda frame: frame.eps.shift(-1))
     settings = HISTORY | {"forecasters": "ridge", "tests": "real_effects"}
-    with pytest.raises(fbrun.InputError, match="--realized investment_change"):
-        fbrun.run(frame, **settings)
-    settings |= {"realized": "investment_change", "derive": {"twice": "2 * investment_change"}}
+    with pytest.raises(fbrun.InputError, match="--realized rd_change"):
+        fbrun.run(frame.assign(rd_change=frame.rd.diff()), options={"real_effects.of": "rd"}, **settings)
+    settings |= {"derive": {"twice": "2 * investment_change"}}
     assert fbrun.run(frame, **settings).manifest["dataset"]["predictors"] == ("assets", "eps", "rd", "signal")
     for use in ({"predictors": "twice"}, {"filters": "twice > 0"}, {"splits": "by", "options": {"by.column": "twice"}}):
         with pytest.raises(fbrun.InputError, match="not known at the origin"):

@@ -92,12 +92,13 @@ def test_check_finds_what_was_planted():
 
 def test_check_flags_splits_until_their_factor_is_named():
     table = Simulated(firms=200, origins="monthly", horizons=2).load(fbrun.Inputs())[0].query("technical == 0")
-    settings = TABLE | {"given": "analysts", "horizon_column": "horizon"}
+    table = table.drop(columns="technical")
+    settings = TABLE | {"given": "analysts", "horizon_column": "horizon", "known_at": "announced"}
     assert not fbrun.check(table, **settings).warnings
     factor = np.where(table.firm.str.endswith("7") & (table.origin < "2004-06"), 2, 1)
     split = table.assign(analysts=table.analysts * factor, cfacshr=factor)
-    (warning,) = fbrun.check(split, **settings).warnings
-    assert "share_factor=COLUMN" in warning
+    (objection,) = fbrun.check(split.drop(columns="cfacshr"), **settings).objections
+    assert "share_factor=COLUMN" in objection
     assert not fbrun.check(split, columns={"share_factor": "cfacshr"}, **settings).warnings
 
 

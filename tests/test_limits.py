@@ -10,7 +10,7 @@ import pytest
 
 import fbrun
 from fbrun import limits
-from support import HISTORY, history
+from support import HISTORY, ROLES, history
 
 
 class Unreached(fbrun.Forecaster):
@@ -67,4 +67,4 @@ def test_parquet_is_not_held_whole(monkeypatch):
     frame = history()
     frame.join(pd.DataFrame(np.random.default_rng(0).random((600, 50))).add_prefix("x")).to_parquet("big.parquet")
     with_memory(monkeypatch, Path("big.parquet").stat().st_size)
-    assert fbrun.run("big.parquet", forecasters="ridge", predictors="eps", **HISTORY).has_estimates
+    assert fbrun.run("big.parquet", forecasters="ridge", predictors="eps", **ROLES).has_estimates

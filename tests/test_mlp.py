@@ -50,7 +50,7 @@ def test_it_beats_ridge_where_the_truth_is_nonlinear_in_any_units(firms, scale):
 
 
 def test_it_beats_the_random_walk_on_real_earnings_in_dollars():
-    roles = {"entity": "ticker", "time": "period_end", "outcome": "netIncome", "refit": "1y"}
+    roles = {"entity": "ticker", "time": "period_end", "outcome": "netIncome", "refit": "1y", "predictors": "all"}
     results = fbrun.run(real_data("sec/annual.csv"), forecasters=["mlp", "random_walk"], tests="accuracy", **roles)
     assert (
         one(results, forecaster="mlp", term="mse").estimate

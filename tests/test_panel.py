@@ -78,16 +78,20 @@ def test_late_filings_are_no_forecasts_and_dates_before_the_period_are_dropped()
     assert [lost(results, step) for step in steps] == [1, 1, 1, 1]
 
 
-@pytest.mark.parametrize("keep, origin, value", [("first", "2011-02-01", 1.0), ("last", "2011-05-01", 9.0)])
-def test_duplicates_are_chosen_by_the_date_made_public(keep, origin, value):
+@pytest.mark.parametrize("keep, actual", [("first", 1.0), ("last", 9.0)])
+def test_duplicates_are_chosen_by_the_date_made_public(keep, actual):
     data = """firm fyend filed eps
+        A 2009-12-31 2010-02-01 3
         A 2010-12-31 2011-05-01 9
         A 2010-12-31 2011-02-01 1
         A 2011-12-31 2012-02-01 2"""
-    with pytest.raises(fbrun.InputError, match=r"1 repeated \(firm, fyend\) key: \(A, 2010-12-31\) at rows 1 and 2"):
+    with pytest.raises(fbrun.InputError, match=r"1 repeated \(firm, fyend\) key: \(A, 2010-12-31\) at rows 2 and 3"):
         run(data, known_at="filed")
     results = run(data, known_at="filed", duplicates=keep)
-    assert lines(results.forecasts, "origin", "forecast")[0] == f"{origin} {value}"
+    assert lines(results.forecasts, "origin", "forecast", "actual")[:2] == [
+        f"2010-02-01 3.0 {actual}",
+        "2011-02-01 1.0 2.0",
+    ]
     assert lost(results, "repeated key") == 1
 
 
@@ -122,7 +126,7 @@ def test_horizons_count_from_the_last_public_outcome():
 
 
 def test_without_announcement_dates_horizons_are_periods_rounded_up():
-    results = run(IBES, given="mean", horizons=[0, 1, 2])
+    results = run(frame(IBES).drop(columns="announced"), given="mean", horizons=[0, 1, 2])
     assert list(results.forecasts.sort_values("forecast").horizon) == [1, 2, 2, 0, 1, 1, 0, 1, 1, 1]
 
 

@@ -51,7 +51,7 @@ BROKEN = {
     "clashing": (GOOD.replace('{"mean": Mean}', '{"ridge": Mean}'), "already a forecaster called 'ridge'"),
     "mistyped": (GOOD.replace('{"mean": Mean}', '{"other": Sign}'), "subclass of fbrun.Forecaster"),
 }
-LINE = "--data firms.csv --entity firm --time fyend --outcome eps --jobs 1"
+LINE = "--data firms.csv --entity firm --time fyend --outcome eps --predictors all --jobs 1"
 
 
 @pytest.fixture

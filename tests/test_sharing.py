@@ -8,6 +8,7 @@ import fbrun
 from fbrun_forecasters import Boosting, Ridge, SklearnBoosting, SklearnRidge, datasets
 
 ROLES = {"entity": "firm", "time": "month", "outcome": "y", "lag": "0m", "tests": "accuracy", "jobs": 1}
+ROLES["predictors"] = "all"
 DATE = pd.Timestamp("2002-05-31")
 
 

@@ -19,7 +19,7 @@ from fbrun_forecasters import Ridge
 from support import HISTORY, history, one
 from test_forecasters import PREDICTORS, forecasts, plain_loop, scaled_ridge
 
-FIRMS = "--data firms.csv --entity firm --time fyend --outcome eps --jobs 1"
+FIRMS = "--data firms.csv --entity firm --time fyend --outcome eps --predictors all --jobs 1"
 
 
 @pytest.fixture(autouse=True)

@@ -47,7 +47,15 @@ def walk(job: Job) -> Timed:
 def _warm_up(name: str, options: dict[str, Any]) -> None:
     """Libraries are loaded and workers started before the clock starts, as they are for the baselines."""
     testing = importlib.import_module("fbrun.testing")
-    fbrun.run(testing.example(), forecasters=name, tests="mz", options=options, cache=False, **testing.SETTINGS)
+    fbrun.run(
+        testing.example(),
+        forecasters=name,
+        tests="mz",
+        options=options,
+        cache=False,
+        predictors="all",
+        **testing.SETTINGS,
+    )
 
 
 def command(job: Job) -> Timed:

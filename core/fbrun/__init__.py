@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fbrun.contracts.forecaster import Regularization as Regularization
     from fbrun.contracts.forecaster import Requires as Requires
     from fbrun.contracts.sample import Sample as Sample
+    from fbrun.contracts.sample import Sweep as Sweep
     from fbrun.contracts.source import Inputs as Inputs
     from fbrun.contracts.source import Source as Source
     from fbrun.contracts.split import Groups as Groups
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from fbrun.inspecting.proposal import init as init
     from fbrun.ledger import Ledger as Ledger
     from fbrun.regression.inference import t_test as t_test
+    from fbrun.regression.multiple import with_adjusted_p_values as with_adjusted_p_values
     from fbrun.regression.series import difference as difference
     from fbrun.regression.series import mean_over_time as mean_over_time
     from fbrun.regression.terms import Regression as Regression
@@ -76,7 +78,7 @@ _PUBLIC = {
     "auditing.audit": "Audit audit",
     "contracts.estimate": "LEVEL Estimate",
     "contracts.forecaster": "BatchForecaster Forecast Forecaster Regularization Requires",
-    "contracts.sample": "Sample",
+    "contracts.sample": "Sample Sweep",
     "contracts.source": "Inputs Source",
     "contracts.split": "Groups SampleSplit",
     "contracts.study": "Study",
@@ -91,6 +93,7 @@ _PUBLIC = {
     "inspecting.proposal": "init",
     "ledger": "Ledger",
     "regression.inference": "t_test",
+    "regression.multiple": "with_adjusted_p_values",
     "regression.series": "difference mean_over_time",
     "regression.terms": "Regression",
     "regression.test": "Estimation RegressionTest regress",

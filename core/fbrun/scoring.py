@@ -10,7 +10,7 @@ import pandas as pd
 from xxhash import xxh3_128_digest
 
 from fbrun.arrays import Ints
-from fbrun.contracts.sample import Sample
+from fbrun.contracts.sample import Sample, Sweep
 from fbrun.contracts.test import Needs
 from fbrun.data import calendar
 from fbrun.data.asof import latest_public
@@ -38,7 +38,7 @@ class Scorer:
     engine: Engine
     grid: Grid
     lineup: Sequence[str]
-    sweeps: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    sweeps: Mapping[str, Sweep] = field(default_factory=dict)
     _origins: dict[tuple[int, bool, bytes], Ints] = field(default_factory=dict)
     _scored: dict[tuple[str, int], pd.DataFrame] = field(default_factory=dict)
     _usable: dict[_Cell, pd.DataFrame] = field(default_factory=dict)

@@ -9,10 +9,11 @@ from fbrun import estimators, variants
 from fbrun.catalog import EVERY, KINDS, Catalog, plural
 from fbrun.contracts.forecaster import Forecaster
 from fbrun.contracts.plugin import Plugin
+from fbrun.contracts.sample import Sweep
 from fbrun.devices import obstacle
 from fbrun.errors import InputError, suggest
 from fbrun.options import configured, defaults, options_of
-from fbrun.variants import Sweep, Variant
+from fbrun.variants import Variant
 
 Choice: TypeAlias = Any  # a name, a plugin object, or an estimator
 Choices: TypeAlias = Choice | Sequence[Choice] | Mapping[str, Choice]

@@ -1,6 +1,6 @@
 """Options with several values: candidates to tune among, and values to sweep over."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fbrun.contracts.forecaster import Forecaster
+from fbrun.contracts.sample import Sweep
 from fbrun.errors import InputError
 from fbrun.limits import MOST_VALUES, at_most
 from fbrun.options import configured, converted, defaults
@@ -27,14 +28,6 @@ class Variant:
     @property
     def name(self) -> str:
         return f"{self.forecaster} {self.option}={self.value}"
-
-
-class Sweep(list[str]):
-    """The names of a sweep's variants. If `is_ordered`, they run from the least regularized to the most."""
-
-    def __init__(self, names: Iterable[str], is_ordered: bool) -> None:
-        super().__init__(names)
-        self.is_ordered = is_ordered
 
 
 def forecaster(kind: type[Forecaster], name: str, options: Mapping[str, Any]) -> Forecaster:

@@ -1,6 +1,6 @@
 """What tests and splits are handed: one forecaster's errors and revisions at one horizon."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,14 @@ from fbrun.data.asof import cross_sections
 from fbrun.data.panel import KEY, VARIABLES, Panel
 from fbrun.errors import NotApplicable
 from fbrun.regression.layout import Shape, layout_of
+
+
+class Sweep(list[str]):
+    """The names of a sweep's variants. If `is_ordered`, they run from the least regularized to the most."""
+
+    def __init__(self, names: Iterable[str], is_ordered: bool) -> None:
+        super().__init__(names)
+        self.is_ordered = is_ordered
 
 
 @dataclass(frozen=True)
@@ -31,8 +39,8 @@ class Sample:
     """The rows of a forecaster at a horizon, if the test's `Needs` name them."""
     stage: str
     """Where the ledger counts this sample's lost rows."""
-    sweeps: Mapping[str, Sequence[str]]
-    """For each swept NAME.option, its variants' names, from the least regularized to the most."""
+    sweeps: Mapping[str, Sweep]
+    """For each swept NAME.option, its variants' names."""
     scale: str | None
     """The column that `rows` have been divided by."""
     _forecasts: Callable[[str, int], pd.DataFrame]

@@ -126,7 +126,10 @@ class Panel(ABC):
         return f" Its horizons are {', '.join(map(str, np.unique(self.records.horizon)[:20]))}: see --horizon."
 
     def has(self, role: str) -> bool:
-        if self.table.has(self.dataset.columns.get(role, role)):
+        column = self.dataset.columns.get(role, role)
+        if column == NO_COLUMN:
+            return False
+        if self.table.has(column):
             return True
         if close := get_close_matches(role, self.dataset.columns, cutoff=0.9):  # an optional role would just go unused
             raise InputError(f"--column names the role '{close[0]}'. Did you mean '{role}'?")

@@ -79,7 +79,7 @@ def reason_to_leave_out(panel: "Panel", name: str) -> str:
     if table.holds_days(name):
         return "dates"
     if not table.is_numeric(name):
-        return "text" if table.text(name).notna().any() else "empty"
+        return "not numbers"
     try:
         values = pd.Series(table.numbers(name, keep=False)[panel.records.row])
     except InputError as error:

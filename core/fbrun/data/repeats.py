@@ -140,7 +140,10 @@ class Repeats:
         taken = {some.find(name) for name in roles if name}
         candidates = []
         for column in [name for name in some.distinct_columns if name not in taken][:_COLUMNS_TO_STUDY]:
-            labels = some.text(column)
+            try:
+                labels = some.text(column)
+            except InputError:  # it holds lists
+                continue
             if some.is_numeric(column) and not some.holds_days(column) and not _are_codes(labels, keys):
                 continue
             left = int(pd.DataFrame({"key": keys, "label": labels}).duplicated().sum())

@@ -205,7 +205,9 @@ class Table:
         return self._dates[name]
 
     def _coded(self, name: str, labels: Mapping[object, str]) -> tuple[Ints, pd.Series]:
-        codes, values = pd.factorize(self._raw(name))
+        raw = self._raw(name)
+        refuse_nested(raw, name, self.name)
+        codes, values = pd.factorize(raw)
         texts = [labels.get(value) or _as_text(value) for value in values.tolist()]
         distinct = tidied(pd.Series([*texts, ""], dtype="str"))
         return codes, distinct.mask(distinct == "")
@@ -221,7 +223,6 @@ class Table:
 
     def _raw(self, name: str) -> pd.Series:
         raw, codes = self.fetch(self._position(name)).reset_index(drop=True), self._codes.get(self.find(name))
-        refuse_nested(raw, name, self.name)
         if not codes or types.is_numeric_dtype(raw) or types.is_datetime64_any_dtype(raw):
             return raw
         text = raw.astype("str").str.strip()

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fbrun import EfficiencyTest, TextTable, number, starred, whole
+from fbrun import EfficiencyTest, TextTable, number, starred, whole, with_adjusted_p_values
 from fbrun_tests import CoibionGorodnichenko
 
 STATISTICS = {"mean": "Mean", "sd": "SD", "p25": "P25", "median": "Median", "p75": "P75", "min": "Min", "max": "Max"}
@@ -51,9 +51,7 @@ def findings(estimates: pd.DataFrame, test: str = "cg", plugin: EfficiencyTest |
 def findings_of(estimates: pd.DataFrame, plugin: EfficiencyTest | None = None) -> list[str]:
     """Holm's p is over these verdicts, since the grids that they came from may hold others."""
     rows = estimates[estimates.headline & (estimates.status == "ok")].reset_index(drop=True)
-    p_values = rows.p_value[rows.verdict != ""].dropna().sort_values()
-    holm = (p_values * np.arange(len(p_values), 0, -1)).cummax().clip(upper=1)
-    return (plugin or CoibionGorodnichenko()).findings(rows.assign(p_holm=holm))
+    return (plugin or CoibionGorodnichenko()).findings(with_adjusted_p_values(rows))
 
 
 def t_statistic(row: Any) -> str:

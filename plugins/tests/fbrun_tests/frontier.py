@@ -23,7 +23,7 @@ from fbrun import (
 )
 from fbrun_tests.cells import cells
 from fbrun_tests.cg import error_on_revision
-from fbrun_tests.ordering import UNORDERED, is_ordered
+from fbrun_tests.ordering import UNORDERED
 
 _ACCURATE = "Sets the range."
 _CLAIM = "the slope on revision is one that a model regularized for accuracy could show"
@@ -118,7 +118,7 @@ class Frontier(Estimation, EfficiencyTest):
 
 def _obstacle(sweep: Sequence[str], best: str, slopes: dict[str, Estimate]) -> str:
     """Why the sweep may not span the accurate settings, if it may not."""
-    if not is_ordered(sweep):
+    if not sweep.is_ordered:
         return UNORDERED
     if best == sweep[-1]:
         return "The most regularized setting is the most accurate, so the range is open: add frontier.values."

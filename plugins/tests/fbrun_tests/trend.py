@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from fbrun import EfficiencyTest, Estimate, Floats, Needs, NotApplicable, Sample, regress
-from fbrun_tests.ordering import UNORDERED, is_ordered
+from fbrun_tests.ordering import UNORDERED
 from fbrun_tests.resampling import Cells, Draws, Spec, bootstrapped
 from fbrun_tests.scatters import net_of_effects
 
@@ -54,11 +54,11 @@ class Trend(EfficiencyTest):
             return np.asarray(ranks @ slopes(spec, draws) / (ranks @ ranks))
 
         spread = net_of_effects(sample).revision.to_numpy() ** 2
-        claim = _CLAIM if is_ordered(sweep) else _UNORDERED_CLAIM
+        claim = _CLAIM if sweep.is_ordered else _UNORDERED_CLAIM
         specs: tuple[Spec, Spec] = ("time", "within")
         for spec in specs:
             result = bootstrapped(partial(trend, spec), cells, spec, spread, self.draws)
-            if not is_ordered(sweep):
+            if not sweep.is_ordered:
                 result = replace(result, note=f"{UNORDERED} {result.note}".strip())
             elif spec == "time":
                 result = result.judged("falls with regularization", "rises with regularization")

@@ -17,8 +17,10 @@ def screen_data(panel: Panel, horizons: Collection[int], from_source: bool) -> N
         for objection in _outcome_realized_later(panel):
             ledger.object(objection)
     if not from_source and _is_new(panel, ("file", *horizons)):
-        for objection in (*keys.far_future(panel), *share_factors.objections(panel, horizons)):
+        for objection in (*keys.far_future(panel), *share_factors.objections(panel)):
             ledger.object(objection)
+        for warning in share_factors.warnings(panel, horizons):
+            ledger.warn(warning)
     screen_codes(panel, from_source)
     tested = {panel.table.find(name) for name in (panel.outcome_column, *panel.given)} - panel.table.added
     for name in sorted(tested):

@@ -36,12 +36,15 @@ class _Steps:
         return np.where(np.isfinite(changes), changes, np.nan)
 
 
-def objections(panel: Panel, horizons: Collection[int]) -> Iterator[str]:
-    if panel.dataset.columns.get("share_factor") == NO_COLUMN:
-        return
+def warnings(panel: Panel, horizons: Collection[int]) -> Iterator[str]:
+    """About a factor that the user named."""
     if panel.has("share_factor"):
         yield from _misapplied(panel)
         yield from _outcomes_on_another_basis(panel, horizons)
+
+
+def objections(panel: Panel) -> Iterator[str]:
+    if panel.has("share_factor") or panel.dataset.columns.get("share_factor") == NO_COLUMN:
         return
     found = [_unnamed(panel, column) for column in panel.share_factor_columns if panel.table.is_numeric(column)]
     if len(panel.entities) > 1:
