@@ -19,7 +19,7 @@ EVENTS = {
 }
 
 
-def event_p_values(days, volatility, effect, seed):
+def simulated(days, volatility, effect, seed):
     """The stocks share an industry shock, which makes their residuals' correlation 0.08."""
     random, dates, stocks = np.random.default_rng(seed), pd.bdate_range("2010-01-01", periods=1200), np.arange(100)
     market, industry = random.normal(0, 0.01, (2, len(dates), 1))
@@ -29,8 +29,22 @@ def event_p_values(days, volatility, effect, seed):
         residuals[when + day, stocks] *= volatility
     residuals[when, stocks] += effect
     returns = pd.DataFrame(market + residuals, columns=stocks.astype(str)).assign(date=dates, market=market)
-    rows = event_study(returns, pd.DataFrame({"security": stocks, "date": dates[when]}), market="market").estimates
+    return returns, pd.DataFrame({"security": stocks, "date": dates[when]})
+
+
+def event_p_values(days, volatility, effect, seed):
+    rows = event_study(*simulated(days, volatility, effect, seed), market="market").estimates
     return rows[rows.term == "car"].set_index("spec").p_value
+
+
+def group_p_values(seed):
+    """Of the difference between two alike groups of events on four days, which they share or do not."""
+    returns, events = simulated(4, 1, 0, seed)
+    found = {}
+    for name, kind in {"own_days": events.security % 2, "shared_days": events.security // 50}.items():
+        rows = event_study(returns, events.assign(kind=kind), market="market", by="kind").estimates
+        found[name] = rows.p_value[rows.term == "difference"].item()
+    return pd.Series(found)
 
 
 def spillover_p_values(planted, seed, stocks=100):
@@ -46,6 +60,7 @@ def main(samples):
         return 100 * (pd.DataFrame(found) < 0.05).mean()
 
     print(pd.DataFrame({name: percent(event_p_values, *design) for name, design in EVENTS.items()}).T, flush=True)
+    print(percent(group_p_values), flush=True)
     print(pd.DataFrame({planted: percent(spillover_p_values, planted) for planted in (0, 0.25)}))
 
 

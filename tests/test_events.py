@@ -10,7 +10,7 @@ from scipy import stats
 
 from fbrun import InputError
 from fbrun_events import event_study
-from size_events import EVENTS, event_p_values
+from size_events import EVENTS, event_p_values, group_p_values
 from support import lost, one, real_data
 
 DAYS = pd.bdate_range("2019-01-01", periods=400).drop(pd.Timestamp("2019-12-25"))
@@ -138,11 +138,37 @@ def test_only_kolari_and_pynnonens_test_keeps_its_size_when_events_share_days():
         ("2019-12-19T20:30:00Z", "", "2019-12-19"),  # 15:30 in New York
         ("2019-12-19T21:30:00Z", "", "2019-12-20"),
         (pd.Timestamp("2019-12-19 20:30", tz="UTC"), "", "2019-12-19"),
+        ("2019-12-19", "20:30:00Z", "2019-12-19"),
+        ("2019-12-19", "13:30-08:00", "2019-12-20"),
+        ("2019-12-19", pd.Timestamp("2019-12-19 20:30", tz="UTC").timetz(), "2019-12-19"),
+        ("2019-12-19", pd.Timestamp("2019-12-20 01:30", tz="UTC"), "2019-12-20"),
+        ("2019-12-19 17:05:00", "00:00:00", "2019-12-20"),
     ],
 )
 def test_an_event_falls_on_the_first_day_that_the_market_can_react(stamp, time, day):
     found = cars(wide(), pd.DataFrame({"security": ["S0"], "date": [stamp], "time": [time]}))
     assert found.event_day[0] == pd.Timestamp(day)
+
+
+def test_events_with_no_time_are_counted_and_not_guessed_against_the_evidence():
+    returns = wide()
+    events = pd.DataFrame({"security": "S0", "date": DAYS[300], "time": ["17:00", "18:00", "09:00", "00:00:00", ""]})
+    notes = event_study(returns, events, market="mkt").manifest["notes"]
+    assert any("no time of day" in note and "2 of 5" in note for note in notes)
+    for window in ((0, 0), (-1, 0), (1, 5)):
+        with pytest.raises(InputError, match="--untimed drop"):
+            cars(returns, events, window=window)
+    assert cars(returns, events[2:], window=(0, 0)).car.notna().all()
+    assert cars(returns, events, window=(0, 0), untimed="after-close").event_day[3] == DAYS[301]
+    assert cars(returns, events, window=(0, 0), untimed="before-close").event_day[3] == DAYS[300]
+    assert list(cars(returns, events, untimed="drop").reason) == ["", "", "", "no time of day", "no time of day"]
+
+
+def test_polars_frames():
+    polars = pytest.importorskip("polars")
+    returns, events = wide(), scattered()
+    frames = [polars.from_pandas(each) for each in (returns.drop(columns="mkt"), events, returns[["date", "mkt"]])]
+    assert np.allclose(cars(*frames[:2], factors=frames[2]).car, cars(returns, events).car)
 
 
 def test_every_event_has_a_return_or_a_reason():
@@ -185,6 +211,29 @@ def test_groups_equal_separate_studies():
     assert one(together, group="kind up").statistic == pytest.approx(one(alone).statistic)
 
 
+def test_the_difference_of_groups_on_separate_days_is_welchs_test():
+    events = scattered().assign(date=DAYS[170:370:5], kind=["up", "down"] * 20)
+    results = event_study(wide(), events, market="mkt", by="kind")
+    found = results.files["events.csv"]
+    welch = stats.ttest_ind(found.car[1::2], found.car[::2], equal_var=False)
+    assert one(results, group="kind down less kind up").p_value == pytest.approx(welch.pvalue)
+    assert "kind down less kind up" in results.report.exhibits[0].findings[-1]
+
+
+def test_the_difference_of_groups_keeps_its_size_when_each_has_its_own_days():
+    assert sum(group_p_values(seed).own_days < 0.05 for seed in range(30)) <= stats.binom.ppf(0.995, 30, 0.05)
+
+
+def test_a_negative_mean_is_not_said_to_be_a_rise():
+    returns, events = wide(), scattered(12).assign(date=DAYS[200:380:15])
+    returns["S0"] *= 10
+    for event in events.itertuples():
+        returns.loc[returns.date == event.date, event.security] = -0.99 if event.security == "S0" else 0.07
+    results = event_study(returns, events, market="mkt", window=(0, 0))
+    assert one(results, spec="t").estimate < 0 and one(results).verdict == "prices rise"
+    assert "the other sign" in results.report.exhibits[0].findings[0]
+
+
 @pytest.mark.parametrize(
     "change, settings, message",
     [
@@ -213,7 +262,8 @@ def test_the_command_keeps_the_users_columns_and_never_replaces_their_file(cli):
     assert np.allclose(saved.car, cars(wide(), scattered(), window=(-2, 2)).car)
     assert Path("fbrun-out/figures/car-path.pdf").exists()
     text = before.read_text()
-    assert cli(line, "--out", ".").exit_code == 2 and before.read_text() == text
+    assert cli(line, "--out", ".").exit_code == 0 and before.read_text() == text
+    assert np.allclose(pd.read_csv("events.new.csv").car, saved.car)
 
 
 def test_real_filings_equal_a_regression_for_each():

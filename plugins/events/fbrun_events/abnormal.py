@@ -1,22 +1,16 @@
 """Abnormal returns. Events on one day share their regressors, and are fitted together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fbrun import Floats
-from fbrun_events.returns import Returns
+from fbrun_events.choices import Timing
+from fbrun_events.correlation import Residuals
+from fbrun_events.markets import Market
 
 _SINGULAR = 1e-10
-
-
-@dataclass(frozen=True)
-class Timing:
-    """In trading days from the event."""
-
-    estimation: range
-    window: range
-    fewest: int  # days with a return in the estimation period
 
 
 @dataclass(frozen=True)
@@ -29,50 +23,50 @@ class Abnormal:
     observed: np.ndarray  # days in the estimation period
     freedom: np.ndarray
     complete: np.ndarray  # whether every return in the window is there
-    residual_sums: dict[int, Floats]  # by event day: of the tested events' residuals, each at unit length
+    residuals: list[Residuals]  # of the tested events, by exchange
 
 
 def abnormal_returns(
-    returns: Returns,
-    factors: Floats,
-    risk_free: Floats,
+    markets: Sequence[Market],
+    exchanges: np.ndarray,
     securities: np.ndarray,
     days: np.ndarray,
     timing: Timing,
     fitted: bool,
 ) -> Abnormal:
-    """`factors` has a row for each trading day, and first the market. If not `fitted`, that is just subtracted."""
-    count, length, width = len(days), len(timing.window), factors.shape[1] + 1
+    """Each event has its place in `markets`, its security, and its place among that market's trading days.
+
+    If not `fitted`, the market's return is just subtracted.
+    """
+    count, length, width = len(days), len(timing.window), markets[0].factors.shape[1] + 1
     daily, errors, coefficients = (np.full((count, columns), np.nan) for columns in (length, length + 1, width))
-    observed, complete, residual_sums = np.zeros(count, np.int64), np.zeros(count, bool), {}
-    before, after = max(-timing.estimation.start, 0), max(timing.window.stop, 0)
-    factors, risk_free = (
-        np.pad(each, [(before, after)] + [(0, 0)] * (each.ndim - 1), constant_values=np.nan)
-        for each in (factors, risk_free)
-    )
-    order = np.argsort(days, kind="stable")
-    distinct, starts = np.unique(days[order], return_index=True)
-    for day, events in zip(distinct.tolist(), np.split(order, starts[1:]), strict=False):
-        (old, X_old), (new, X_new) = (
-            (
-                returns.around(securities[events], day + span.start, day + span.stop) - risk_free[at],
-                factors[at],
-            )
-            for span in (timing.estimation, timing.window)
-            for at in [slice(before + day + span.start, before + day + span.stop)]
-        )
-        if not fitted:
-            old, new, X_old, X_new = old - X_old[:, 0], new - X_new[:, 0], X_old[:, :0], X_new[:, :0]
-        fit = _Fit(old, X_old, timing.fewest)
-        observed[events], complete[events] = fit.observed, ~(np.isnan(new).any(axis=1) | np.isnan(X_new).any())
-        if fitted:
-            daily[events], coefficients[events] = new - fit.predicted(X_new), fit.coefficients()
-            errors[events] = fit.errors(X_new)
-        else:
-            daily[events], errors[events] = new, fit.spread[:, None] * np.sqrt([*[1] * length, length])
-        residual_sums[day] = fit.unit_residuals(complete[events])
+    observed, complete, residuals = np.zeros(count, np.int64), np.zeros(count, bool), []
+    for exchange, own in _by_value(exchanges):
+        market, sums = markets[exchange], {}
+        for day, among_own in _by_value(days[own]):
+            events = own[among_own]
+            old, X_old = market.around(securities[events], day, timing.estimation)
+            new, X_new = market.around(securities[events], day, timing.window)
+            if not fitted:
+                old, new, X_old, X_new = old - X_old[:, 0], new - X_new[:, 0], X_old[:, :0], X_new[:, :0]
+            fit = _Fit(old, X_old, timing.fewest)
+            observed[events], complete[events] = fit.observed, ~(np.isnan(new).any(axis=1) | np.isnan(X_new).any())
+            if fitted:
+                daily[events], coefficients[events] = new - fit.predicted(X_new), fit.coefficients()
+                errors[events] = fit.errors(X_new)
+            else:
+                daily[events], errors[events] = new, fit.spread[:, None] * np.sqrt([*[1] * length, length])
+            sums[day] = fit.unit_residuals(complete[events])
+        residuals.append(Residuals(market.days, np.array(list(sums)), np.array(list(sums.values())), timing.estimation))
     daily[~complete] = np.nan
-    return Abnormal(daily, errors, coefficients, observed, observed - (width if fitted else 1), complete, residual_sums)
+    return Abnormal(daily, errors, coefficients, observed, observed - (width if fitted else 1), complete, residuals)
+
+
+def _by_value(values: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    """Each distinct value, in order, with its positions."""
+    order = np.argsort(values, kind="stable")
+    distinct, starts = np.unique(values[order], return_index=True)
+    return list(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))
 
 
 class _Fit:

@@ -1,4 +1,4 @@
-"""Which security an event is about, and on which trading day the market could first react."""
+"""Dates and times as the files give them, on an exchange's own clock."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,49 +7,57 @@ import numpy as np
 import pandas as pd
 
 from fbrun import InputError, Table
+from fbrun_events.choices import Choices
+from fbrun_events.columns import column_for, identifiers
 
-LONGEST_CLOSURE = np.timedelta64(10, "D")
-_USUAL_NAMES = {
-    "security": ("security", "permno"),
-    "date": ("date", "dlycaldt", "anndats"),
-    "return": ("return", "ret", "dlyret"),
-    "time": ("time", "anntims"),
-}
-_ZONED = r".*\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[-+]\d\d:?\d\d)"
-_CLOCK = r"(?i)^(?:\S+ )?(?P<h>\d\d?):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d)(?:\.\d+)?)? ?(?P<half>[ap]m)?$"
-
-
-def names_for(role: str, columns: Mapping[str, str]) -> tuple[str, ...]:
-    return (columns[role],) if role in columns else _USUAL_NAMES[role]
+NEW_YORK = "America/New_York"
+_DAY = "datetime64[D]"
+_NO_OFFSET = np.timedelta64("NaT", "s")
+_CLOCK = (
+    r"(?i)^(?:(?P<date>\S+)[ T])?(?P<h>\d\d?):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d)(?:\.\d+)?)? ?(?P<half>[ap]m)?"
+    r" ?(?P<zone>Z|UTC|[-+][\d:]+)?$"
+)
+_LAST_EPOCH = np.datetime64("1970-01-02")  # programs save a bare time of day on a date up to this one
 
 
-def column_for(table: Table, role: str, columns: Mapping[str, str], needed: bool = True) -> str:
-    """The one named for the role, or else one with a usual name; "" if there is none and none is needed."""
-    found = columns.get(role) or next(filter(table.has, _USUAL_NAMES[role]), role * needed)
-    return table.find(found) if found else ""
+def local_times(table: Table, column: str, zone: str) -> np.ndarray:
+    """Midnight is how a plain date is saved, in whatever zone, so it keeps its day."""
+    when = table.dates(column)
+    if when.span:
+        raise InputError(f"{table.name}, column '{column}': these are months, quarters or years. Give days.")
+    if when.offsets is None:
+        return when.dates
+    return np.where(has_time(when.dates), when.in_zone(zone), when.dates)
 
 
-def identifiers(table: Table, column: str) -> tuple[np.ndarray, pd.Index]:
-    """Each row's position among the distinct ones, or -1."""
-    codes, texts = table.coded(column)
-    # A column with blanks is often saved as floats.
-    positions, distinct = pd.factorize(texts.str.replace(r"^(\d+)\.0+$", r"\1", regex=True))
-    return positions.astype(np.int32)[codes], distinct
+def has_time(stamps: np.ndarray) -> np.ndarray:
+    return np.asarray(stamps > stamps.astype(_DAY))
+
+
+def on_weekend(days: np.ndarray) -> bool:
+    return not np.is_busday(days[~np.isnat(days)]).all()
 
 
 @dataclass(frozen=True)
 class Days:
-    """A column of dates, as positions among its few distinct ones."""
+    """The dates of a table of returns or factors, as positions among its few distinct ones."""
 
     codes: np.ndarray
     distinct: np.ndarray
+    from_instants: bool  # whether the days depend on the zone
+    foreign: bool  # whether they were written on a clock that is neither New York's nor UTC
 
     @classmethod
-    def of(cls, table: Table, column: str) -> "Days":
-        if (when := table.dates(column)).span:
-            raise InputError(f"{table.name}, column '{column}': these are months, quarters or years. Give days.")
-        codes, distinct = pd.factorize(when.dates.view(np.int64))
-        return cls(codes, distinct.view(when.dates.dtype).astype("datetime64[D]"))
+    def of(cls, table: Table, column: str, choices: Choices) -> "Days":
+        when, stamps = table.dates(column), local_times(table, column, choices.timezone or NEW_YORK)
+        from_instants = foreign = False
+        if when.offsets is not None:
+            instants = ~np.isnat(when.offsets) & has_time(when.dates)
+            from_instants = bool(instants.any())
+            foreign = bool(((np.abs(when.offsets) > np.timedelta64(0)) & (when.in_zone(NEW_YORK) != when.dates)).any())
+            stamps = _on_each_exchange(table, column, choices, instants)
+        codes, distinct = pd.factorize(stamps.view(np.int64))
+        return cls(codes, distinct.view(stamps.dtype).astype(_DAY), from_instants, foreign)
 
     def among(self, rows: np.ndarray) -> np.ndarray:
         """The days of the rows marked, in order."""
@@ -62,41 +70,69 @@ class Days:
         return np.take(pd.Index(calendar).get_indexer(pd.Index(self.distinct)).astype(np.int32), self.codes)
 
 
-def moments(table: Table, columns: Mapping[str, str], timezone: str) -> np.ndarray:
-    """On the exchange's clock. With no time of day, an event is taken to come before the close."""
-    date, time = column_for(table, "date", columns), column_for(table, "time", columns, needed=False)
-    coded, stamps = Days.of(table, date), table.dates(date).dates.copy()
-    days = coded.distinct[coded.codes]
-    codes, texts = table.coded(date)
-    if (zoned := texts.str.fullmatch(_ZONED).to_numpy(bool)).any():
-        local = pd.to_datetime(texts.where(zoned), format="ISO8601", utc=True).dt.tz_convert(timezone)
-        # Midnight is how a plain date is saved, in whatever zone.
-        moved = zoned[codes] & (stamps != days)
-        stamps[moved] = local.dt.tz_localize(None).to_numpy(stamps.dtype)[codes][moved]
+def _on_each_exchange(table: Table, column: str, choices: Choices, instants: np.ndarray) -> np.ndarray:
+    """Where no zone is given, the days stand as written. Were they a day off, some would fall on weekends."""
+    stamps, unconverted = table.dates(column).dates, instants
+    if choices.timezone:
+        stamps, unconverted = local_times(table, column, choices.timezone), np.zeros(len(table), bool)
+    if choices.exchange and table.has(choices.exchange):
+        codes, names = identifiers(table, choices.exchange)
+        for name, zone in choices.exchange_timezones.items():
+            if name in names:
+                rows = codes == names.get_loc(name)
+                stamps, unconverted = np.where(rows, local_times(table, column, zone), stamps), unconverted & ~rows
+    if on_weekend(stamps[unconverted].astype(_DAY)):
+        raise InputError(
+            f"{table.name}, column '{column}': its times state a zone, and as written some fall on weekends. Give the "
+            "exchange's own zone, as in --timezone Europe/Berlin."
+        )
+    return stamps
+
+
+def moments(table: Table, roles: Mapping[str, str], zone: str) -> tuple[np.ndarray, np.ndarray]:
+    """Each event's time on the clock of `zone`, and whether it was converted from a zone that it stated.
+
+    An event with no time of day is at midnight, which is also how IBES marks an unknown time.
+    """
+    date, time = column_for(table, "date", roles), column_for(table, "time", roles, needed=False)
+    when, stamps = table.dates(date), local_times(table, date, zone)
+    converted = np.zeros(len(table), bool) if when.offsets is None else ~np.isnat(when.offsets) & has_time(when.dates)
     if not time:
-        return stamps
-    seconds = _seconds(table, time)
-    return np.where(np.isnan(seconds), stamps, days + np.nan_to_num(seconds).astype("timedelta64[s]"))
+        return stamps, converted
+
+    clock, offsets, own_days = _times_of_day(table, time)
+    timed = clock > np.timedelta64(0)
+    zoned = timed & ~np.isnat(offsets) & ~np.isnat(stamps)
+    days = np.where(own_days >= _LAST_EPOCH, own_days, stamps.astype(_DAY))
+    written = (days + clock).astype(stamps.dtype)
+    local = pd.DatetimeIndex(written - offsets, tz="UTC").tz_convert(zone).tz_localize(None).to_numpy(stamps.dtype)
+    return np.select([zoned, timed], [local, written], stamps), zoned | (converted & ~timed)
 
 
-def _seconds(table: Table, column: str) -> np.ndarray:
+def _times_of_day(table: Table, column: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The time since midnight. For times that state a zone, also their offset from UTC, and any date of their own."""
     codes, texts = table.coded(column)
     parts = texts.str.extract(_CLOCK)
     hours, half = parts.h.astype(float), parts.half.str.lower()
     hours = hours.mask(half.notna(), hours % 12 + 12 * (half == "pm")).where(hours < 24)
-    if (bad := (texts.notna() & hours.isna()).to_numpy()[codes]).any():
+    seconds = 3600 * hours + 60 * parts.m.astype(float) + parts.s.astype(float).fillna(0)
+
+    # A zone is read as that of any date is, at noon on the time's own date or else on a stand-in.
+    noons = parts.date.fillna("1970-01-01") + " 12:00" + parts.zone.str.upper()
+    try:
+        when = Table.of(pd.DataFrame({column: noons}), table.name).dates(column)
+        unreadable = texts.notna() & hours.isna()
+    except InputError:
+        when, unreadable = None, parts.zone.notna()
+    if when is None or unreadable.any():
+        row = int(unreadable.to_numpy()[codes].argmax())
         raise InputError(
-            f"{table.name}, {table.where([int(bad.argmax())])}, column '{column}': '{texts[codes[bad.argmax()]]}' is "
-            "not a time of day. Write it as 16:30, or leave it empty."
+            f"{table.cell(row, column)}: '{texts[codes[row]]}' is not a time of day. Write it as 16:30 or "
+            "16:30-05:00, or leave it empty."
         )
-    return (3600 * hours + 60 * parts.m.astype(float) + parts.s.astype(float).fillna(0)).to_numpy()[codes]
-
-
-def event_days(stamps: np.ndarray, close: np.timedelta64, days: np.ndarray) -> np.ndarray:
-    """Positions among the trading `days`, or -1 where none is near."""
-    dates = stamps.astype("datetime64[D]")
-    dates = dates + (stamps - dates >= close) * np.timedelta64(1, "D")
-    places = np.minimum(np.searchsorted(days, dates), len(days) - 1)
-    closed_for = days[places] - days[np.maximum(places - 1, 0)]
-    known = (days[places] == dates) | ((days[places] > dates) & (places > 0) & (closed_for <= LONGEST_CLOSURE))
-    return np.where(known, places, -1)
+    offsets = np.full(len(texts), _NO_OFFSET) if when.offsets is None else when.offsets
+    return (
+        seconds.fillna(0).to_numpy(np.int64).astype("timedelta64[s]")[codes],
+        offsets[codes],
+        when.dates.astype(_DAY)[codes],
+    )

@@ -1,4 +1,4 @@
-"""Daily returns, long or wide, on one calendar of trading days."""
+"""Daily returns, long or wide, on the days when any exchange was open."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fbrun import Floats, InputError, Ledger, Table
-from fbrun_events.dating import Days, column_for, identifiers
+from fbrun_events.columns import column_for, identifiers
+from fbrun_events.dating import Days
 
 _CODES = (-44, -55, -66, -77, -88, -99, -99.99, -999)  # CRSP's and Kenneth French's, for a missing return
 _LARGEST_TYPICAL = 0.2
@@ -25,13 +26,20 @@ class Returns:
     starts: np.ndarray  # in `values`
     first: np.ndarray  # day
     last: np.ndarray
+    row_securities: np.ndarray | None  # of each row of a long table, or -1
 
-    def around(self, securities: np.ndarray, start: int, stop: int) -> Floats:
+    def on(self, securities: np.ndarray, days: np.ndarray) -> Floats:
         """A row for each security, with NaN on any of the days that it lacks."""
-        days, first = np.arange(start, stop), self.first[securities, None]
+        first = self.first[securities, None]
         found: Floats = self.values.take(self.starts[securities, None] - first + days, mode="clip")
         found[(days < first) | (days > self.last[securities, None])] = np.nan
         return found
+
+    def locate(self, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The security and the day of each of the values marked."""
+        places = np.flatnonzero(marked)
+        securities = np.searchsorted(self.starts, places, side="right") - 1
+        return securities, places - self.starts[securities] + self.first[securities]
 
 
 def read_returns(
@@ -45,11 +53,13 @@ def read_returns(
 ) -> Returns:
     """Of a wide table, only the `wanted` securities are read.
 
-    A trading day is one on which the market or any security has a return: a day that the table lacks is no holiday.
+    A day is kept if the market or any security has a return on it: a day that the table lacks is no holiday.
     """
     ledger.start(table.name, "rows read", len(table))
+    row_securities = None
     if named := column_for(table, "security", columns, needed=False):
         codes, securities = identifiers(table, named)
+        row_securities = codes
         values = daily(table, column_for(table, "return", columns), percent)
         days = dates.among(~np.isnan(values))
     else:
@@ -75,9 +85,10 @@ def read_returns(
         raise InputError(f"{table.name} spans over {_MOST_CELLS:,} security-days. Study fewer years at a time.")
     starts = np.cumsum(lengths) - lengths
     places += (starts - first).astype(places.dtype)[codes]
-    placed = _placed(values, places, int(lengths.sum()), table, traded)
+    problem = "one security has two different returns on one day. Keep one."
+    placed = _placed(values, places, int(lengths.sum()), table, traded, problem)
     ledger.lose(table.name, "repeats a return", len(values) - (left := int((~np.isnan(placed)).sum())), left)
-    return Returns(days, securities, placed, starts, first, last)
+    return Returns(days, securities, placed, starts, first, last, row_securities)
 
 
 def daily(table: Table, column: str, percent: bool, checked: bool = True) -> Floats:
@@ -105,12 +116,16 @@ def typical_size(values: Floats) -> float:
     return float(np.median(some[some > 0])) if np.count_nonzero(some > 0) >= 5 else 0.0
 
 
-def on_days(table: Table, dates: Days, values: Floats, days: np.ndarray) -> Floats:
-    """One value a trading day, from a column that may repeat it on many rows."""
-    places = dates.places(days)
-    if not (chosen := (places >= 0) & ~np.isnan(values)).all():
+def on_days(table: Table, column: str, places: np.ndarray, values: Floats, rows: np.ndarray, size: int) -> Floats:
+    """One value a day, from a column that may repeat it on many `rows`. `places` has each row's day, or -1."""
+    chosen = rows & (places >= 0) & ~np.isnan(values)
+    if not chosen.all():
         values, places = values[chosen], places[chosen]
-    return _placed(values, places, len(days), table, chosen)
+    problem = (
+        f"'{column}' has two different returns on one day. Correct one. If each exchange has its own, name the column "
+        "of exchanges with --exchange."
+    )
+    return _placed(values, places, size, table, chosen, problem)
 
 
 def _has_any_return(table: Table, date: str, values: Floats) -> np.ndarray:
@@ -123,12 +138,12 @@ def _has_any_return(table: Table, date: str, values: Floats) -> np.ndarray:
     return np.asarray(traded)
 
 
-def _placed(values: Floats, places: np.ndarray, size: int, table: Table, chosen: np.ndarray) -> Floats:
+def _placed(values: Floats, places: np.ndarray, size: int, table: Table, chosen: np.ndarray, problem: str) -> Floats:
     """`chosen` marks the table's cells that the values came from."""
     placed = np.full(size, np.nan)
     placed[places] = values
     if np.count_nonzero(~np.isnan(placed)) < len(values) and (differs := placed[places] != values).any():
         rows = np.flatnonzero(chosen) % len(table)
         lines = table.where([rows[differs.argmax()], rows[places == places[differs.argmax()]][-1]])
-        raise InputError(f"{table.name}, {lines}: one series has two different returns on one day. Keep one.")
+        raise InputError(f"{table.name}, {lines}: {problem}")
     return placed

@@ -1,12 +1,14 @@
 """Tests that the mean abnormal return is 0."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
 from fbrun import Estimate, Floats, t_test
+from fbrun_events.abnormal import Abnormal
+from fbrun_events.correlation import summed_correlations
 
 HEADLINE = "kolari_pynnonen"
 TESTS = {
@@ -18,10 +20,8 @@ TESTS = {
 }
 
 
-def tests(
-    returns: Floats, errors: Floats, freedom: np.ndarray, residual_sums: Mapping[int, Floats], length: int
-) -> Iterator[Estimate]:
-    """On each event's abnormal return over `length` days, with its standard error and degrees of freedom."""
+def tests(returns: Floats, errors: Floats, freedom: np.ndarray, correlation: float) -> Iterator[Estimate]:
+    """On each event's abnormal return, with its standard error and degrees of freedom."""
     tested = ~np.isnan(returns / errors)
     scaled, freedom, returns = (returns / errors)[tested], freedom[tested], returns[~np.isnan(returns)]
     yield replace(_mean(returns), spec="t")
@@ -31,7 +31,7 @@ def tests(
             spec="patell", estimate=scaled.mean(), statistic=z, p_value=2 * special.ndtr(-abs(z)), n=len(scaled)
         )
     yield replace(_mean(scaled), spec="bmp")
-    yield replace(_mean(scaled, inflation(residual_sums, len(scaled), length)), spec=HEADLINE)
+    yield replace(_mean(scaled, inflation(correlation, len(scaled))), spec=HEADLINE)
     if signed := int(np.count_nonzero(returns)):
         positive = int(np.count_nonzero(returns > 0))
         p_value = min(2 * float(special.bdtr(min(positive, signed - positive), signed, 0.5)), 1)
@@ -39,23 +39,47 @@ def tests(
         yield Estimate(spec="sign", estimate=positive / signed, statistic=z, p_value=p_value, n=signed)
 
 
-def inflation(residual_sums: Mapping[int, Floats], events: int, length: int) -> float:
-    """Kolari and Pynnonen's factor on the variance of a mean: (1 + (n - 1) r) / (1 - r).
+def tested_events(found: Abnormal) -> int:
+    return int(np.count_nonzero(found.complete & (found.errors[:, -1] > 0)))
 
-    r is the mean, over all pairs of events, of their residuals' correlation times the share of the window that they
-    have in common. The correlation is taken on the days that both estimation periods hold.
-    """
+
+def mean_correlation(found: Abnormal, window: range) -> float:
+    """Over all pairs of events: their residuals' correlation, times the share of the window that they share."""
+    events = tested_events(found)
     if events < 2:
-        return 1.0
-    days = np.array(list(residual_sums))
-    sums, total = np.array(list(residual_sums.values())), 0.0
-    for lag in range(min(length, sums.shape[1])):
-        _, earlier, later = np.intersect1d(days + lag, days, return_indices=True)
-        shared = sums.shape[1] - lag
-        products = np.vecdot(sums[earlier, lag:], sums[later, :shared]).sum() * sums.shape[1] / shared
-        total += products * (2 * (1 - lag / length) if lag else 1)
-    mean = (total - events) / (events * (events - 1))
-    return float((1 + (events - 1) * mean) / (1 - mean)) if mean < 1 - 1e-9 else np.nan
+        return 0.0
+    return (summed_correlations(found.residuals, window) - events) / (events * (events - 1))
+
+
+def inflation(correlation: float, events: int) -> float:
+    """Kolari and Pynnonen's factor on the variance of a mean: (1 + (n - 1) r) / (1 - r)."""
+    if correlation >= 1 - 1e-9:
+        return np.nan
+    return (1 + (events - 1) * correlation) / (1 - correlation)
+
+
+def difference(first: Abnormal, second: Abnormal, both: Abnormal, window: range) -> Estimate:
+    """Welch's test of two groups' mean CARs, with Kolari and Pynnonen's allowance for correlation within and between.
+
+    It does not use SCARs, which differ between calm and volatile stocks even when their abnormal returns are equal.
+    """
+    cars = [found.daily.sum(axis=1) for found in (first, second)]
+    cars = [each[~np.isnan(each)] for each in cars]
+    untested = Estimate(spec=HEADLINE, estimate=cars[0].mean() - cars[1].mean(), n=len(cars[0]) + len(cars[1]))
+    counts = np.array([tested_events(first), tested_events(second)])
+    within = np.array([mean_correlation(first, window), mean_correlation(second, window)])
+    if counts.min() < 2 or within.max() >= 1 - 1e-9:
+        return replace(untested, note="No standard error: each group needs events that differ.")
+    total = counts.sum()
+    across = mean_correlation(both, window) * total * (total - 1) - within @ (counts * (counts - 1))
+    between = across / (2 * counts.prod())
+    variances = np.array([each.var(ddof=1) for each in cars]) / (1 - within)
+    of_means = variances * (1 + (counts - 1) * within) / counts
+    variance = of_means.sum() - 2 * between * np.sqrt(variances.prod())
+    if not variance > 0:
+        return replace(untested, note="No standard error: the groups share their events.")
+    freedom = of_means.sum() ** 2 / np.sum(of_means**2 / (counts - 1))
+    return replace(t_test(untested.estimate, float(np.sqrt(variance)), freedom), spec=HEADLINE, n=untested.n)
 
 
 def _mean(values: Floats, inflation: float = 1.0) -> Estimate:

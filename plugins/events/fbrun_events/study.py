@@ -14,6 +14,7 @@ from fbrun import (
     LEVEL,
     Bench,
     Chart,
+    Estimate,
     Exhibit,
     InputError,
     Plot,
@@ -21,14 +22,16 @@ from fbrun import (
     Study,
     Table,
     TextTable,
+    probability,
     stars,
     stated,
     whole,
 )
 from fbrun_events.abnormal import Abnormal
-from fbrun_events.dating import column_for, identifiers, names_for
-from fbrun_events.design import Design
-from fbrun_events.significance import HEADLINE, TESTS, inflation, tests
+from fbrun_events.choices import File
+from fbrun_events.columns import column_for, identifiers, names_for
+from fbrun_events.design import Design, Measured
+from fbrun_events.significance import HEADLINE, TESTS, difference, inflation, mean_correlation, tested_events, tests
 
 _MOST_GROUPS = 20
 _EVERY = "all"
@@ -38,8 +41,8 @@ _EVERY = "all"
 class EventStudy(Design, Study):
     """Abnormal returns around any events. `fbrun events` runs it."""
 
-    returns: Path | pd.DataFrame
-    events: Path | pd.DataFrame
+    returns: File
+    events: File
     event_columns: dict[str, str] = field(default_factory=dict)
     by: str | None = None
 
@@ -78,10 +81,17 @@ class EventStudy(Design, Study):
             ledger.note(f"Events that repeat another's security and day, and are kept: {repeats:,}.")
         bench.save("events.csv", _as_given(events, table).join(table))
 
+        has_car = (table.reason == "").to_numpy()
+        if empty := [label for label, members in groups.items() if not (members & has_car).any()]:
+            ledger.note(f"Groups in which no event has an abnormal return: {', '.join(empty)}.")
+        groups = {label: members for label, members in groups.items() if label not in empty}
+        if self.by and (blank := int((events.text(self.by).isna() & has_car).sum())):
+            ledger.note(f"Events with no {self.by}, which are in no group: {blank:,}.")
         found = {label: measured.among(members) for label, members in groups.items()}
-        found = {label: own for label, own in found.items() if not np.isnan(own.daily).all()}
         rows = pd.concat(self._estimates(own).assign(group=label) for label, own in found.items())
-        bench.record("events", rows)
+        differences = list(self._differences(measured, groups, found))
+        compared = [pd.DataFrame([vars(each)]).assign(test=self.model) for each in differences]
+        bench.record("events", pd.concat([rows, *compared]))
         overall = rows[rows.term == "car"]
         path = Plot(
             [self._path(label, own) for label, own in found.items()],
@@ -98,7 +108,11 @@ class EventStudy(Design, Study):
         ]
         notes += [f"{str(reason).capitalize()}: {lost:,}." for reason, lost in reasons.items()]
         days = _table("Each day", rows[rows.term == "abnormal_return"], "period")
-        return Exhibit("", [_table("", overall, "group")], [chart], notes, list(_findings(overall)), details=[days])
+        findings = [*_findings(overall), *map(_compared, differences)]
+        panels = [_table("", overall, "group")]
+        if differences:
+            panels.append(_differences_table(differences))
+        return Exhibit("", panels, [chart], notes, findings, details=[days])
 
     def _groups(self, events: Table) -> dict[str, np.ndarray]:
         if not len(events):
@@ -109,12 +123,39 @@ class EventStudy(Design, Study):
         groups = {f"{self.by} {label}": (labels == label).to_numpy() for label in sorted(labels.dropna().unique())}
         return {_EVERY: np.ones(len(events), bool), **groups}
 
+    def _differences(
+        self, measured: Measured, groups: Mapping[str, np.ndarray], found: Mapping[str, Abnormal]
+    ) -> Iterator[Estimate]:
+        """One group's being significant and another's not is no evidence that they differ, so that is tested."""
+        labels = [label for label in groups if label != _EVERY]
+        if len(labels) < 2:
+            return
+        grouped = np.any([groups[label] for label in labels], axis=0)
+        both = measured.among(grouped)
+        compared = labels[:1] if len(labels) == 2 else labels
+        for label in compared:
+            if len(labels) == 2:
+                versus, others = labels[1], found[labels[1]]
+            else:
+                versus, others = "the other groups", measured.among(grouped & ~groups[label])
+            estimate = difference(found[label], others, both, self.timing.window)
+            if len(compared) > 1 and not np.isnan(estimate.p_value):
+                adjusted = min(estimate.p_value * len(compared), 1)
+                estimate = replace(estimate, p_value=adjusted, note=f"Bonferroni's p, for {len(compared)} groups")
+            yield replace(
+                estimate.judged("groups differ", "groups differ", "no difference"),
+                group=f"{label} less {versus}",
+                term="difference",
+                hypothesis="the groups' mean abnormal returns are equal",
+            )
+
     def _estimates(self, found: Abnormal) -> pd.DataFrame:
-        spans = {_EVERY: (found.daily.sum(axis=1), found.errors[:, -1], len(self.timing.window))}
-        spans |= {str(day): (found.daily[:, at], found.errors[:, at], 1) for at, day in enumerate(self.timing.window)}
+        spans = {_EVERY: (found.daily.sum(axis=1), found.errors[:, -1], self.timing.window)}
+        for at, day in enumerate(self.timing.window):
+            spans[str(day)] = (found.daily[:, at], found.errors[:, at], range(day, day + 1))
         rows = []
-        for period, (returns, errors, length) in spans.items():
-            for each in tests(returns, errors, found.freedom, found.residual_sums, length):
+        for period, (returns, errors, days) in spans.items():
+            for each in tests(returns, errors, found.freedom, mean_correlation(found, days)):
                 decides = (period, each.spec) == (_EVERY, HEADLINE)
                 each = each.judged("prices fall", "prices rise") if decides else each
                 claim = (
@@ -128,9 +169,7 @@ class EventStudy(Design, Study):
 
     def _path(self, label: str, found: Abnormal) -> Series:
         paths = pd.DataFrame(100 * found.daily).dropna().cumsum(axis=1)
-        factor = inflation(
-            found.residual_sums, int(np.count_nonzero(found.complete & (found.errors[:, -1] > 0))), paths.shape[1]
-        )
+        factor = inflation(mean_correlation(found, self.timing.window), tested_events(found))
         mean, reach = (
             paths.mean(),
             paths.sem() * float(special.stdtrit(len(paths) - 1, 1 - LEVEL / 2) * abs(factor) ** 0.5),
@@ -169,6 +208,15 @@ def _table(title: str, rows: pd.DataFrame, across: str) -> TextTable:
     )
 
 
+def _differences_table(differences: list[Estimate]) -> TextTable:
+    lines = [
+        {"Groups": each.group, "Mean, %": f"{100 * each.estimate:.3f}", "p": probability(each.p_value)}
+        for each in differences
+    ]
+    notes = list(dict.fromkeys(each.note for each in differences if each.note))
+    return TextTable("Differences", pd.DataFrame(lines), frozenset({"Mean, %", "p"}), notes)
+
+
 def _statistic(row: Any) -> str:
     if row is None or pd.isna(row.statistic):
         return ""
@@ -178,6 +226,25 @@ def _statistic(row: Any) -> str:
 def _findings(rows: pd.DataFrame) -> Iterator[str]:
     for group, same in rows.groupby("group", sort=False):
         mean, verdict = (same[same.spec == spec].iloc[0] for spec in ("t", HEADLINE))
-        judged = f": {verdict.verdict} ({stated(verdict.p_value)})" * bool(verdict.verdict)
-        which = f"{whole(mean.n)} events" + f" with {group}" * (group != _EVERY)
-        yield f"The mean abnormal return is {mean.estimate:.2%} over {which}{judged}."
+        which = f"{whole(mean.n)} events" if group == _EVERY else f"{whole(mean.n)} events with {group}"
+        opening = f"The mean abnormal return is {mean.estimate:.2%} over {which}"
+        if not verdict.verdict:
+            yield f"{opening}."
+        elif verdict.p_value >= LEVEL:
+            yield f"{opening}: a mean of 0 is not rejected ({stated(verdict.p_value)})."
+        elif verdict.estimate * mean.estimate > 0:
+            yield f"{opening}: {verdict.verdict} ({stated(verdict.p_value)})."
+        else:
+            yield (
+                f"{opening}. The test gives volatile stocks less weight, and its mean has the other sign "
+                f"({verdict.estimate:.2f} standard errors, {stated(verdict.p_value)})."
+            )
+
+
+def _compared(estimate: Estimate) -> str:
+    opening = f"For {estimate.group}, the difference is {estimate.estimate:.2%}"
+    if not estimate.verdict:
+        return f"{opening}. {estimate.note}"
+    verdict = "the groups differ" if estimate.p_value < LEVEL else "it is not significant"
+    evidence = "; ".join(filter(None, [stated(estimate.p_value), estimate.note]))
+    return f"{opening}: {verdict} ({evidence})."
