@@ -99,3 +99,48 @@ def test_missing_inputs_are_named(files):
         study({name: files[name] for name in ("recommendations", "cases", "returns")}, ["10"])
     results = study(files | {"cases": files["cases"].drop(columns="gender")}, ["10", "11"])
     assert "no gender column" in repr(results)
+
+
+def test_the_difference_between_groups_carries_the_finding():
+    results = fbrun.study("spillover", tables=["11"], published=True)
+    (exhibit,) = results.report.exhibits
+    # The planted effects are equal, but only the larger group's is significant.
+    assert row(results, "table_11", split="male").p_value < 0.05 < row(results, "table_11", split="female").p_value
+    assert len(exhibit.findings) == 2
+    assert all("no difference is found between female and male" in text for text in exhibit.findings)
+    assert set(results.estimates.split[results.estimates.verdict != ""]) == {"female - male"}
+    panels = {panel.title: panel.cells.set_index("") for panel in exhibit.panels}
+    assert panels["Female"].loc["Published: Sells, all", "Difference"] == "-0.00999"
+    assert panels["Male"].loc["Published: Sells, all", "Difference"] == "-0.00212"
+    assert not panels["Female less male"].index.str.contains("Published").any()
+
+
+@pytest.mark.parametrize("others", [["male"], ["male", "unknown"]])
+def test_the_group_that_loses_more_is_named(others):
+    files = simulate(stocks=100, spillover=1, seed=0)
+    real = files["cases"].query("date < '2011'").assign(gender="female")
+    sham = files["cases"].assign(date=lambda rows: rows.date + pd.DateOffset(months=18))
+    sham["gender"] = np.resize(others, len(sham))
+    results = study(files | {"cases": pd.concat([real, sham])}, ["11"])
+    assert results.report.exhibits[0].findings[1].startswith("For sells, the reaction weakens more for female than")
+
+
+def test_no_reaction_is_said_to_weaken_where_prices_went_against_the_advice():
+    files = simulate(stocks=100, spillover=1, seed=0)
+    files["recommendations"]["ireccd"] = 6 - files["recommendations"].ireccd
+    assert row(study(files, ["10"]), "table_10").verdict == "the difference is positive"
+
+
+def test_polars_frames_and_dates_saved_in_utc_give_the_same(files):
+    polars = pytest.importorskip("polars")
+    expected = row(study(files, ["10"]), "table_10")
+    frames = {name: polars.from_pandas(frame) for name, frame in files.items()}
+    assert row(study(frames, ["10"]), "table_10").std_error == pytest.approx(expected.std_error)
+
+    def in_utc(frame, column):
+        return frame.assign(**{column: frame[column].dt.tz_localize("Asia/Tokyo").dt.tz_convert("UTC")})
+
+    dated = {"recommendations": "anndats", "cases": "date", "returns": "date"}
+    zoned = {name: in_utc(files[name], column) for name, column in dated.items()}
+    found = row(study(files | zoned, ["10"], timezone="Asia/Tokyo"), "table_10")
+    assert (found.estimate, found.n) == pytest.approx((expected.estimate, expected.n))

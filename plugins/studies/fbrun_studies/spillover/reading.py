@@ -15,12 +15,16 @@ _MOST_LABELS = 12
 
 
 def read_sample(inputs: Inputs, files: Mapping[str, File], design: Design, by: str | None, months: int) -> Sample:
-    cases = _cases(inputs, files, by)
+    cases = _cases(inputs, files, design, by)
     table = inputs.read(files["recommendations"], ["estimid", "ireccd", "anndats"], name="the table of recommendations")
     rows = pd.DataFrame(
-        {"estimid": _folded(table, "estimid"), "date": table.dates("anndats").dates, "code": table.numbers("ireccd")}
+        {
+            "estimid": _folded(table, "estimid"),
+            "date": design.local_days(table, "anndats"),
+            "code": table.numbers("ireccd"),
+        }
     )
-    rows = rows.assign(date=rows.date.dt.normalize(), side=rows.code.map(_SIDES))
+    rows = rows.assign(side=rows.code.map(_SIDES))
     rows["permno"] = _permnos(inputs, table, rows.date, files.get("tickers"))
     ledger, stage = inputs.ledger, table.name
     ledger.start(stage, "rows read", len(rows))
@@ -55,7 +59,7 @@ def read_sample(inputs: Inputs, files: Mapping[str, File], design: Design, by: s
     return Sample(rows[["date", "side", "car"]].assign(**coded), linked, months)
 
 
-def _cases(inputs: Inputs, files: Mapping[str, File], by: str | None) -> pd.DataFrame:
+def _cases(inputs: Inputs, files: Mapping[str, File], design: Design, by: str | None) -> pd.DataFrame:
     table = inputs.read(files["cases"], ["brokerage", "date", "type", *filter(None, [by])], name="the table of cases")
     links = inputs.read(files["links"], ["brokerage", "estimid"], name="the table of links")
     labels = {"type": _folded(table, "type"), "group": None}
@@ -66,7 +70,7 @@ def _cases(inputs: Inputs, files: Mapping[str, File], by: str | None) -> pd.Data
         if (kinds := cases[name].nunique()) > _MOST_LABELS:
             column = (by or "gender") if name == "group" else name
             raise InputError(f"{table.name} has {kinds:,} kinds of {column}, and the limit is {_MOST_LABELS}.")
-    cases["date"] = pd.Series(table.dates("date").dates).dt.normalize()
+    cases["date"] = design.local_days(table, "date")
     pairs = pd.DataFrame({name: _folded(links, name) for name in ("brokerage", "estimid")}).dropna().drop_duplicates()
     inputs.ledger.start("Cases", "rows read", len(cases))
     cases = inputs.ledger.keep(cases, cases.date.notna(), "Cases", "no date")

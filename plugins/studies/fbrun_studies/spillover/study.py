@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-import pandas as pd
 from pydantic import Field
 
 from fbrun import Bench, Exhibit, Study
@@ -34,11 +33,11 @@ _DATES = {"True dates": 0, "A year earlier": -1, "A year later": 1}
 class SpilloverStudy(Design, Study):
     """Do prices react less to a brokerage's analysts after misconduct there? The dissertation's Tables 10-17."""
 
-    recommendations: Path | pd.DataFrame | None = None
-    cases: Path | pd.DataFrame | None = None
-    links: Path | pd.DataFrame | None = None
-    returns: Path | pd.DataFrame | None = None
-    tickers: Path | pd.DataFrame | None = None
+    recommendations: File | None = None
+    cases: File | None = None
+    links: File | None = None
+    returns: File | None = None
+    tickers: File | None = None
     """The IBES-CRSP link, if the recommendations have no permno."""
     market: str | None = "vwretd"
     by: str | None = None

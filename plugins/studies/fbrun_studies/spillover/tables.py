@@ -1,12 +1,12 @@
 """Mean abnormal returns before and after, and their differences."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
-from fbrun import Bench, Estimate, Exhibit, NotApplicable, TextTable, probability, regress, stars, stated, whole
+from fbrun import LEVEL, Bench, Estimate, Exhibit, NotApplicable, TextTable, probability, regress, stars, stated, whole
 from fbrun_studies.journal import Sheet
 
 _EVERY = "all"
@@ -18,42 +18,85 @@ _CLUSTERED = (
 _NOTE = f"Mean abnormal returns. The difference is before less after. {_CLUSTERED}"
 
 
-def before_and_after(bench: Bench, name: str, pairs: pd.DataFrame, quoted: Mapping[str, str] | None) -> Exhibit:
+@dataclass(frozen=True)
+class _Words:
+    """For the verdicts on a difference."""
+
+    weakens: str
+    strengthens: str
+    neither: str
+    hypothesis: str
+
+
+_CHANGE = _Words(
+    "the reaction weakens", "the reaction strengthens", "no change is found", "the reaction does not change"
+)
+
+
+def before_and_after(bench: Bench, name: str, pairs: pd.DataFrame, quoted: Mapping[str, Any] | None) -> Exhibit:
     panel, rows = _panel("", _present(pairs), quoted)
     bench.record(name, rows)
-    return Exhibit(panels=[panel], notes=[_NOTE], findings=list(_findings(rows)))
+    return Exhibit(panels=[panel], notes=[_NOTE], findings=_findings(rows, _CHANGE))
 
 
-def by_group(bench: Bench, name: str, pairs: pd.DataFrame, quoted: Mapping[str, str] | None) -> Exhibit:
+def by_group(bench: Bench, name: str, pairs: pd.DataFrame, quoted: Mapping[str, Any] | None) -> Exhibit:
+    """A change in one group and none in another is no evidence that they differ, so only their difference is judged.
+
+    `quoted` has the published lines of each group.
+    """
     if _present(pairs).group.isna().all():
         raise NotApplicable("The cases have no gender column. Name one to divide them by, with spillover.by.")
-    made = {str(label): _panel(str(label).capitalize(), own, None) for label, own in pairs.groupby("group")}
-    panels, found = (
-        [panel for panel, _ in made.values()],
-        [rows.assign(split=label) for label, (_, rows) in made.items()],
-    )
-    findings = [f"{label.capitalize()}: {text}" for label, (_, rows) in made.items() for text in _findings(rows)]
-    if len(made) == 2:
-        first, second = made
-        both = pairs.dropna(subset="group")
-        panel, rows = _double_differences(
-            f"{first.capitalize()} less {second}", {"Difference": both.assign(flag=(both.group == first) * 1.0)}, quoted
+    pairs, quoted = pairs.dropna(subset="group"), quoted or {}
+    labels, panels, found, findings = sorted(pairs.group.unique()), [], [], []
+    for label in labels:
+        panel, rows = _panel(label.capitalize(), pairs[pairs.group == label], quoted.get(label))
+        panels.append(panel)
+        found.append(rows.assign(split=label, headline=False, verdict=""))
+    for label in sorted(quoted.keys() - set(labels)):
+        sheet = Sheet(f"{label.capitalize()}, as published", _HEADERS, numbered=False)
+        sheet.quote(quoted[label])
+        panels.append(sheet.table())
+
+    compared = labels if len(labels) > 2 else labels[:-1]
+    for label in compared:
+        others = labels[1] if len(labels) == 2 else "the others"
+        title = f"{label.capitalize()} less {others}"
+        words = _Words(
+            f"the reaction weakens more for {label} than for {others}",
+            f"the reaction weakens less for {label} than for {others}",
+            f"no difference is found between {label} and {others}",
+            "the groups change alike",
         )
-        panels, found = [*panels, panel], [*found, rows.assign(split=f"{first} - {second}")]
+        flagged = pairs.assign(flag=(pairs.group == label).astype(float))
+        panel, rows = _double_differences(title, {"Difference": flagged}, words, len(compared))
+        panels.append(panel)
+        found.append(rows.assign(split=f"{label} - {others}"))
+        findings += _findings(rows, words)
+    notes = [_NOTE]
+    if len(compared) > 1:
+        notes.append(f"The p-values of the differences between groups are Bonferroni's, for {len(compared)} groups.")
+    if not compared:
+        findings = [f"Every case here is {labels[0]}, so no groups can be compared."]
     bench.record(name, pd.concat(found))
-    return Exhibit(panels=panels, notes=[_NOTE], findings=findings)
+    return Exhibit(panels=panels, notes=notes, findings=findings)
 
 
 def against_controls(bench: Bench, samples: Mapping[str, tuple[pd.DataFrame, pd.DataFrame]]) -> Exhibit:
     stacked = {
         label: pd.concat([own.assign(flag=1.0), others.assign(flag=0.0)]) for label, (own, others) in samples.items()
     }
-    panel, rows = _double_differences("", stacked, None)
+    panel, rows = _double_differences("", stacked, _CHANGE)
     bench.record("difference_in_differences", rows)
     note = "Before less after for the brokerage, less the same for other brokerages on the same stocks."
-    return Exhibit(
-        panels=[panel], notes=[note, _CLUSTERED], findings=list(_findings(rows[rows.period == next(iter(samples))]))
-    )
+    findings = []
+    for place, label in enumerate(samples):
+        own = rows[rows.period == label]
+        if place == 0:
+            findings += _findings(own, _CHANGE, " beside other brokerages'")
+        else:  # a placebo that fails undermines the finding
+            failed = _findings(own[own.p_value < LEVEL], _CHANGE, " beside other brokerages'")
+            findings += [f"The placebo {label.lower()} fails. {text}" for text in failed]
+    return Exhibit(panels=[panel], notes=[note, _CLUSTERED], findings=findings)
 
 
 def _present(pairs: pd.DataFrame) -> pd.DataFrame:
@@ -77,7 +120,7 @@ def _panel(title: str, pairs: pd.DataFrame, quoted: Mapping[str, str] | None) ->
     for side, kind, own in _cells(pairs, _types(pairs)):
         cell: dict[str, Any] = {"test": side.lower(), "group": kind}
         means = {term: own.car[own.before == value] for term, value in (("before", 1), ("after", 0))}
-        plain, clustered = (_slope(own, ["before"], side, cluster) for cluster in ("iid", "auto"))
+        plain, clustered = (_slope(own, ["before"], side, cluster, _CHANGE) for cluster in ("iid", "auto"))
         cells = [text for cars in means.values() for text in (_decimal(cars.mean()), whole(len(cars)))]
         sheet.line(
             f"{side}s, {kind}",
@@ -94,7 +137,7 @@ def _panel(title: str, pairs: pd.DataFrame, quoted: Mapping[str, str] | None) ->
 
 
 def _double_differences(
-    title: str, samples: Mapping[str, pd.DataFrame], quoted: Mapping[str, str] | None
+    title: str, samples: Mapping[str, pd.DataFrame], words: _Words, comparisons: int = 1
 ) -> tuple[TextTable, pd.DataFrame]:
     """Before less after where `flag` is 1, less the same where it is 0."""
     spans = [label for label in samples for _ in range(2)] if len(samples) > 1 else []
@@ -104,7 +147,7 @@ def _double_differences(
         *(_cells(pairs.assign(both=pairs.flag * pairs.before), types) for pairs in samples.values()), strict=True
     ):
         side, kind, _ = cells[0]
-        slopes = [_slope(own, ["flag", "before", "both"], side, "auto") for _, _, own in cells]
+        slopes = [_slope(own, ["flag", "before", "both"], side, "auto", words, comparisons) for _, _, own in cells]
         sheet.line(
             f"{side}s, {kind}", (text for each in slopes for text in (_starred(each), probability(each.p_value)))
         )
@@ -112,27 +155,37 @@ def _double_differences(
             vars(each) | {"test": side.lower(), "group": kind, "period": label}
             for label, each in zip(samples, slopes, strict=True)
         ]
-    sheet.quote(quoted)
     return sheet.table(), pd.DataFrame(found)
 
 
-def _slope(pairs: pd.DataFrame, regressors: list[str], side: str, cluster: Any) -> Estimate:
+def _slope(
+    pairs: pd.DataFrame, regressors: list[str], side: str, cluster: Any, words: _Words, comparisons: int = 1
+) -> Estimate:
     if pairs.empty:
         return Estimate(spec="clustered", term="difference", status="not_applicable", note="No recommendation.")
     rows = pairs.reset_index(drop=True)
     line = regress(
         rows, "car", regressors, entity="estimid", time="month", cluster=cluster, specs=(), intercept=True
     ).iloc[-1]
-    words = ("the reaction strengthens", "the reaction weakens")[:: 1 if side == "Buy" else -1]
     fields: dict[Any, Any] = dict(line)
-    named = replace(Estimate(**fields), spec="clustered", term="difference", hypothesis="the reaction does not change")
-    return named.judged(*words)
+    found = replace(Estimate(**fields), spec="clustered", term="difference", hypothesis=words.hypothesis)
+    found = replace(found, p_value=min(found.p_value * comparisons, 1))
+    expected_sign = 1 if side == "Buy" else -1
+    if rows.car[rows.before == 1].mean() * expected_sign <= 0:
+        # Prices did not follow the advice before, so there was no reaction to weaken.
+        return found.judged("the difference is negative", "the difference is positive")
+    if side == "Buy":
+        return found.judged(words.strengthens, words.weakens)
+    return found.judged(words.weakens, words.strengthens)
 
 
-def _findings(rows: pd.DataFrame) -> Iterator[str]:
+def _findings(rows: pd.DataFrame, words: _Words, beside: str = "") -> list[str]:
+    findings = []
     for row in rows[rows.headline & (rows.group == _EVERY) & (rows.verdict != "")].to_dict("records"):
-        verdict = str(row["verdict"]).replace("not rejected", "no change is found")
-        yield f"For {row['test']}s, {verdict} ({_decimal(row['estimate'])}, {stated(row['p_value'])})."
+        verdict = str(row["verdict"]).replace("not rejected", words.neither)
+        evidence = f"{_decimal(row['estimate'])}, {stated(row['p_value'])}"
+        findings.append(f"For {row['test']}s{beside}, {verdict} ({evidence}).")
+    return findings
 
 
 def _decimal(value: float) -> str:
