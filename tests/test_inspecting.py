@@ -96,7 +96,7 @@ def test_check_flags_splits_until_their_factor_is_named():
     settings = TABLE | {"given": "analysts", "horizon_column": "horizon", "known_at": "announced"}
     assert not fbrun.check(table, **settings).warnings
     factor = np.where(table.firm.str.endswith("7") & (table.origin < "2004-06"), 2, 1)
-    split = table.assign(analysts=table.analysts * factor, cfacshr=factor)
+    split = table.assign(analysts=table.analysts * factor, actual=table.actual * factor, cfacshr=factor)
     (objection,) = fbrun.check(split.drop(columns="cfacshr"), **settings).objections
     assert "share_factor=COLUMN" in objection
     assert not fbrun.check(split, columns={"share_factor": "cfacshr"}, **settings).warnings

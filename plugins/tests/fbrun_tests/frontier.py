@@ -18,6 +18,7 @@ from fbrun import (
     Regression,
     Sample,
     Series,
+    Sweep,
     number,
     t_test,
 )
@@ -116,7 +117,7 @@ class Frontier(Estimation, EfficiencyTest):
             yield Chart("frontier", caption, plots[start : start + 12], columns=3)
 
 
-def _obstacle(sweep: Sequence[str], best: str, slopes: dict[str, Estimate]) -> str:
+def _obstacle(sweep: Sweep, best: str, slopes: dict[str, Estimate]) -> str:
     """Why the sweep may not span the accurate settings, if it may not."""
     if not sweep.is_ordered:
         return UNORDERED

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from fbrun import EfficiencyTest, Estimate, Floats, Needs, NotApplicable, Sample, regress
+from fbrun import EfficiencyTest, Estimate, Floats, Needs, NotApplicable, Sample, Sweep, regress
 from fbrun_tests.ordering import UNORDERED
 from fbrun_tests.resampling import Cells, Draws, Spec, bootstrapped
 from fbrun_tests.scatters import net_of_effects
@@ -34,7 +34,7 @@ class Trend(EfficiencyTest):
         return Needs(variables=["revision"])
 
     def run(self, sample: Sample) -> Iterator[Estimate]:
-        sweep = next((each for each in sample.sweeps.values() if sample.forecaster in each), ())
+        sweep = next((each for each in sample.sweeps.values() if sample.forecaster in each), Sweep([], False))
         names = [name for name in sweep if name in sample.lineup]
         if len(names) < 2:
             raise NotApplicable("This forecaster is not swept. Add --sweep, as in ridge.penalty=0:1:11.")
