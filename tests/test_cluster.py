@@ -78,3 +78,11 @@ def test_no_scheduler_is_a_clear_error(cli, monkeypatch):
     assert result.exit_code == 2 and f"No Dask scheduler answers at {address}" in result.stderr
     monkeypatch.setattr("fbrun.walk.cluster.find_spec", lambda name: None)
     assert "pip install 'fbrun[dask]'" in cli(f"--scheduler {address}").stderr
+
+
+def test_a_change_in_memory_is_not_lost_on_the_way_to_the_workers(cluster, monkeypatch, capsys):
+    explicit = fbrun.run(history(), forecasters=Ridge(alpha=1e6), **SETTINGS)
+    monkeypatch.setattr(Ridge, "alpha_for", lambda self, rows: 1e6)
+    remote = fbrun.run(history(), forecasters="ridge", scheduler=cluster.scheduler_address, **SETTINGS)
+    assert "not by workers: fbrun_forecasters.linear.Ridge differs" in capsys.readouterr().err
+    assert remote.forecasts.forecast.equals(explicit.forecasts.forecast)

@@ -8,15 +8,16 @@ import json
 import re
 import uuid
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from xxhash import xxh3_128_digest, xxh3_128_hexdigest
 
 from fbrun.caching.code import Code, Unidentifiable
-from fbrun.caching.identity import identify
+from fbrun.caching.identity import Identity, identify
 from fbrun.contracts.forecaster import Forecast, Forecaster
 from fbrun.disk import as_json
 from fbrun.errors import InputError
@@ -27,52 +28,89 @@ _CHECKSUM_BYTES = 16
 _DOUBLE = "<f8"
 
 
+@dataclass(frozen=True)
+class _Entry:
+    """Where one forecaster's windows are kept."""
+
+    model: Forecaster
+    identity: Identity
+    state: str
+    code: Code
+    shelf: Path
+
+
 class Cache:
     def __init__(self, folder: Path | None, models: Mapping[str, Forecaster]) -> None:
         self.folder = folder
         self.uncached: dict[str, str] = {}  # why not, by forecaster
-        self._states: dict[str, str] = {}
-        self._shelves: dict[Path, list[str]] = defaultdict(list)
-        self._code: dict[Path, Code] = {}
-        for name, model in models.items() if folder else ():
+        self._entries: dict[str, _Entry] = {}
+        self._last_loaded: set[str] = set()
+        if not folder:
+            return
+        # The others are quicker to compute than to read.
+        trained = {name: model for name, model in models.items() if model.trains}
+        for (name, model), identity in zip(trained.items(), identify(trained.values()), strict=True):
             try:
-                if folder and model.trains:  # the others are quicker to compute than to read
-                    self._admit(name, model, folder)
+                code = identity.code()
             except Unidentifiable as reason:
                 self.uncached[name] = str(reason)
-
-    def _admit(self, name: str, model: Forecaster, folder: Path) -> None:
-        identity, kind = identify(model), type(model.candidates[0] if isinstance(model, Tuned) else model)
-        version = xxh3_128_hexdigest(as_json(identity.code.versions).encode())
-        shelf = folder / f"{re.sub('[^A-Za-z0-9]', '_', kind.__name__)[:60]}-{version}"
-        self._states[name], self._code[shelf] = identity.state, identity.code
-        self._shelves[shelf].append(name)
+            else:
+                self._entries[name] = _Entry(model, identity, identity.state, code, folder / _shelf_name(model, code))
 
     def load(self, names: set[str], window: Window) -> dict[str, Forecast]:
+        if names != self._last_loaded:  # other forecasters may have run meanwhile
+            self._last_loaded = names
+            self._drop_altered(names)
         found: dict[str, Forecast] = {}
-        for shelf, residents in self._shelves.items():
-            if wanted := names.intersection(residents):
-                kept = _read(shelf, window)
-                found |= {name: kept[self._states[name]] for name in wanted if self._states[name] in kept}
+        for shelf, entries in self._by_shelf(names).items():
+            kept = _read(shelf, window)
+            found |= {name: kept[entry.state] for name, entry in entries.items() if entry.state in kept}
         return found
 
     def save(self, made: Mapping[Window, Mapping[str, Forecast]]) -> None:
-        for shelf, residents in list(self._shelves.items()):
-            if not (names := [name for name in residents if name in next(iter(made.values()))]):
-                continue
+        for shelf, entries in self._by_shelf(next(iter(made.values()))).items():
             try:
-                self._code[shelf].check_unchanged()  # a worker that started late would have read the edit
+                # A worker that started late would have read the edit.
+                next(iter(entries.values())).code.check_unchanged()
+                for entry in entries.values():
+                    entry.identity.files.check_unchanged()
                 for window, forecasts in made.items():
-                    _write(
-                        shelf, window, _read(shelf, window) | {self._states[name]: forecasts[name] for name in names}
-                    )
+                    new = {entry.state: forecasts[name] for name, entry in entries.items()}
+                    _write(shelf, window, _read(shelf, window) | new)
             except Unidentifiable as reason:
-                self.uncached |= dict.fromkeys(self._shelves.pop(shelf), str(reason))
+                for name in entries:
+                    self._drop(name, reason)
             except OSError as error:
                 raise InputError(
                     f"Cannot write to the cache in {shelf.parent}: {error.strerror}. The windows already there "
                     "are kept. Free some space, choose another folder with --cache, or run with --no-cache."
                 ) from error
+
+    def _by_shelf(self, names: Container[str]) -> dict[Path, dict[str, _Entry]]:
+        shelves: dict[Path, dict[str, _Entry]] = defaultdict(dict)
+        for name, entry in self._entries.items():
+            if name in names:
+                shelves[entry.shelf][name] = entry
+        return shelves
+
+    def _drop_altered(self, names: set[str]) -> None:
+        entries = {name: entry for name, entry in self._entries.items() if name in names}
+        identities = identify(entry.model for entry in entries.values())
+        for (name, entry), now in zip(entries.items(), identities, strict=True):
+            try:
+                entry.identity.check_same_code(now)
+            except Unidentifiable as reason:
+                self._drop(name, reason)
+
+    def _drop(self, name: str, reason: Unidentifiable) -> None:
+        del self._entries[name]
+        self.uncached[name] = str(reason)
+
+
+def _shelf_name(model: Forecaster, code: Code) -> str:
+    kind = type(model.candidates[0] if isinstance(model, Tuned) else model)
+    version = xxh3_128_hexdigest(as_json(code.versions).encode())
+    return f"{re.sub('[^A-Za-z0-9]', '_', kind.__name__)[:60]}-{version}"
 
 
 def _read(shelf: Path, window: Window) -> dict[str, Forecast]:

@@ -19,7 +19,8 @@ import fbrun
 
 # A pattern, since parsing a package would slow every run.
 _IMPORT = re.compile(
-    rb"""\bfrom +(\w+)[\w.]* +import\b|(?:^|[:;]) *import +([\w., ]+)|import_module\(\s*["'](\w+)""", re.M
+    rb"""\bfrom +(\w+)[\w.]* +import\b|(?:^|[:;]) *import +([\w., ]+)|(?:import_module|__import__)\(\s*["'](\w+)""",
+    re.M,
 )
 _CORE_ARITHMETIC = ("numpy", "pandas")  # the core's other libraries come before a window's key, or after its fit
 _MOST_BYTES = 200e6
@@ -37,13 +38,30 @@ class Code:
     files: tuple[Path, ...]
 
     def check_unchanged(self) -> None:
-        """After an edit, the disk and this process's memory may hold different code."""
         for path in self.files:
-            with suppress(FileNotFoundError):
-                status = path.stat()
-                if max(status.st_mtime, status.st_ctime) < _STARTED:
-                    continue
-            raise Unidentifiable(f"{path} changed after Python started")
+            if has_changed(path):
+                raise Unidentifiable(f"{path} changed after Python started")
+
+
+def has_changed(path: Path) -> bool:
+    """Since this process started. The disk and its memory may then hold different code."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return True
+    return max(status.st_mtime, status.st_ctime) >= _STARTED
+
+
+def is_library(module: str) -> bool:
+    """Whether a version number says what this module's code is."""
+    package = module.partition(".")[0]
+    return package in sys.stdlib_module_names or bool(_libraries_behind(package))
+
+
+@cache
+def _libraries_behind(package: str) -> list[metadata.Distribution]:
+    owners = _owners(package)
+    return owners if all(map(_has_fixed_versions, owners)) else []
 
 
 @cache
@@ -52,7 +70,7 @@ def code_of(packages: frozenset[str]) -> Code:
     waiting, seen = {*packages, *_CORE_ARITHMETIC}, set(sys.stdlib_module_names)
     while waiting := waiting - seen:
         seen.add(name := waiting.pop())
-        if (owners := _owners(name)) and all(map(_has_fixed_versions, owners)):
+        if owners := _libraries_behind(name):
             for owner in owners:
                 _add_library(owner.name, versions, files)
         elif sources := dict(_sources(name)):

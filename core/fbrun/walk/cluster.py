@@ -14,7 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fbrun.caching.code import Unidentifiable, code_of
-from fbrun.caching.identity import identify
+from fbrun.caching.identity import Identity
 from fbrun.errors import InputError
 
 _Result = TypeVar("_Result")
@@ -37,17 +37,16 @@ def connect(address: str) -> Any:
 
 
 def on_cluster(
-    work: Callable[[int], _Result], tasks: int, address: str, models: Sequence[object], thread_safe: bool
+    work: Callable[[int], _Result], tasks: int, address: str, models: Sequence[Identity], thread_safe: bool
 ) -> Iterator[_Result]:
     """work(0), work(1), ..., as they finish. The data inside `work` travels once to each worker."""
     from distributed import KilledWorker, as_completed
 
     expected: dict[str, str] = {}
     packages: set[str] = set()
-    for model in models:
+    for identity in models:
         with suppress(Unidentifiable):  # a notebook's class travels whole, with its code
-            identity = identify(model)
-            expected |= identity.code.versions
+            expected |= identity.code().versions
             packages |= identity.packages
 
     with connect(address) as client, warnings.catch_warnings():

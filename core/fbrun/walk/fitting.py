@@ -1,8 +1,10 @@
 """Running forecasters over windows, side by side, one thread each."""
 
 import json
-from collections.abc import Hashable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 
 import joblib
@@ -13,8 +15,11 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from fbrun import devices
+from fbrun.caching.identity import being_fitted
+from fbrun.caching.workers import Expectation, WorkerDiffers
 from fbrun.contracts.forecaster import Forecast, Forecaster
 from fbrun.disk import as_json
+from fbrun.errors import printable
 from fbrun.limits import LARGEST_NUMBER
 from fbrun.walk.cluster import on_cluster
 from fbrun.walk.gpus import on_gpus
@@ -22,6 +27,8 @@ from fbrun.walk.window import Window
 
 _WORKER_BYTES = 300e6
 _COPIES_OF_A_WINDOW = 5
+_Finished = tuple[int, list[list[Forecast]]]  # a batch's number, and each of its windows' forecasts
+_Runner = Callable[["_Work"], Iterator[_Finished]]
 
 
 @dataclass(frozen=True)
@@ -40,21 +47,44 @@ def fit(
 ) -> Iterator[list[tuple[Window, list[Forecast]]]]:
     """Batches of windows with each variant's forecasts, as they finish. The latest, and so largest, start first."""
     model = variants[0]
-    batches = _batches(model, windows)[::-1]
-    work = _Work(variants, batches)
+    pending = dict(enumerate(_batches(model, windows)[::-1]))
     gpus = devices.visible_gpus()[: workers.jobs] if model.device == "cuda" else ()
-    count = (workers.jobs or _affordable(windows)) if model.trains and len(batches) > 1 and not gpus else 1
-    backend = {"backend": "threading"} if model.releases_gil else {"backend": "loky", "inner_max_num_threads": 1}
-    with threadpool_limits(1), joblib.parallel_config(**backend):
+    count = (workers.jobs or _affordable(windows)) if model.trains and len(pending) > 1 and not gpus else 1
+
+    def finished(run: _Runner, expected: Expectation | None) -> Iterator[list[tuple[Window, list[Forecast]]]]:
+        numbers = list(pending)
+        for position, results in run(_Work(variants, list(pending.values()), expected)):
+            yield list(zip(pending.pop(numbers[position]), results, strict=True))
+
+    with threadpool_limits(1), being_fitted(variants if model.trains else ()) as identities:
+        # Local processes are stopped by any error, so a second attempt has new ones, with nothing stale in them.
+        attempts: list[_Runner] = []
         if len(gpus) > 1:
-            finished = on_gpus(work, len(batches), gpus)
-        elif workers.scheduler and model.trains and not gpus:
-            finished = on_cluster(work, len(batches), workers.scheduler, variants, model.releases_gil)
-        else:
-            tasks = (joblib.delayed(_fit_batch)(variants, batch, number) for number, batch in enumerate(batches))
-            finished = joblib.Parallel(count, return_as="generator_unordered")(tasks)
-        for number, results in finished:
-            yield list(zip(batches[number], results, strict=True))
+            attempts = [lambda work: on_gpus(work, len(work.batches), gpus)] * 2
+        elif (address := workers.scheduler) and model.trains and not gpus:
+            attempts = [lambda work: on_cluster(work, len(work.batches), address, identities, model.releases_gil)]
+        elif count > 1 and not model.releases_gil:
+            attempts = [partial(_with_joblib, count, backend="loky", inner_max_num_threads=1)] * 2
+
+        difference = None
+        for attempt in attempts:
+            try:
+                yield from finished(attempt, Expectation.of(identities))
+                return
+            except WorkerDiffers as error:
+                difference = error
+        if difference:
+            notice = f"{type(model).__name__} is fitted in this process, not by workers: {difference}."
+            print(printable(notice), file=sys.stderr)
+        yield from finished(partial(_with_joblib, count if model.releases_gil else 1, backend="threading"), None)
+
+
+def _with_joblib(count: int, work: "_Work", **backend: object) -> Iterator[_Finished]:
+    """Each task carries only its own windows."""
+    fit_one = joblib.delayed(_fit_batch)
+    tasks = (fit_one(work.variants, batch, number, work.expected) for number, batch in enumerate(work.batches))
+    with joblib.parallel_config(**backend):
+        yield from joblib.Parallel(count, return_as="generator_unordered")(tasks)
 
 
 def _batches(model: Forecaster, windows: Sequence[Window]) -> list[Sequence[Window]]:
@@ -76,14 +106,17 @@ class _Work:
 
     variants: Sequence[Forecaster]
     batches: Sequence[Sequence[Window]]
+    expected: Expectation | None  # if it is for other processes
 
-    def __call__(self, number: int) -> tuple[int, list[list[Forecast]]]:
-        return _fit_batch(self.variants, self.batches[number], number)
+    def __call__(self, number: int) -> _Finished:
+        return _fit_batch(self.variants, self.batches[number], number, self.expected)
 
 
 def _fit_batch(
-    variants: Sequence[Forecaster], windows: Sequence[Window], number: int
-) -> tuple[int, list[list[Forecast]]]:
+    variants: Sequence[Forecaster], windows: Sequence[Window], number: int, expected: Expectation | None
+) -> _Finished:
+    if expected:
+        expected.check()
     windows = [replace(window, _keeps_missing=variants[0].accepts_missing) for window in windows]
     results = type(variants[0]).forecast_many(variants, windows)
     return number, [
