@@ -111,7 +111,7 @@ def revised(column, change):
     ],
 )
 def test_a_revised_input_or_setting_gets_a_fresh_answer(change):
-    settings = {"frame": revised("rd", lambda value: value), "window": "4y", "min_train": 50}
+    settings = {"frame": revised("rd", lambda value: value), "window": "4y", "min_train": 50, "predictors": "all"}
     settings["forecasters"] = [Everything(), "ridge", "gbm"]
     original, changed = run(**settings), run(**settings | change)
     assert not original.manifest["cache"]["uncached"]
@@ -174,6 +174,7 @@ LINE = "--data firms.parquet --entity firm --time fyend --outcome eps --known-at
 def start(*flags, pause=0):
     environment = os.environ | {"PYTHONPATH": ".", "PAUSE": str(pause), "PYTHONDONTWRITEBYTECODE": "1"}
     line = [sys.executable, "-m", "fbrun", *LINE.split(), "--forecaster", "mine.Model", "--jobs", "1", *flags]
+    line += ["--predictors", "all"]
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on "ignore"
     try:
         return subprocess.Popen(line, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)

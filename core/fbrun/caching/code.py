@@ -19,7 +19,8 @@ import fbrun
 
 # A pattern, since parsing a package would slow every run.
 _IMPORT = re.compile(
-    rb"""\bfrom +(\w+)[\w.]* +import\b|(?:^|[:;]) *import +([\w., ]+)|(?:import_module|__import__)\(\s*["'](\w+)""",
+    rb"""\bfrom +(\w+)[\w.]* +import\b|(?:^|[:;]) *import +([\w., ]+)"""
+    rb"""|(?:import_module|__import__)\(\s*["'](\w+)""",
     re.M,
 )
 _CORE_ARITHMETIC = ("numpy", "pandas")  # the core's other libraries come before a window's key, or after its fit
