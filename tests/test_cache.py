@@ -172,7 +172,8 @@ LINE = "--data firms.parquet --entity firm --time fyend --outcome eps --known-at
 
 
 def start(*flags, pause=0):
-    environment = os.environ | {"PYTHONPATH": ".", "PAUSE": str(pause), "PYTHONDONTWRITEBYTECODE": "1"}
+    path = os.pathsep.join([".", os.environ.get("PYTHONPATH", ".")])
+    environment = os.environ | {"PYTHONPATH": path, "PAUSE": str(pause), "PYTHONDONTWRITEBYTECODE": "1"}
     line = [sys.executable, "-m", "fbrun", *LINE.split(), "--forecaster", "mine.Model", "--jobs", "1", *flags]
     line += ["--predictors", "all"]
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on "ignore"
