@@ -52,7 +52,7 @@ def run(
     started = perf_counter()
     job = prepare(data, forecasters=forecasters, tests=tests, splits=splits, **settings)
     if out is not None:
-        output.check_folder(Path(out), job.data.path)
+        output.check_folder(Path(out), job.data.path, *map(Path, job.data.files))
     with progress_bars(shown=progress) as bars:
         results = execute(job, job.engine(job.data.panel, bars, locate(cache)), started, export_sample)
     if not (results.has_estimates or results.failures):

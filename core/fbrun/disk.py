@@ -7,10 +7,6 @@ import re
 from collections.abc import Container
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -26,13 +22,6 @@ def as_json(value: object, indent: int | None = None) -> str:
     return json.dumps(
         value, indent=indent, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each)
     )
-
-
-def frame_digest(frame: "pd.DataFrame") -> str:
-    import pandas as pd
-
-    rows = pd.util.hash_pandas_object(frame).to_numpy()
-    return hashlib.sha256(repr(list(frame.columns)).encode() + rows.tobytes()).hexdigest()
 
 
 def slug(text: str) -> str:

@@ -13,12 +13,12 @@ from fbrun.contracts.source import Inputs, Source
 from fbrun.data.by_horizon import by_horizon
 from fbrun.data.files import read_table
 from fbrun.data.forecast_table import ForecastTable
-from fbrun.data.frames import as_frame, refuse_nested
+from fbrun.data.frames import as_frame, frame_digest
 from fbrun.data.history import History
 from fbrun.data.names import UsualNames
 from fbrun.data.panel import Panel
 from fbrun.data.table import Table
-from fbrun.disk import file_digest, frame_digest, user_path
+from fbrun.disk import file_digest, user_path
 from fbrun.errors import InputError, suggest
 from fbrun.ledger import Ledger
 from fbrun.selection import Selection
@@ -63,8 +63,6 @@ def load(data: DataChoice, settings: Dataset, selection: Selection, seed: int, d
         data, settings = named.origin, layered(named.settings, settings)
     settings = layered(defaults or Dataset(), settings)
     if isinstance(data, pd.DataFrame):
-        for column, values in data.items():
-            refuse_nested(values, str(column), "the DataFrame")
         return Data(open_panel(Table.of(data, "the DataFrame"), settings, names), frame_digest(data))
     if isinstance(data, Source) or (isinstance(data, str) and data in catalog.entries["source"]):
         (name,) = selection.choose("source", data)

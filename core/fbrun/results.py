@@ -26,6 +26,7 @@ class Results:
     files: Mapping[str, output.Content] = field(default_factory=dict)
     """Further files to save, such as the exported sample."""
     _working_folder: Path = field(default_factory=Path.cwd)  # where the manifest's relative paths start
+    _undrawn: list[str] = field(default_factory=list)
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:
@@ -35,6 +36,11 @@ class Results:
     @property
     def notes(self) -> list[str]:
         return list(self.manifest["notes"])
+
+    @property
+    def warnings(self) -> list[str]:
+        """What looks wrong in the data, but may be real."""
+        return list(self.manifest["warnings"])
 
     @property
     def headlines(self) -> pd.DataFrame:
@@ -53,8 +59,8 @@ class Results:
 
     @property
     def failures(self) -> list[str]:
-        """Why cells crashed, if any did."""
-        return list(self.estimates.note[self.estimates.status == "failed"].unique())
+        """Why cells crashed, if any did; and after saving, why any figure could not be drawn."""
+        return [*self.estimates.note[self.estimates.status == "failed"].unique(), *self._undrawn]
 
     @cached_property
     def report(self) -> Report:
@@ -65,7 +71,8 @@ class Results:
         forecasts = partial(self._forecasts.to_parquet, data=self.manifest["data"]["label"])
         tables: dict[str, output.Content] = {"results.csv": self.estimates, "forecasts.parquet": forecasts}
         inputs = [self._working_folder / path for path in output.inputs_in(self.manifest)]
-        output.write(Path(folder), {**tables, **pages.files(self.report), **self.files}, self.manifest, inputs)
+        report_files, self._undrawn[:] = pages.files(self.report)
+        output.write(Path(folder), {**tables, **report_files, **self.files}, self.manifest, inputs)
 
     def __repr__(self) -> str:
         return terminal.plain(terminal.report_parts(self.report))

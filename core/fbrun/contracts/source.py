@@ -9,9 +9,10 @@ import pandas as pd
 
 from fbrun.contracts.plugin import Plugin
 from fbrun.data.files import configured_table, read_table
+from fbrun.data.frames import frame_digest
 from fbrun.data.headers import Named
 from fbrun.data.table import Table
-from fbrun.disk import file_digest, frame_digest, user_path
+from fbrun.disk import file_digest, user_path
 from fbrun.errors import InputError, suggest
 from fbrun.ledger import Ledger
 from fbrun.settings import Dataset

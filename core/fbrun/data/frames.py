@@ -1,5 +1,6 @@
 """Tables that users pass from Python."""
 
+import hashlib
 from typing import Any
 
 import pandas as pd
@@ -23,6 +24,13 @@ def with_index_as_columns(frame: pd.DataFrame) -> pd.DataFrame:
     """Named levels of the index become columns, unless a column already has that name."""
     levels = [name for name in dict.fromkeys(frame.index.names) if name is not None and name not in frame.columns]
     return frame.reset_index(levels) if levels else frame
+
+
+def frame_digest(frame: pd.DataFrame) -> str:
+    for column, values in frame.items():
+        refuse_nested(values, str(column), "the DataFrame")
+    rows = pd.util.hash_pandas_object(frame).to_numpy()
+    return hashlib.sha256(repr(list(frame.columns)).encode() + rows.tobytes()).hexdigest()
 
 
 def refuse_nested(values: pd.Series, column: str, table: str) -> None:

@@ -26,7 +26,7 @@ from fbrun.selection import Selection
 from fbrun.settings import Dataset
 from fbrun.walk.engine import Engine
 
-READING = {"encoding", "decimal", "date_format"}
+READING = {"encoding", "decimal", "date_format", "missing"}
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from fbrun.options import options_of
 from fbrun.registry import load_catalog
 from fbrun.report.exhibits import Exhibit, Report
 from fbrun.report.layout import attrition_table
+from fbrun.report.rows import summary
 from fbrun.results import Results
 from fbrun.selection import Selection
 from fbrun.settings import Dataset
@@ -111,7 +112,8 @@ def _results(plugin: Study, bench: Bench, exhibits: list[Exhibit], about: dict[s
     own: dict[str, Any] = {"label": labelled(label, simulated), "simulated": simulated, "files": {}}
     data = about_data(bench._data) if has_data else own
     data["files"] |= bench.inputs.files
-    attrition = (bench.panel.ledger if has_data else bench.inputs.ledger).attrition()
+    ledger = bench.panel.ledger if has_data else bench.inputs.ledger
+    attrition = ledger.attrition()
     notes = [
         *(bench._notes() if has_data else bench.inputs.ledger.notes),
         *map(no_effect, request.selection.unused_settings()),
@@ -126,6 +128,7 @@ def _results(plugin: Study, bench: Bench, exhibits: list[Exhibit], about: dict[s
         "grids": {name: {key: each[key] for key in kept} for name, each in bench._manifests.items()},
         "timings": {"total": perf_counter() - started},
         "notes": notes,
+        "warnings": ledger.warnings,
         "rows": attrition.to_dict("records"),
         "details": [each for engine in bench._engines.values() for each in engine.details],
     }
@@ -138,4 +141,5 @@ def _results(plugin: Study, bench: Bench, exhibits: list[Exhibit], about: dict[s
     report = Report(
         plugin.title, str(data["label"]), bool(data["simulated"]), exhibits, setup, notes, plugin.preamble, lost
     )
+    report = replace(report, rows=summary(attrition), warnings=ledger.warnings)
     return Results(estimates, bench._all_forecasts(), attrition, manifest, lambda: report, bench._files)

@@ -9,12 +9,14 @@ from itertools import groupby
 
 import joblib
 import numpy as np
+import pandas as pd
 import psutil
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before thread limits can reach it)
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from fbrun import devices
+from fbrun.alignment import aligned
 from fbrun.caching.identity import being_fitted
 from fbrun.caching.workers import Expectation, WorkerDiffers
 from fbrun.contracts.forecaster import Forecast, Forecaster
@@ -127,7 +129,8 @@ def _fit_batch(
 
 def checked(result: ArrayLike | Forecast, window: Window) -> Forecast:
     forecast = result if isinstance(result, Forecast) else Forecast(result)
-    values, expected = np.asarray(forecast.values, np.float64), window.n_predict
+    expected = window.n_predict
+    values = np.asarray(aligned(forecast.values, pd.RangeIndex(expected), "its forecasts"), np.float64)
     if values.shape not in ((expected,), (expected, 1)):
         raise ValueError(f"it returned shape {values.shape} for the {expected} rows at {window.cutoff:%Y-%m-%d}")
     if (np.abs(values) > LARGEST_NUMBER).any():
