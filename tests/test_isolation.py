@@ -81,7 +81,7 @@ class SortsItsForecasts(fbrun.Forecaster):
 
 def test_forecasts_are_matched_by_their_index():
     forecasts = fbrun.run(history(), forecasters=SortsItsForecasts(), tests="accuracy", **ROLES)
-    assert one(forecasts, term="win_rate").estimate == 0.5
+    assert one(forecasts, term="win_rate").estimate == pytest.approx(0.5)
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,8 @@ def _stands_apart(code: float, values: Floats, records: pd.DataFrame) -> bool:
     is_code, is_usual = values == code, bool(_look_like_codes(np.array([code]))[0])
     # A forecast table repeats each outcome on many rows.
     cells = len(records.loc[is_code, ["entity", "period"]].drop_duplicates()) if is_code.sum() > 1 else 1
-    if not is_usual and cells < 3:
+    is_round = code < 0 or np.log10(code).is_integer() or np.log2(code + 1).is_integer()
+    if not is_usual and not (is_round and cells >= 3):
         return False
     others, counts = np.unique(values[~is_code & ~np.isnan(values)], return_counts=True)
     ordinary = others[~_look_like_codes(others)]
