@@ -82,7 +82,7 @@ def fresh(tmp_path, monkeypatch):
     Path("my_plugin.py").write_text(PLUGIN)
     Path("my_helper.py").write_text("SHIFT = 0")
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr("fbrun.caching.code._STARTED", time.time() + 1)
+    monkeypatch.setattr("fbrun.walk.cache.code._STARTED", time.time() + 1)
 
     def forget():
         for name in ("my_plugin", "my_helper"):

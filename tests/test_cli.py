@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from fbrun.catalog import Catalog
-from fbrun.output import FILES
+from fbrun.config.catalog import Catalog
+from fbrun.report.output import FILES
 from support import ROOT, history, real_data
 
 FIRMS = "--data firms.csv --entity firm --time fyend --outcome eps"

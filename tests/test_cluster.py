@@ -65,7 +65,7 @@ def test_failures_on_workers_are_reported(cluster, tmp_path, monkeypatch):
 
     Path("only_here.py").write_text("from sklearn.dummy import DummyRegressor\nclass Model(DummyRegressor): ...")
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr("fbrun.caching.code._STARTED", time.time() + 1)
+    monkeypatch.setattr("fbrun.walk.cache.code._STARTED", time.time() + 1)
     with pytest.raises(fbrun.InputError, match=r"On a Dask worker, only_here .* Install the same environment"):
         fbrun.run(history(), forecasters="only_here.Model", scheduler=address, **SETTINGS)
 

@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 import fbrun
 import fbrun_valuation
 import leaky
-from fbrun.catalog import Catalog
+from fbrun.config.catalog import Catalog
 from fbrun.testing import check
 
 ENTRIES = Catalog.installed().entries

@@ -11,9 +11,9 @@ import pyreadstat
 import pytest
 
 import fbrun
-from fbrun.data.dates import parse_dates
-from fbrun.data.numbers import parse_numbers
-from fbrun.data.parsing import Unreadable
+from fbrun.data.cells.dates import parse_dates
+from fbrun.data.cells.numbers import parse_numbers
+from fbrun.data.cells.parsing import Unreadable
 from support import HISTORY, history
 
 ODD_NAMES = {"F000": "NA", "F001": "001690", "F002": "12345E10", "F003": "Société"}

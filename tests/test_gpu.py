@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import fbrun
-from fbrun import devices
-from fbrun.catalog import Catalog
+from fbrun.config.catalog import Catalog
+from fbrun.walk import devices
 from fbrun_forecasters import MLP, Boosting, CumlForest, CumlRidge, Forest, Ridge, XGBoosting
 from support import HISTORY, history, one
 from test_forecasters import forecasts, nonlinear

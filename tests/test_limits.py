@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import fbrun
-from fbrun import limits
+from fbrun.base import limits
 from support import HISTORY, ROLES, history
 
 

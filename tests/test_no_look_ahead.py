@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fbrun
-from fbrun.catalog import Catalog
+from fbrun.config.catalog import Catalog
 from fbrun_sources import Simulated
 from support import HISTORY, history
 

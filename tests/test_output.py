@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import fbrun
-from fbrun.output import FILES
+from fbrun.report.output import FILES
 from support import HISTORY, history
 
 LABEL = "=R&D_5% <b> [red]$x$"

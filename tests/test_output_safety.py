@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 import fbrun
-from fbrun import output
+from fbrun.report import output
 from fbrun_events import event_study
 from support import HISTORY, history
 

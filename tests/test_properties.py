@@ -14,7 +14,7 @@ import pytest
 
 import fbrun
 from fbrun.data import calendar
-from fbrun.data.asof import cross_sections
+from fbrun.data.panels.asof import cross_sections
 from support import sample_rows
 
 SEEDS = range(25)

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 import fbrun
-from fbrun.regression import layout
+from fbrun.regression import structure as layout
 from support import clustered_ols, real_data
 
 

@@ -10,6 +10,7 @@ import pytest
 from scipy import optimize
 
 import fbrun
+from fbrun.formatting import starred
 from fbrun_sources import Equilibrium
 from fbrun_studies import SignalModel
 from support import HISTORY, history, one
@@ -48,14 +49,14 @@ def test_the_whole_paper():
     )
     table = made["Table 4"].panels[0]
     assert [line[1] for line in lines(table, "Revision")] == [
-        fbrun.starred(one(alone, spec=spec)) for spec in ("within", "time")
+        starred(one(alone, spec=spec)) for spec in ("within", "time")
     ]
     assert lines(table, "Published: slope") == [["-0.003", "-0.606", "-0.233", "-0.237"]]
     assert {table.cells.iloc[line, 0][:9] for line in table.quoted} == {"Published"}
     assert "-0.606," not in Path("out/results.csv").read_text()
     assert lines(made["Table 3"].panels[0], "Revision") == [
         [
-            fbrun.starred(one(results, grid=grid, test="cg", forecaster=name, spec=spec))
+            starred(one(results, grid=grid, test="cg", forecaster=name, spec=spec))
             for name in ("analysts_mean", "ridge", "gbm", "rf")
         ]
         for grid, spec in (("horizon_1", "within"), ("horizon_1", "time"))

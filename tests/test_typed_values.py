@@ -7,8 +7,8 @@ import pyreadstat
 import pytest
 
 import fbrun
-from fbrun.data.expressions import Formula
-from fbrun.data.files import read_table
+from fbrun.data.files.opening import read_table
+from fbrun.data.formulas.formula import Formula
 from support import ROLES, TABLE, forecast_table, history, one
 
 WALK = {"forecasters": "random_walk", "tests": "accuracy"}

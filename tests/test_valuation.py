@@ -11,6 +11,7 @@ from statsmodels.stats.multitest import multipletests
 
 import fbrun
 import pricing
+from fbrun.formatting import starred
 from fbrun_valuation import CHARACTERISTICS, MODELS, Valuation, icc
 from support import one, real_data
 
@@ -306,5 +307,5 @@ def test_the_study_makes_every_table_with_any_network():
     table = results.report.exhibits[3]
     for panel, grid in zip(table.panels, ("deciles", "trimmed"), strict=True):
         spread = one(results, grid=grid, forecaster="hvz", term="spread_3y")
-        assert fbrun.starred(spread) in panel.cells.iloc[10].to_list()
+        assert starred(spread) in panel.cells.iloc[10].to_list()
     assert "trimmed" in table.panels[1].title and spread.n < spreads.n.iloc[-1]

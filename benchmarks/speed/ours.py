@@ -15,7 +15,7 @@ import pandas as pd
 
 import fbrun
 from contender import Job, Timed, serve
-from fbrun.job import prepare, progress_bars
+from fbrun.runner.job import prepare, progress_bars
 from pricing import valuation_sample
 
 ROLES = {"entity": "firm", "time": "origin", "target": "target", "outcome": "actual", "known_at": "announced"}

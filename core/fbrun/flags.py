@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 from click.core import ParameterSource
 
-from fbrun.errors import printable
+from fbrun.base.messages import printable
 
 if TYPE_CHECKING:
-    from fbrun.results import Results
+    from fbrun.runner.results import Results
 
 _Option = Callable[[Callable[..., Any]], Callable[..., Any]]
 

@@ -12,24 +12,25 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fbrun import estimators
-from fbrun.api import run
-from fbrun.auditing.futures import scrambled
-from fbrun.auditing.movement import CLEAN, Trial, differences
+from fbrun.base.errors import InputError, NotApplicable
 from fbrun.contracts.estimate import Estimate
+from fbrun.contracts.exhibits import Report
 from fbrun.contracts.forecaster import Forecaster
+from fbrun.contracts.groups import Groups
+from fbrun.contracts.options import defaults
 from fbrun.contracts.sample import Sample
-from fbrun.contracts.split import Groups, SampleSplit
+from fbrun.contracts.split import SampleSplit
 from fbrun.contracts.test import EfficiencyTest, Needs
-from fbrun.data.panel import KEY, Panel
-from fbrun.errors import InputError, NotApplicable
-from fbrun.grid import RESULT_KEY, grouped
-from fbrun.job import Job, prepare, progress_bars
-from fbrun.options import defaults
-from fbrun.report.exhibits import Report
-from fbrun.results import Results
-from fbrun.scoring import Scorer
-from fbrun.walk.window import Window
+from fbrun.contracts.window import Window
+from fbrun.data.panels.panel import KEY, Panel
+from fbrun.runner.api import run
+from fbrun.runner.cells import RESULT_KEY, grouped
+from fbrun.runner.job import Job, prepare, progress_bars
+from fbrun.runner.results import Results
+from fbrun.runner.scoring import Scorer
+from fbrun.tools.auditing.futures import scrambled
+from fbrun.tools.auditing.movement import CLEAN, Trial, differences
+from fbrun.walk import estimators
 
 SETTINGS = {"entity": "firm", "time": "period", "outcome": "earnings", "known_at": "filed", "refit": "1q"}
 _PREDICTORS = ("age", "assets", "constant", "earnings", "investment", "price", "rd", "signal")

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal, Self
 from numpy.typing import ArrayLike
 
 from fbrun.contracts.plugin import Plugin
-from fbrun.walk.window import Window
+from fbrun.contracts.window import Window
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from fbrun.arrays import Floats
-from fbrun.contracts.split import Groups
+from fbrun.base.arrays import Floats
+from fbrun.base.errors import NotApplicable
+from fbrun.contracts.groups import Groups
 from fbrun.data import calendar
-from fbrun.data.asof import cross_sections
-from fbrun.data.panel import KEY, VARIABLES, Panel
-from fbrun.errors import NotApplicable
-from fbrun.regression.layout import Shape, layout_of
+from fbrun.data.panels.asof import cross_sections
+from fbrun.data.panels.panel import KEY, VARIABLES, Panel
+from fbrun.data.shape import Shape, shape_of
 
 
 class Sweep(list[str]):
@@ -46,10 +47,10 @@ class Sample:
     _forecasts: Callable[[str, int], pd.DataFrame]
     groups: Groups | None = None
 
-    @property
+    @cached_property
     def shape(self) -> Shape:
         """Only a `panel` has time effects."""
-        return layout_of(self.rows, False, np.ones(len(self.rows), bool)).shape
+        return shape_of(self.rows)[0]
 
     @property
     def effects(self) -> pd.Series:

@@ -7,15 +7,16 @@ from pathlib import Path
 
 import pandas as pd
 
+from fbrun.base.disk import file_digest, user_path
+from fbrun.base.errors import InputError
+from fbrun.base.ledger import Ledger
+from fbrun.base.messages import suggest
+from fbrun.base.settings import Dataset
 from fbrun.contracts.plugin import Plugin
-from fbrun.data.files import configured_table, read_table
+from fbrun.data.files.headers import Named
+from fbrun.data.files.opening import configured_table, read_table
 from fbrun.data.frames import frame_digest
-from fbrun.data.headers import Named
 from fbrun.data.table import Table
-from fbrun.disk import file_digest, user_path
-from fbrun.errors import InputError, suggest
-from fbrun.ledger import Ledger
-from fbrun.settings import Dataset
 
 
 @dataclass(frozen=True)

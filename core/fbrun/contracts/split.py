@@ -1,31 +1,13 @@
 """The SampleSplit contract."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-import pandas as pd
-
+from fbrun.contracts.groups import Groups
 from fbrun.contracts.plugin import Plugin
-
-if TYPE_CHECKING:
-    from fbrun.contracts.sample import Sample
-
-
-@dataclass(frozen=True)
-class Groups:
-    labels: pd.Series
-    """Each row's group, or NaN for none. A categorical sets the groups' order."""
-    characteristic: pd.Series | None = None
-    """A named continuous variable, to interact with each regressor."""
-    contrasts: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-    """Named differences to test, as weights on groups. By default, two groups' difference or all groups' equality."""
-    rows: pd.DataFrame | None = None
-    """The rows that are labelled, if others from `sample.rows_of` stand in for the sample's own."""
+from fbrun.contracts.sample import Sample
 
 
 class SampleSplit(Plugin, ABC):
     @abstractmethod
-    def split(self, sample: "Sample") -> Groups | None:
+    def split(self, sample: Sample) -> Groups | None:
         """Label `sample.rows`, using only what was public at each origin. None leaves the sample whole."""

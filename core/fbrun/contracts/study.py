@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, ClassVar
 
+from fbrun.base.settings import Dataset
 from fbrun.contracts.plugin import Plugin
-from fbrun.settings import Dataset
 
 if TYPE_CHECKING:
-    from fbrun.report.exhibits import Exhibit
-    from fbrun.studying.bench import Bench
+    from fbrun.contracts.exhibits import Exhibit
+    from fbrun.tools.studying.bench import Bench
 
 
 class Study(Plugin, ABC):

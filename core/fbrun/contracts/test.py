@@ -7,12 +7,12 @@ from typing import ClassVar
 
 import pandas as pd
 
+from fbrun.base.errors import NotApplicable
+from fbrun.contracts.charts import Chart
 from fbrun.contracts.estimate import Estimate
+from fbrun.contracts.findings import findings
 from fbrun.contracts.plugin import Plugin
 from fbrun.contracts.sample import Sample
-from fbrun.errors import NotApplicable
-from fbrun.report.charts import Chart
-from fbrun.wording import findings
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fbrun.arrays import Dates, Ints
+from fbrun.base.arrays import Dates, Ints
 
 DATE = np.dtype("datetime64[s]")
 FREQUENCIES = {"monthly": 1, "quarterly": 3, "semiannual": 6, "annual": 12}

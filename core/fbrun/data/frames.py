@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api import types
 
-from fbrun.errors import InputError
+from fbrun.base.errors import InputError
 
 
 def as_frame(data: Any) -> Any:

@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from fbrun.arrays import Floats, Ints
-from fbrun.data.dates import When, look_like_days, parse_dates, typed_dates
+from fbrun.base.arrays import Floats, Ints
+from fbrun.base.errors import InputError, MissingColumn
+from fbrun.base.limits import LARGEST_NUMBER
+from fbrun.base.messages import count, suggest
+from fbrun.data.cells.dates import When, look_like_days, parse_dates, typed_dates
+from fbrun.data.cells.missing import MissingCodes
+from fbrun.data.cells.numbers import parse_numbers, share_of_numbers
+from fbrun.data.cells.parsing import Unreadable
 from fbrun.data.frames import as_frame, refuse_nested, with_index_as_columns
-from fbrun.data.missing import MissingCodes
-from fbrun.data.numbers import parse_numbers, share_of_numbers
-from fbrun.data.parsing import Unreadable
-from fbrun.errors import InputError, count, suggest
-from fbrun.limits import LARGEST_NUMBER
 
 _LONGEST_CODE = 3
 _GLIMPSE = 100  # values
@@ -216,7 +217,7 @@ class Table:
         alike = self._positions.get(name.casefold(), [])
         matches = [position for position in alike if self.columns[position] == name] or alike
         if not matches:
-            raise InputError(f"{self.name} has no column '{name}'. {suggest(name, filter(None, self.columns))}")
+            raise MissingColumn(f"{self.name} has no column '{name}'. {suggest(name, filter(None, self.columns))}")
         if len(matches) > 1:
             raise InputError(f"{self.name} has {len(matches)} columns called '{name}'. Rename all but one.")
         return matches[0]

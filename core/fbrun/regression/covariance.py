@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fbrun.arrays import Floats, Ints
-from fbrun.errors import NotApplicable
+from fbrun.base.arrays import Floats, Ints
+from fbrun.base.errors import NotApplicable
 from fbrun.regression import fixest
 from fbrun.regression.fit import Design, Fit, least_squares
-from fbrun.regression.layout import Effect, Layout
+from fbrun.regression.structure import Effect, Layout
 
 
 @dataclass(frozen=True)

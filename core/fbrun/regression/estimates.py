@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fbrun.arrays import Floats
+from fbrun.base.arrays import Floats
+from fbrun.base.errors import NotApplicable
+from fbrun.base.messages import count
 from fbrun.contracts.estimate import GROUPS_DIFFER, LEVEL, NO_DIFFERENCE, Estimate
-from fbrun.errors import NotApplicable, count
 from fbrun.regression.fit import Design
 from fbrun.regression.inference import Inference
 from fbrun.regression.influence import trimmed

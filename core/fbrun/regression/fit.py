@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fbrun.arrays import Bools, Floats, Ints
-from fbrun.errors import NotApplicable
+from fbrun.base.arrays import Bools, Floats, Ints
+from fbrun.base.errors import NotApplicable
 from fbrun.regression.labels import Labels, TwoWay, not_alone
-from fbrun.regression.layout import Effect, Layout
+from fbrun.regression.structure import Effect, Layout
 
 _COLLINEAR = 1e-7  # the share of a regressor's length that must be its own
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from fbrun.arrays import Floats, Ints
+from fbrun.base.arrays import Floats, Ints
 
 
 def covariance(

@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from fbrun.arrays import Floats
-from fbrun.errors import NotApplicable
+from fbrun.base.arrays import Floats
+from fbrun.base.errors import NotApplicable
 from fbrun.regression.fit import Design, Fit, is_exact, lengths, orthonormal
 from fbrun.regression.labels import Labels, applied
-from fbrun.regression.layout import Layout
+from fbrun.regression.structure import Layout
 
 
 def forward_iv(design: Design, time_effects: bool) -> Fit:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from fbrun.arrays import Floats
+from fbrun.base.arrays import Floats
+from fbrun.base.errors import NotApplicable
 from fbrun.contracts.estimate import LEVEL, Estimate
-from fbrun.errors import NotApplicable
 from fbrun.regression.covariance import Covariance
 from fbrun.regression.fit import Fit, lengths
 from fbrun.regression.jackknife import Jackknife

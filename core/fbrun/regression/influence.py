@@ -4,13 +4,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from fbrun.arrays import Floats, Ints
-from fbrun.errors import NotApplicable
+from fbrun.base.arrays import Floats, Ints
+from fbrun.base.errors import NotApplicable
 from fbrun.regression.fit import Design, Fit, combined
 from fbrun.regression.jackknife import without
 from fbrun.regression.labels import not_alone
-from fbrun.regression.layout import Effect, Layout
 from fbrun.regression.specs import Method
+from fbrun.regression.structure import Effect, Layout
 
 _SHARE = 0.001
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from fbrun.arrays import Floats, Ints
+from fbrun.base.arrays import Floats, Ints
 from fbrun.regression.covariance import Covariance, bartlett
 from fbrun.regression.fit import Fit
 from fbrun.regression.labels import Labels
-from fbrun.regression.layout import Effect, Layout
+from fbrun.regression.structure import Effect, Layout
 
 _SINGULAR = 1e-10
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
-from fbrun.arrays import Bools, Floats, Ints
+from fbrun.base.arrays import Bools, Floats, Ints
 
 _DENSE = 16  # cells for each row, up to which a table is quicker to handle whole
 

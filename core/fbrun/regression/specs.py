@@ -6,13 +6,14 @@ from typing import Literal
 
 import numpy as np
 
-from fbrun.errors import NotApplicable
+from fbrun.base.errors import NotApplicable
+from fbrun.data.shape import Shape
 from fbrun.regression import covariance
 from fbrun.regression.covariance import Covariance
 from fbrun.regression.fit import Design, Fit, least_squares
 from fbrun.regression.forward import forward_iv
 from fbrun.regression.jackknife import jackknives
-from fbrun.regression.layout import Effect, Shape
+from fbrun.regression.structure import Effect
 from fbrun.regression.wild import Wild
 
 Spec = Literal["time", "within", "forward", "pooled", "entity"]

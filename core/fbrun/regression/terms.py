@@ -6,13 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from fbrun.alignment import aligned
-from fbrun.arrays import Bools, Floats
+from fbrun.base.alignment import aligned
+from fbrun.base.arrays import Bools, Floats
+from fbrun.base.errors import InputError
 from fbrun.contracts.estimate import ALL
-from fbrun.errors import InputError
+from fbrun.data.shape import Shape
 from fbrun.regression.fit import Design
-from fbrun.regression.layout import Layout, Shape, layout_of
 from fbrun.regression.specs import Spec
+from fbrun.regression.structure import Layout, layout_of
 
 JOINT = "joint"
 Contrasts = Mapping[str, Mapping[str, float]]

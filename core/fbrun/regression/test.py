@@ -8,16 +8,16 @@ from typing import Annotated
 import pandas as pd
 from pydantic import Field
 
+from fbrun.base.errors import InputError
+from fbrun.base.threads import one_blas_thread
 from fbrun.contracts.estimate import INTERACTION, NO_DIFFERENCE, NOT_REJECTED, Estimate
+from fbrun.contracts.options import configured
 from fbrun.contracts.sample import Sample
 from fbrun.contracts.test import EfficiencyTest
 from fbrun.data.table import Table
-from fbrun.errors import InputError
-from fbrun.options import configured
 from fbrun.regression.estimates import estimates
 from fbrun.regression.specs import AS_PUBLISHED, SPECS, Cluster, Method, Spec
 from fbrun.regression.terms import Contrasts, Regression, Terms
-from fbrun.threads import one_blas_thread
 
 
 @dataclass(frozen=True, kw_only=True)

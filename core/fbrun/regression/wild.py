@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fbrun.arrays import Floats
+from fbrun.base.arrays import Floats
+from fbrun.base.errors import NotApplicable
 from fbrun.contracts.estimate import LEVEL, Estimate
-from fbrun.errors import NotApplicable
 from fbrun.regression.covariance import Covariance, clustered
 from fbrun.regression.fit import Fit
 from fbrun.regression.labels import Labels
-from fbrun.regression.layout import Effect
+from fbrun.regression.structure import Effect
 
 MOST_CLUSTERS = 500
 _DRAWS = 9999

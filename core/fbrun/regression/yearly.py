@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from fbrun.base.errors import NotApplicable
 from fbrun.contracts.estimate import NO_DIFFERENCE, Estimate
 from fbrun.contracts.sample import Sample
 from fbrun.contracts.test import EfficiencyTest, Needs
-from fbrun.errors import NotApplicable
 from fbrun.regression.series import difference, mean_over_time, persistent_mean
 
 _YEARS = range(1000, 3000)

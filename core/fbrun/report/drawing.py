@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from fbrun.report.charts import Chart, Plot, Series
+from fbrun.contracts.charts import Chart, Plot, Series
 
 _STYLE: dict[Any, object] = {
     "svg.fonttype": "none",

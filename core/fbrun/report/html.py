@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fbrun.report.exhibits import Report
+from fbrun.contracts.exhibits import Report
 
 
 def page(report: Report, drawings: Mapping[int, bytes]) -> str:

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from fbrun.disk import slug, unused
-from fbrun.errors import printable
-from fbrun.report.exhibits import Report, TextTable
+from fbrun.base.disk import slug, unused
+from fbrun.base.messages import printable
+from fbrun.contracts.exhibits import Report, TextTable
 
 _LINES_A_PAGE = 56
 _NUMBERED = re.compile(r"Table ([A-Z]*\d+): (.*)")

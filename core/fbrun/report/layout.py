@@ -5,15 +5,15 @@ from typing import Any
 
 import pandas as pd
 
+from fbrun.base.messages import count
+from fbrun.contracts.charts import Chart
 from fbrun.contracts.estimate import ALL, INTERACTION, LEVEL
+from fbrun.contracts.exhibits import Exhibit, Report, attrition_table
 from fbrun.contracts.test import EfficiencyTest
-from fbrun.errors import count
 from fbrun.regression.terms import JOINT
 from fbrun.report import overview
-from fbrun.report.charts import Chart
-from fbrun.report.exhibits import Exhibit, Report, TextTable
 from fbrun.report.sweeps import sweeps
-from fbrun.report.tables import across, down, whole
+from fbrun.report.tables import across, down
 
 Charts = Mapping[tuple[str, str], Sequence[Chart]]  # by test and split
 Findings = Mapping[tuple[str, str], Sequence[str]]
@@ -46,18 +46,6 @@ def lay_out(
         row_counts,
         manifest["warnings"],
     )
-
-
-def attrition_table(attrition: pd.DataFrame) -> TextTable:
-    lost = pd.DataFrame(
-        {
-            "Stage": attrition.stage.mask(attrition.stage.duplicated(), ""),
-            "Step": attrition.step,
-            "Lost": attrition.lost.map(whole).mask(attrition.lost == 0, ""),
-            "Left": attrition.left.map(whole),
-        }
-    )
-    return TextTable("Rows lost at each step", lost, frozenset({"Lost", "Left"}))
 
 
 def _opening(estimates: pd.DataFrame, building: pd.DataFrame) -> Iterator[Exhibit]:

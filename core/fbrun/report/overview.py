@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from fbrun.contracts.charts import Chart, Plot, Series
 from fbrun.contracts.estimate import ALL, NO_DIFFERENCE, NOT_REJECTED
-from fbrun.report.charts import Chart, Plot, Series
 
 _MOST_LINES, _MOST_COLOURS = 60, 10
 

@@ -2,9 +2,9 @@
 
 import logging
 
-from fbrun.disk import slug, unused
+from fbrun.base.disk import slug, unused
+from fbrun.contracts.exhibits import Report
 from fbrun.report import html, latex
-from fbrun.report.exhibits import Report
 
 
 def files(report: Report) -> tuple[dict[str, bytes], list[str]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from fbrun.errors import count
+from fbrun.base.messages import count
 
 _LARGE = 0.25  # of the rows
 _CHOSEN = ("filtered out", "discarded")

@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
+from fbrun.contracts.charts import Chart, Plot, Series
 from fbrun.contracts.estimate import ALL
+from fbrun.contracts.exhibits import Exhibit, TextTable
 from fbrun.contracts.test import EfficiencyTest
-from fbrun.report.charts import Chart, Plot, Series
-from fbrun.report.exhibits import Exhibit, TextTable
-from fbrun.report.tables import WITH_T, starred, whole, with_t
-from fbrun.wording import number
+from fbrun.formatting import number, starred, whole, with_t
+from fbrun.report.tables import WITH_T
 
 
 def sweeps(

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from fbrun.contracts.estimate import ALL
-from fbrun.report.exhibits import TextTable
-from fbrun.wording import number, probability, stars
+from fbrun.contracts.exhibits import TextTable
+from fbrun.formatting import number, probability, starred, whole, with_t
 
 _LABELS = {"forecaster": "Forecaster", "versus": "Versus", "horizon": "Horizon", "group": "Group", "term": "Term"}
 _STARS = "*, ** and *** mark 10%, 5% and 1%."
@@ -113,19 +113,3 @@ def _footnotes(remarks: list[list[str]]) -> tuple[list[str], list[str]]:
 
 def _gist(note: str) -> str:
     return note.partition(":")[0].rstrip(".") + "."
-
-
-def starred(row: Any) -> str:
-    if row is None or row.status != "ok":
-        return ""
-    value = f"F = {row.statistic:.2f}" if pd.isna(row.estimate) and pd.notna(row.statistic) else number(row.estimate)
-    return value + stars(row.p_value)
-
-
-def with_t(row: Any) -> str:
-    has_t = row is not None and pd.notna(row.estimate) and pd.notna(row.statistic)
-    return starred(row) + (f" ({row.statistic:.2f})" if has_t else "")
-
-
-def whole(value: Any) -> str:
-    return "" if pd.isna(value) else f"{int(value):,}"

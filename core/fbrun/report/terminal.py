@@ -7,8 +7,8 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from fbrun.errors import printable
-from fbrun.report.exhibits import Report, TextTable
+from fbrun.base.messages import printable
+from fbrun.contracts.exhibits import Report, TextTable
 
 _UNLIMITED = 1000
 Parts = Iterable[RenderableType]

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fbrun.arrays import Bools, Floats, Ints
+from fbrun.base.arrays import Bools, Floats, Ints
+from fbrun.base.messages import count
+from fbrun.base.settings import Dataset
+from fbrun.contracts.window import Limits, Window, widened
 from fbrun.data import calendar
-from fbrun.data.panel import Panel
-from fbrun.errors import count
-from fbrun.settings import Dataset
-from fbrun.walk.store import Extent
-from fbrun.walk.window import Limits, Window, widened
-from fbrun.wording import number
+from fbrun.data.panels.panel import Panel
+from fbrun.data.store import Extent
+from fbrun.formatting import number
 
 _WORST = 3
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fbrun.arrays import Bools
-from fbrun.settings import Dataset
-from fbrun.walk.scaling import Standardized
-from fbrun.walk.window import Window
+from fbrun.base.arrays import Bools
+from fbrun.base.settings import Dataset
+from fbrun.contracts.standardized import Standardized
+from fbrun.contracts.window import Window
 
 
 def chosen_columns(window: Window, dataset: Dataset) -> Bools:

@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fbrun.caching.code import Unidentifiable, code_of
-from fbrun.caching.identity import Identity
-from fbrun.errors import InputError
+from fbrun.base.errors import InputError
+from fbrun.walk.cache.code import Unidentifiable, code_of
+from fbrun.walk.cache.identity import Identity
 
 _Result = TypeVar("_Result")
 _CONNECTING_SECONDS = 10

@@ -12,21 +12,23 @@ import numpy as np
 import pandas as pd
 from rich.progress import Progress
 
-from fbrun.arrays import Floats, Ints
-from fbrun.caching.cache import Cache
+from fbrun.base.arrays import Floats, Ints
+from fbrun.base.errors import InputError, NotApplicable
+from fbrun.base.limits import in_memory
+from fbrun.base.messages import count
 from fbrun.contracts.forecaster import Forecast, Forecaster
+from fbrun.contracts.window import Window
 from fbrun.data import calendar
-from fbrun.data.panel import KEY, Panel
-from fbrun.errors import InputError, NotApplicable, count
-from fbrun.limits import in_memory
+from fbrun.data.panels.panel import KEY, Panel
+from fbrun.data.store import Features
 from fbrun.walk.bounds import Tally, bounded
+from fbrun.walk.cache.shelves import Cache
+from fbrun.walk.calling import execution
 from fbrun.walk.choosing import chosen_columns, holding_others
 from fbrun.walk.filling import filled_features
-from fbrun.walk.fitting import Workers, execution, fit
+from fbrun.walk.fitting import Workers, fit
 from fbrun.walk.schedule import anchored, schedule
-from fbrun.walk.store import Features
 from fbrun.walk.tuning import Tuned
-from fbrun.walk.window import Window
 
 NO_AUTHOR = -1
 _Roles = tuple[str, ...] | None  # a model's own inputs, or else the run's predictors

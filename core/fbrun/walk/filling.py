@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from fbrun.arrays import Bools, Floats, Ints
+from fbrun.base.arrays import Bools, Floats, Ints
+from fbrun.base.limits import MOST_PREDICTORS, at_most, in_memory
+from fbrun.base.settings import months
+from fbrun.base.threads import in_threads
 from fbrun.data import calendar
-from fbrun.data.asof import cross_sections
-from fbrun.data.panel import Panel
-from fbrun.limits import MOST_PREDICTORS, at_most, in_memory
-from fbrun.settings import months
-from fbrun.threads import in_threads
-from fbrun.walk.store import Features
+from fbrun.data.panels.asof import cross_sections
+from fbrun.data.panels.panel import Panel
+from fbrun.data.store import Features
 
 _COLUMNS_AT_ONCE = 8  # a cache line of each row
 

@@ -1,31 +1,25 @@
 """Running forecasters over windows, side by side, one thread each."""
 
-import json
 import sys
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 
 import joblib
-import numpy as np
-import pandas as pd
 import psutil
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before thread limits can reach it)
-from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from fbrun import devices
-from fbrun.alignment import aligned
-from fbrun.caching.identity import being_fitted
-from fbrun.caching.workers import Expectation, WorkerDiffers
+from fbrun.base.messages import printable
 from fbrun.contracts.forecaster import Forecast, Forecaster
-from fbrun.disk import as_json
-from fbrun.errors import printable
-from fbrun.limits import LARGEST_NUMBER
+from fbrun.contracts.window import Window
+from fbrun.walk import devices
+from fbrun.walk.cache.identity import being_fitted
+from fbrun.walk.cache.workers import Expectation, WorkerDiffers
+from fbrun.walk.calling import checked
 from fbrun.walk.cluster import on_cluster
 from fbrun.walk.gpus import on_gpus
-from fbrun.walk.window import Window
 
 _WORKER_BYTES = 300e6
 _COPIES_OF_A_WINDOW = 5
@@ -37,11 +31,6 @@ _Runner = Callable[["_Work"], Iterator[_Finished]]
 class Workers:
     jobs: int | None = None
     scheduler: str | None = None  # a Dask scheduler's address
-
-
-def execution(model: Forecaster) -> Hashable:
-    """Forecasters that agree on this can be fitted together."""
-    return type(model), model.device, model.accepts_missing, model.releases_gil, model.windows_at_once
 
 
 def fit(
@@ -125,17 +114,3 @@ def _fit_batch(
         [checked(forecast, window) for _, forecast in zip(variants, forecasts, strict=True)]
         for window, forecasts in zip(windows, results, strict=True)
     ]
-
-
-def checked(result: ArrayLike | Forecast, window: Window) -> Forecast:
-    forecast = result if isinstance(result, Forecast) else Forecast(result)
-    expected = window.n_predict
-    values = np.asarray(aligned(forecast.values, pd.RangeIndex(expected), "its forecasts"), np.float64)
-    if values.shape not in ((expected,), (expected, 1)):
-        raise ValueError(f"it returned shape {values.shape} for the {expected} rows at {window.cutoff:%Y-%m-%d}")
-    if (np.abs(values) > LARGEST_NUMBER).any():
-        raise ValueError(
-            f"it returned an infinite forecast, or one beyond {LARGEST_NUMBER:g}, at {window.cutoff:%Y-%m-%d}"
-        )
-    # As the cache would return them, so that a repeated run gives the same.
-    return Forecast(values.ravel(), json.loads(as_json(dict(forecast.details))) if forecast.details else {})

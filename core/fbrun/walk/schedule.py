@@ -7,12 +7,12 @@ from itertools import groupby, pairwise
 import numpy as np
 import pandas as pd
 
-from fbrun.arrays import Dates, Ints
+from fbrun.base.arrays import Dates, Ints
+from fbrun.base.settings import Dataset, months
+from fbrun.contracts.window import Limits, Window
 from fbrun.data import calendar
-from fbrun.data.panel import Panel
-from fbrun.settings import Dataset, months
-from fbrun.walk.store import Cohort, Features, Store
-from fbrun.walk.window import Limits, Window
+from fbrun.data.panels.panel import Panel
+from fbrun.data.store import Cohort, Features, Store
 
 
 def schedule(panel: Panel, rows: pd.DataFrame, features: Features, feature_row: Ints, seed: int) -> list[Window]:

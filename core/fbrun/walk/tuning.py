@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from fbrun.arrays import Floats
+from fbrun.base.arrays import Floats
 from fbrun.contracts.forecaster import BatchForecaster, Forecast, Forecaster
-from fbrun.walk.fitting import checked, execution
-from fbrun.walk.window import Window
+from fbrun.contracts.window import Window
+from fbrun.walk.calling import checked, execution
 
 if TYPE_CHECKING:
-    from fbrun.data.panel import Panel
+    from fbrun.data.panels.panel import Panel
 
 VALIDATION_SHARE = 0.2
 

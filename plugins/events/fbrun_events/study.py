@@ -10,23 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from fbrun import (
-    LEVEL,
-    Bench,
-    Chart,
-    Estimate,
-    Exhibit,
-    InputError,
-    Plot,
-    Series,
-    Study,
-    Table,
-    TextTable,
-    probability,
-    stars,
-    stated,
-    whole,
-)
+from fbrun import LEVEL, Bench, Chart, Estimate, Exhibit, InputError, Plot, Series, Study, Table, TextTable
+from fbrun.formatting import probability, stars, stated, whole
 from fbrun_events.abnormal import Abnormal
 from fbrun_events.choices import File
 from fbrun_events.columns import column_for, identifiers, names_for

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fbrun import EfficiencyTest, TextTable, number, starred, whole, with_adjusted_p_values
+from fbrun import EfficiencyTest, TextTable, with_adjusted_p_values
+from fbrun.formatting import number, starred, whole
 from fbrun_tests import CoibionGorodnichenko
 
 STATISTICS = {"mean": "Mean", "sd": "SD", "p25": "P25", "median": "Median", "p75": "P75", "min": "Min", "max": "Max"}

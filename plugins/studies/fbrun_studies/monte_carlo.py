@@ -7,7 +7,8 @@ from typing import Annotated
 import pandas as pd
 from pydantic import Field
 
-from fbrun import Bench, Exhibit, NotApplicable, Study, number
+from fbrun import Bench, Exhibit, NotApplicable, Study
+from fbrun.formatting import number
 from fbrun_forecasters import Ridge
 from fbrun_studies.journal import Sheet, published
 

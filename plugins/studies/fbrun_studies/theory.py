@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from fbrun import Bench, Chart, Exhibit, Plot, Series, Study, number
+from fbrun import Bench, Chart, Exhibit, Plot, Series, Study
+from fbrun.formatting import number
 from fbrun_forecasters import Ridge
 from fbrun_studies.journal import Sheet, published
 from fbrun_studies.signal_model import SignalModel

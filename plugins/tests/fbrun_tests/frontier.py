@@ -19,9 +19,9 @@ from fbrun import (
     Sample,
     Series,
     Sweep,
-    number,
     t_test,
 )
+from fbrun.formatting import number
 from fbrun_tests.cells import cells
 from fbrun_tests.cg import error_on_revision
 from fbrun_tests.ordering import UNORDERED

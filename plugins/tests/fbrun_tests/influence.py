@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import pandas as pd
 from pydantic import Field
 
-from fbrun import EfficiencyTest, Estimate, Estimation, Needs, NotApplicable, Sample, number
+from fbrun import EfficiencyTest, Estimate, Estimation, Needs, NotApplicable, Sample
+from fbrun.formatting import number
 from fbrun_tests.cells import cells
 from fbrun_tests.cg import error_on_revision
 from fbrun_tests.scatters import net_of_effects

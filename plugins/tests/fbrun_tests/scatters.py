@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from fbrun import Chart, Plot, Sample, Series, number
+from fbrun import Chart, Plot, Sample, Series
+from fbrun.formatting import number
 
 _BINS, _FEWEST_IN_A_BIN, _MOST_PLOTS = 20, 5, 12
 

@@ -3,7 +3,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from fbrun import EfficiencyTest, Estimate, Needs, Sample, number
+from fbrun import EfficiencyTest, Estimate, Needs, Sample
+from fbrun.formatting import number
 from fbrun_valuation.inputs import Valued
 from fbrun_valuation.models import COMPOSITE, MODELS
 

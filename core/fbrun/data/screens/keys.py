@@ -6,9 +6,9 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
+from fbrun.base.messages import count, some_of
 from fbrun.data import calendar
-from fbrun.data.panel import Panel
-from fbrun.errors import count, some_of
+from fbrun.data.panels.panel import Panel
 
 _A_YEAR = 12
 

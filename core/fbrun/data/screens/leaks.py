@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fbrun.arrays import Bools, Floats
+from fbrun.base.arrays import Bools, Floats
+from fbrun.base.messages import count
 from fbrun.data import calendar
-from fbrun.data.panel import Panel
-from fbrun.errors import count
+from fbrun.data.panels.panel import Panel
 
 _FEWEST_ROWS, _MOST_ROWS = 30, 5000
 _COLUMNS_AT_ONCE = 200

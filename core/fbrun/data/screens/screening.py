@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterable
 
-from fbrun.data.panel import Panel
+from fbrun.base.errors import InputError
+from fbrun.base.settings import NO_COLUMN
+from fbrun.data.panels.panel import Panel
 from fbrun.data.screens import keys, leaks, share_factors, values
-from fbrun.errors import InputError
-from fbrun.settings import NO_COLUMN
 
 
 def screen_data(panel: Panel, horizons: Collection[int], from_source: bool) -> None:

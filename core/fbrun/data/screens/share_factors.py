@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fbrun.arrays import Floats, Ints
+from fbrun.base.arrays import Floats, Ints
+from fbrun.base.messages import count
+from fbrun.base.settings import NO_COLUMN
 from fbrun.data import calendar
-from fbrun.data.panel import Panel
-from fbrun.errors import count
-from fbrun.settings import NO_COLUMN
-from fbrun.wording import number
+from fbrun.data.panels.panel import Panel
+from fbrun.formatting import number
 
 _SPLITS = np.log([2, 3, 4, 5, 10])
 _BAND = 0.05  # around a split's ratio, in logs

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fbrun.arrays import Floats, Ints
-from fbrun.data.panel import Panel
-from fbrun.errors import count
-from fbrun.wording import number
+from fbrun.base.arrays import Floats, Ints
+from fbrun.base.messages import count
+from fbrun.data.panels.panel import Panel
+from fbrun.formatting import number
 
 WILD_SPANS = 100
 _SAMPLE = 20_000

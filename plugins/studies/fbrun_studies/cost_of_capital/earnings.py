@@ -6,7 +6,8 @@ from itertools import product
 
 import pandas as pd
 
-from fbrun import Exhibit, NotApplicable, TextTable, Yearly, whole
+from fbrun import Exhibit, NotApplicable, TextTable, Yearly
+from fbrun.formatting import whole
 from fbrun_studies.cost_of_capital.grids import MEDIANS, QUALITY, Among, Grids
 from fbrun_studies.journal import STATISTICS, T_NOTE, Sheet, correlations, findings, findings_of, pick, value, where
 from fbrun_tests import Encompassing

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fbrun import Exhibit, NotApplicable, attrition_table, number, regress, whole
+from fbrun import Exhibit, NotApplicable, attrition_table, regress
+from fbrun.formatting import number, whole
 from fbrun_studies.journal import T_NOTE, Sheet, findings, pick, value, where
 from fbrun_studies.regularization.columns import SPECS_NOTE, slopes
 from fbrun_studies.regularization.grids import Grids

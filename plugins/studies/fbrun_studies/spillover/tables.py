@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from fbrun import LEVEL, Bench, Estimate, Exhibit, NotApplicable, TextTable, probability, regress, stars, stated, whole
+from fbrun import LEVEL, Bench, Estimate, Exhibit, NotApplicable, TextTable, regress
+from fbrun.formatting import probability, stars, stated, whole
 from fbrun_studies.journal import Sheet
 
 _EVERY = "all"

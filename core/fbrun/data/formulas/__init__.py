@@ -1,0 +1,1 @@
+"""The formulas of --derive, --filter and --discard."""

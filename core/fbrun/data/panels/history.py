@@ -1,0 +1,44 @@
+"""A history: one row for each entity and period, from which the next periods are forecast."""
+
+import pandas as pd
+
+from fbrun.base.errors import InputError
+from fbrun.data import calendar
+from fbrun.data.panels.clocks import on_one_clock
+from fbrun.data.panels.panel import RESTATEMENT, Panel
+
+
+class History(Panel):
+    def _read(self, records: pd.DataFrame) -> pd.DataFrame:
+        if self.dataset.known_at:
+            (known_at,) = on_one_clock(self.table, [self.dataset.known_at])
+            records = records.assign(known_at=known_at[records.row])
+        records = self._with_periods(records, self.time_column)
+        records = self._keep(records, records.known_at.notna(), f"no {self.dataset.known_at}")
+        names = [self.dataset.entity, self.time_column, self.dataset.author]
+        records = self._unique(records, ["entity", "period", "author"], names)
+        records = self._filtered(records.assign(origin=records.known_at))
+        latest = records.groupby(["entity", "origin"]).period.transform("max")
+        records = records.assign(superseded=records.period < latest)
+        return records.sort_values(["origin", "entity", "period"], ignore_index=True)
+
+    def _rows_at(self, horizon: int) -> pd.DataFrame:
+        if horizon < 1:
+            raise InputError(f"A history is forecast at horizons from 1 up, not at {horizon}. Change --horizon.")
+        rows = self.records
+        targets = rows.period + horizon * self.step
+        outcomes = self.outcomes_at(rows, targets)
+        return rows.assign(
+            target=calendar.month_end(targets),
+            horizon=horizon,
+            actual=outcomes.actual,
+            known_at=outcomes.known_at,
+            last_outcome=rows.value,
+            **{name: outcomes[name] for name in RESTATEMENT if name in outcomes},
+        )
+
+    def inputs(self, horizon: int) -> pd.DataFrame:
+        return self.records
+
+    def row_when_public(self, rows: pd.DataFrame) -> pd.Series:
+        return self.outcomes_at(rows, calendar.month_of(rows.target)).row

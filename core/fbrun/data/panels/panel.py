@@ -1,0 +1,296 @@
+"""The panel: which forecasts can be made, about what, and when each outcome became public."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from copy import copy
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from fbrun.base.arrays import Floats
+from fbrun.base.errors import InputError, NotApplicable
+from fbrun.base.ledger import Ledger
+from fbrun.base.settings import NO_COLUMN, Dataset
+from fbrun.data import calendar
+from fbrun.data.files.opening import configured_table
+from fbrun.data.formulas.formula import Formula
+from fbrun.data.panels.names import UsualNames
+from fbrun.data.panels.periods import Dated, read_periods
+from fbrun.data.panels.predictors import Predictors, choose_predictors
+from fbrun.data.panels.publication import Assumption
+from fbrun.data.panels.repeats import Repeats
+from fbrun.data.table import Table
+
+KEY = ["entity", "origin", "target"]
+ORDER = ["origin", "entity", "target", "author"]
+RESTATEMENT = ["restated", "restated_at"]  # only where --duplicates last found an outcome that was filed again
+SINGLE_SERIES = "series"
+VARIABLES = ("forecast", "revision", "last_error", "last_outcome", "refitting")  # known at the origin
+
+
+class Panel(ABC):
+    """What a history and a forecast table have in common.
+
+    `rows(horizon)` has the columns entity, author, origin, target, horizon, actual, known_at, last_outcome,
+    share_factor, and row: the position in `table` of what was known at the origin. Entities and authors are
+    codes in alphabetical order, and rows are sorted, so nothing depends on the order of the file.
+    """
+
+    step: int  # months in a period
+    dated: Dated | None
+    unfiltered: pd.DataFrame  # each valid row's entity, period, origin, outcome (value) and its date (known_at)
+    records: pd.DataFrame  # those that pass the filters, in order of origin
+
+    def __init__(self, table: Table, dataset: Dataset, ledger: Ledger, names: UsualNames) -> None:
+        if not len(table):
+            raise InputError(f"{table.name} has no rows below its header. Export the data again.")
+        assert dataset.time and dataset.outcome
+        self.table, self.dataset, self.ledger, self.names = table, dataset, ledger, names
+        self.time_column, self.outcome_column = dataset.time, dataset.outcome
+        self._rows: dict[int, pd.DataFrame] = {}
+        self._reads: dict[str, set[str]] = {}
+        self.screened: set[object] = set()
+        configured_table(table, dataset.named_columns(), dataset)
+        ledger.start(table.name, "rows read", len(table))
+        self._discard_and_derive()
+        table = self.table
+        self.given = {name: table.numbers(name) for name in (*dataset.given, *dataset.also_given)}
+        entities, self.entities = self._codes(dataset.entity, SINGLE_SERIES)
+        authors, self.authors = self._codes(dataset.author, "")
+        records = pd.DataFrame({"row": np.arange(len(table)), "entity": entities, "author": authors})
+        records["value"] = table.numbers(dataset.outcome)
+        factor = self.numbers("share_factor") if self.has("share_factor") else np.ones(len(table))
+        records["share_factor"] = np.where(factor > 0, factor, np.nan)
+        records = self._keep(records, records.entity >= 0, f"no {dataset.entity}")
+        self.records = self._read(self._keep(records, records.author >= 0, f"no {dataset.author}"))
+
+    @abstractmethod
+    def _read(self, records: pd.DataFrame) -> pd.DataFrame: ...
+
+    @abstractmethod
+    def _rows_at(self, horizon: int) -> pd.DataFrame: ...
+
+    @abstractmethod
+    def inputs(self, horizon: int) -> pd.DataFrame:
+        """The records that hold this horizon's predictors, one for each thing that a model forecasts from."""
+
+    @abstractmethod
+    def row_when_public(self, rows: pd.DataFrame) -> pd.Series:
+        """The position in `table` of what was known once each row's outcome was out, or NaN."""
+
+    @cached_property
+    def chosen_predictors(self) -> Predictors:
+        return choose_predictors(self)
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        return self.chosen_predictors.names
+
+    def rows(self, horizon: int) -> pd.DataFrame:
+        if horizon not in self._rows:
+            rows, stage = self._rows_at(horizon), f"horizon {horizon}"
+            self.ledger.start(stage, "possible forecasts", len(rows))
+            public = rows.known_at <= rows.origin
+            rows = self.ledger.keep(rows, ~public, stage, "outcome already public at the origin")
+            rows = self.ledger.keep(rows, ~rows.superseded, stage, "a later period was made public the same day")
+            columns = [*KEY, "author", "horizon", "actual", "known_at", "last_outcome", "share_factor", "row"]
+            columns += [name for name in RESTATEMENT if name in rows]
+            self._rows[horizon] = rows[columns].sort_values(ORDER, ignore_index=True)
+        return self._rows[horizon].copy(deep=False)
+
+    def outcomes_at(self, rows: pd.DataFrame, periods: ArrayLike) -> pd.DataFrame:
+        """Each row's entity's outcome in a period: value as stated, actual on the row's share basis, known_at."""
+        found = self._outcomes.reindex(pd.MultiIndex.from_arrays([rows.entity, np.asarray(periods)])).set_index(
+            rows.index
+        )
+        rebasing = rows.share_factor / found.share_factor
+        if "restated" in found:
+            found["restated"] *= rebasing
+        return found.assign(actual=found.value * rebasing)
+
+    @cached_property
+    def _outcomes(self) -> pd.DataFrame:
+        # Filters choose origins only. Were outcomes filtered too, the future would select the sample.
+        key = ["entity", "period"]
+        stated_first = self.unfiltered.sort_values("value", key=pd.Series.isna, kind="stable")
+        outcomes = stated_first.drop_duplicates(key).set_index(key)
+        return outcomes.filter(["value", "share_factor", "known_at", "row", *RESTATEMENT])
+
+    def hint_at_horizons(self) -> str:
+        if "horizon" not in self.records:
+            return ""
+        return f" Its horizons are {', '.join(map(str, np.unique(self.records.horizon)[:20]))}: see --horizon."
+
+    def has(self, role: str) -> bool:
+        column = self.dataset.columns.get(role, role)
+        if column == NO_COLUMN:
+            return False
+        if self.table.has(column):
+            return True
+        if close := get_close_matches(role, self.dataset.columns, cutoff=0.9):  # an optional role would just go unused
+            raise InputError(f"--column names the role '{close[0]}'. Did you mean '{role}'?")
+        return False
+
+    def column(self, role: str) -> str:
+        """The column that plays a role, or that has this name. It must be known at the origin."""
+        if not self.has(role):
+            raise NotApplicable(f"The data has no '{role}' column. Name one with --column {role}=COLUMN.")
+        name = self.table.find(self.dataset.columns.get(role, role))
+        self.refuse_if_later(name)
+        return name
+
+    def is_later(self, column: str) -> bool:
+        """Whether a column, or one that it is derived from, became known only after the origin."""
+        return any(source in self._later_columns for source in self.sources_of(column))
+
+    def refuse_if_later(self, column: str) -> None:
+        for source in self.sources_of(column):
+            if source in self._later_columns:
+                derived = "" if source == column else f"is derived from '{source}', which "
+                raise InputError(
+                    f"'{column}' {derived}is not known at the origin: it {self._later_columns[source]}. Using it "
+                    "would be look-ahead, so choose another column."
+                )
+
+    def sources_of(self, column: str) -> list[str]:
+        """The column, and all that it is derived from."""
+        return [column, *(source for read in sorted(self._reads.get(column, ())) for source in self.sources_of(read))]
+
+    @cached_property
+    def realized_roles(self) -> dict[str, str]:
+        """The columns that play a role which some plugin defines as realized later, each with that role."""
+        found: dict[str, str] = {}
+        for role in self.names.of("realized"):
+            player = self.dataset.columns.get(role, role)
+            if player != NO_COLUMN:
+                found |= {self.table.find(name): role for name in (role, player) if self.table.has(name)}
+        return found
+
+    @cached_property
+    def _later_columns(self) -> dict[str, str]:
+        """Each with the reason."""
+        dataset, outcome = self.dataset, self.table.find(self.outcome_column)
+        later = {
+            column: f"plays the role {role}, which is realized later (if it does not, say --column {role}={NO_COLUMN})"
+            for column, role in self.realized_roles.items()
+            if column != outcome
+        }
+        later |= {self.table.find(name): "is --realized later" for name in dataset.realized}
+        if dataset.target:
+            later[outcome] = "holds the target's outcome"
+        if dataset.target and dataset.known_at:
+            later[self.table.find(dataset.known_at)] = "dates the target's outcome"
+        return later
+
+    @cached_property
+    def share_factor_columns(self) -> list[str]:
+        """The one that was named, and any with a vendor's name for one."""
+        named = [self.column("share_factor")] if self.has("share_factor") else []
+        return list(dict.fromkeys([*named, *self.names.among(self.table.distinct_columns, "share_factor")]))
+
+    def never_changes(self, values: pd.Series) -> bool:
+        """Within any entity. There is a value for each record."""
+        return bool(values.groupby(self.records.entity.to_numpy()).nunique().max() <= 1)
+
+    def require(self, name: str) -> str:
+        """Like `column`, for one that the user named, whose absence is therefore a mistake."""
+        self.table.find(self.dataset.columns.get(name, name))
+        return self.column(name)
+
+    def require_numbers(self, names: Sequence[str]) -> None:
+        for name in names:
+            if name not in VARIABLES:
+                self.numbers(self.require(name))
+
+    def numbers(self, role: str) -> Floats:
+        return self.table.numbers(self.column(role))
+
+    def realized(self, role: str) -> Floats:
+        """A column of what happened after each origin."""
+        if not self.has(role):
+            raise NotApplicable(f"The data has no '{role}' column. Name one with --column {role}=COLUMN.")
+        name = self.table.find(self.dataset.columns.get(role, role))
+        if not self.is_later(name):
+            raise InputError(f"'{name}' is read as known only later. Keep it from the models with --realized {name}.")
+        return self.table.numbers(name)
+
+    def with_predictors(self, predictors: Sequence[str]) -> Self:
+        other = copy(self)
+        other.dataset = self.dataset.model_copy(
+            update={"predictors": tuple(predictors), "best_filled": None, "max_correlation": None}
+        )
+        vars(other).pop("chosen_predictors", None)
+        return other
+
+    @cached_property
+    def frequency(self) -> str:
+        return next(name for name, step in calendar.FREQUENCIES.items() if step == self.step)
+
+    def _discard_and_derive(self) -> None:
+        for text in self.dataset.discard:
+            kept = np.flatnonzero(np.nan_to_num(Formula(text, self.table).values) == 0)
+            self.ledger.lose(self.table.name, f"discarded: {text}", len(self.table) - len(kept), len(kept))
+            self.table = self.table.select(kept)
+        for name, text in self.dataset.derive.items():
+            if self.table.has(name):
+                raise InputError(f"{self.table.name} already has a column '{name}'. Derive under another name.")
+            formula = Formula(text, self.table)
+            self.table.add(name, formula.values)
+            self._reads[name] = formula.columns
+
+    def _filtered(self, records: pd.DataFrame) -> pd.DataFrame:
+        self.unfiltered = records
+        for text in self.dataset.filters:
+            formula = Formula(text, self.table)
+            for column in filter(self.is_later, sorted(formula.columns)):
+                raise InputError(
+                    f"The filter '{text}' uses {column}, which is not known at the origin, and selecting on it "
+                    "biases the tests. To remove faulty records regardless, use --discard."
+                )
+            passed = np.nan_to_num(formula.values)[records.row] != 0
+            records = self._keep(records, pd.Series(passed, records.index), f"filtered out: {text}")
+        return records
+
+    def _codes(self, column: str | None, default: str) -> tuple[np.ndarray, np.ndarray]:
+        if column is None:
+            return np.zeros(len(self.table), np.int64), np.array([default], object)
+        codes, names = pd.factorize(self.table.text(column), sort=True)
+        return codes, names.to_numpy(object)
+
+    def _keep(self, records: pd.DataFrame, wanted: pd.Series, reason: str) -> pd.DataFrame:
+        kept = self.ledger.keep(records, wanted, self.table.name, reason)
+        if kept.empty:
+            raise InputError(f"No row of {self.table.name} is left. The last ones went for: {reason}.")
+        return kept
+
+    def _with_periods(self, records: pd.DataFrame, column: str) -> pd.DataFrame:
+        """Add the period (a month number) that each outcome is for; and known_at, unless the records have it."""
+        when = self.table.dates(column)
+        records = records.assign(stated=when.dates[records.row])
+        records = self._keep(records, records.stated.notna(), f"no {column}")
+        periods = read_periods(records, when.span, column, self.dataset, self.ledger)
+        self.step, self.dated = periods.step, periods.dated
+        records = records.assign(period=periods.last_months)
+        if self.dataset.known_at:
+            early = (records.known_at.dt.normalize() < records.stated.dt.normalize()) & periods.are_exact
+            return self._keep(records, ~early, f"{self.dataset.known_at} is before the period ended")
+        known_at, lag = Assumption(records, column, self.table, self.dataset, self.names, self.ledger).known_at()
+        if lag != self.dataset.lag:
+            self.dataset = self.dataset.model_copy(update={"lag": lag})
+        return records.assign(known_at=known_at)
+
+    def _unique(self, records: pd.DataFrame, key: list[str], columns: Sequence[str | None]) -> pd.DataFrame:
+        named = [name for name in columns if name]
+        return Repeats(records, key, named, self.table, self.dataset, self.ledger).resolved()
+
+
+def as_last_stated(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows to be scored, with any outcome that was filed again at its last value and date."""
+    if "restated" not in rows:
+        return rows
+    latest = {"actual": rows.restated.fillna(rows.actual), "known_at": rows.restated_at.fillna(rows.known_at)}
+    return rows.assign(**latest).drop(columns=RESTATEMENT)

@@ -1,0 +1,165 @@
+"""Rows that share a key: saying why they do, or keeping one of each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from fbrun.base.errors import InputError
+from fbrun.base.ledger import Ledger
+from fbrun.base.messages import count
+from fbrun.base.settings import Dataset
+from fbrun.data.table import Table
+
+_EXAMPLES = 3
+_KEYS_TO_STUDY, _COLUMNS_TO_STUDY = 2000, 200
+_FEW_COLLISIONS = 0.05  # of the rows, such as those around a changed year end
+
+
+@dataclass(frozen=True)
+class _Distinction:
+    """A column whose values differ among the rows of one key."""
+
+    column: str
+    values: list[str]
+    is_finer_than_entity: bool
+
+
+@dataclass
+class Repeats:
+    """`records` have a row, the key, the period's `stated` date, known_at, value and share_factor."""
+
+    records: pd.DataFrame
+    key: list[str]
+    key_columns: list[str]  # as the user named them
+    table: Table
+    dataset: Dataset
+    ledger: Ledger
+
+    def resolved(self) -> pd.DataFrame:
+        if not self.records.duplicated(self.key).any():
+            return self.records
+        self._refuse_shorter_periods()
+        if self.dataset.duplicates == "refuse":
+            raise InputError(f"{self._described()} {self._advice()}")
+
+        keep, order = self.dataset.duplicates, ["known_at", "stated", "row"]
+        # Whichever is kept, forecasts start from what came out first. A later filing must not undo the past.
+        ordered = self.records.sort_values(order, ascending=[True, keep == "first", keep == "first"])
+        chosen = ~ordered.duplicated(self.key)
+        ties = int((ordered.duplicated([*self.key, "known_at", "stated"], keep=False) & chosen).sum())
+        if ties:
+            self._refuse_mixed_series(ordered[chosen], ties)
+            self.ledger.note(f"For {count(ties, 'repeated key')} the dates tie, so the file's {keep} row was kept.")
+        kept = self.ledger.keep(ordered, chosen, self.table.name, f"repeated key; kept the {keep}")
+        if keep == "first":
+            return kept
+        return self._with_restatements(kept, self.records.sort_values(order, na_position="first"))
+
+    def _with_restatements(self, kept: pd.DataFrame, by_date: pd.DataFrame) -> pd.DataFrame:
+        stated = by_date.dropna(subset="value").drop_duplicates(self.key, keep="last")
+        last = kept[self.key].merge(stated, how="left", on=self.key).set_axis(kept.index)
+        value = last.value * (kept.share_factor / last.share_factor)
+        is_restated = (last.known_at > kept.known_at) & (value != kept.value)
+        if not is_restated.any():
+            return kept
+        self.ledger.note(
+            f"Outcomes that were filed again with another value: {is_restated.sum():,}. Forecasts are scored against "
+            "the last value. Models see the first, as they would have at the time."
+        )
+        return kept.assign(restated=value.where(is_restated), restated_at=last.known_at.where(is_restated))
+
+    @cached_property
+    def _repeated(self) -> pd.DataFrame:
+        return self.records[self.records.duplicated(self.key, keep=False)]
+
+    def _refuse_shorter_periods(self) -> None:
+        """Keeping one of each would drop whole periods."""
+        distinct = self._repeated.drop_duplicates([*self.key, "stated"])
+        collisions = distinct[distinct.duplicated(self.key, keep=False)]
+        if collisions.duplicated(self.key).sum() > max(_FEW_COLLISIONS * len(self.records), 5):
+            _, first = next(iter(collisions.groupby(self.key, sort=False)))
+            days = " and ".join(first.stated.head(2).dt.strftime("%Y-%m-%d"))
+            raise InputError(
+                f"{self.table.name} has {count(len(collisions), 'row')} with different dates that are nearest to one "
+                f"month end, such as {days} at {self.table.where(first.row.to_numpy()[:2])}. Periods must be months "
+                "or longer. If they are, date each by its last day. If not, aggregate them to months."
+            )
+
+    def _refuse_mixed_series(self, kept: pd.DataFrame, ties: int) -> None:
+        """In a long file, the order of the rows would choose among revenue, assets and so on."""
+        found = self._distinction
+        if found is None or found.is_finer_than_entity or 2 * ties < len(kept) or self.table.holds_days(found.column):
+            return
+        labels = self.table.text(found.column).iloc[kept.row].dropna().unique()
+        if len(labels) > 1:
+            raise InputError(f"--duplicates would mix several values of {found.column}. {self._advice()}")
+        self.ledger.warn(f"--duplicates kept only the rows whose {found.column} is '{labels[0]}'.")
+
+    def _described(self) -> str:
+        groups = self._repeated.groupby(self.key, sort=False).row
+        texts = [self.table.text(name) for name in self.key_columns]
+        examples = []
+        for _, rows in islice(groups, _EXAMPLES):
+            values = ", ".join(text[rows.iloc[0]].removesuffix(" 00:00:00") for text in texts)
+            examples.append(f"({values}) at {self.table.where(rows.to_numpy()[:2])}")
+        if groups.ngroups > _EXAMPLES:
+            examples.append("and more")
+        keys = count(groups.ngroups, f"repeated ({', '.join(self.key_columns)}) key")
+        return f"{self.table.name} has {keys}: {'; '.join(examples)}. Dates count as their nearest month end."
+
+    def _advice(self) -> str:
+        found, keep_one = self._distinction, "keep one row of each with --duplicates first|last."
+        if found is None:
+            author = ", name the --author" if self.dataset.target and not self.dataset.author else ""
+            return f"Choose an --entity column that is unique within a period{author}, or {keep_one}"
+        apart = f"The column '{found.column}' tells them apart ({', '.join(found.values[:5])})."
+        if self.table.holds_days(found.column):
+            return f"{apart} If it dates publication, add --known-at {found.column} and {keep_one}"
+        if found.is_finer_than_entity or not self.dataset.entity:
+            advice = f"If it says what is forecast, use --entity {found.column}."
+        elif self.dataset.target and not self.dataset.author:
+            advice = f"If it says who made the forecast, add --author {found.column}."
+        else:
+            advice = ""
+        if not found.is_finer_than_entity:
+            formula = f"`{found.column}`" if not found.column.isidentifier() else found.column
+            advice += f' To use one of its values, discard the rest: --discard "{formula} != {found.values[0]!r}".'
+        if 2 * len(self._repeated) < len(self.records):
+            advice += f" If the rows are copies or corrections, {keep_one}"
+        return f"{apart} {advice.strip()}"
+
+    @cached_property
+    def _distinction(self) -> _Distinction | None:
+        """The column of labels that leaves the fewest repeats, if it leaves under half of them."""
+        groups = self._repeated.groupby(self.key, sort=False).ngroup()
+        rows = self._repeated[groups < _KEYS_TO_STUDY]
+        some, keys = self.table.select(rows.row.to_numpy()), groups[rows.index].to_numpy()
+        roles = [*self.key_columns, self.dataset.outcome, self.dataset.known_at, *self.dataset.given]
+        taken = {some.find(name) for name in roles if name}
+        candidates = []
+        for column in [name for name in some.distinct_columns if name not in taken][:_COLUMNS_TO_STUDY]:
+            try:
+                labels = some.text(column)
+            except InputError:  # it holds lists
+                continue
+            if some.is_numeric(column) and not some.holds_days(column) and not _are_codes(labels, keys):
+                continue
+            left = int(pd.DataFrame({"key": keys, "label": labels}).duplicated().sum())
+            candidates.append((left, labels.nunique(), column))
+        if not candidates:
+            return None
+        left, _, column = min(candidates)
+        if 2 * left > len(rows) - len(np.unique(keys)):
+            return None
+        labels = some.text(column)
+        owners = pd.Series(rows.entity.to_numpy()).groupby(labels).nunique()
+        is_finer = rows.entity.nunique() > 1 and owners.max() == 1
+        return _Distinction(column, list(labels.dropna().unique()), bool(is_finer))
+
+
+def _are_codes(numbers: pd.Series, keys: np.ndarray) -> bool:
+    """Whole numbers that recur, where amounts would differ in nearly every row."""
+    return bool(numbers.dropna().str.fullmatch(r"\d+").all()) and numbers.nunique() <= max(len(keys) / 3, 2)

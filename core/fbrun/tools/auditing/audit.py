@@ -1,0 +1,111 @@
+"""`fbrun.audit`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from rich.console import RenderableType
+
+from fbrun.base.errors import InputError
+from fbrun.config.selection import Choices
+from fbrun.contracts.exhibits import TextTable
+from fbrun.data.cells.dates import read_date
+from fbrun.data.panels.panel import KEY
+from fbrun.data.screens import leaks, screening
+from fbrun.report import terminal
+from fbrun.runner.job import prepare, progress_bars
+from fbrun.runner.loading import DataChoice
+from fbrun.tools.auditing import movement
+
+_SUSPECTS = ["column", "horizon", "outcome", "rows", "evidence"]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Audit:
+    data: str
+    movements: pd.DataFrame
+    """For each forecaster, date and other future: how many earlier forecasts moved."""
+    suspects: pd.DataFrame
+    """Columns and forecasts that look like outcomes not yet public."""
+    notes: list[str]
+
+    @property
+    def passed(self) -> bool:
+        return self.suspects.empty and bool((self.movements.verdict == movement.CLEAN).all())
+
+    def parts(self) -> Iterator[RenderableType]:
+        moves = self.movements.assign(
+            date=pd.to_datetime(self.movements.date).dt.strftime("%Y-%m-%d").fillna(""),
+            largest=self.movements.largest.map(lambda value: "" if pd.isna(value) else f"{value:.2g}"),
+        )
+        in_units = "Largest: the biggest move, in standard deviations of the forecasts."
+        advice = "Check when each became public. Lag it, or leave it out of --predictors."
+        tables = [
+            _text("Do forecasts up to a date move when the future changes?", moves, in_units),
+            _text("Columns that look like an outcome not yet public at the origin", self.suspects, advice),
+        ]
+        verdict = "Passed: no forecast moved, and no column looks like a leak." if self.passed else "FAILED: see above."
+        yield from terminal.lines([f"Data: {self.data}"], "bold")
+        yield from terminal.lines(self.notes, "dim")
+        for table in tables:
+            yield from terminal.table_parts(table) if len(table.cells) else ()
+        yield from terminal.lines(["", verdict], "bold")
+
+    def __repr__(self) -> str:
+        return terminal.plain(self.parts())
+
+
+def _text(title: str, rows: pd.DataFrame, note: str) -> TextTable:
+    cells = rows.astype("str").rename(columns=str.capitalize)
+    return TextTable(title, cells, frozenset({"Compared", "Moved", "Largest", "Rows"}), [note])
+
+
+def audit(
+    data: DataChoice = None,
+    *,
+    forecasters: Choices = None,
+    at: Sequence[Any] | str = (),
+    progress: bool = False,
+    **settings: Any,
+) -> Audit:
+    """Look for look-ahead in data and forecasters. It takes the arguments of `run` that shape forecasts.
+
+    Everything after each date in `at` is scrambled, then deleted, and earlier forecasts are compared.
+    """
+    dates = [pd.Timestamp(read_date(str(each), "--at").dates[0]) for each in ([at] if isinstance(at, str) else at)]
+    job = prepare(data, forecasters=forecasters, **settings)
+    panel, horizons = job.data.panel, job.plan.horizons
+    if all(panel.rows(horizon).empty for horizon in horizons):
+        raise InputError(f"There is no forecast to audit at these horizons.{panel.hint_at_horizons()}")
+    first, last = panel.records.origin.min(), pd.concat([panel.records.origin, panel.records.known_at]).max()
+    if not all(first <= date < last for date in dates):
+        raise InputError(f"--at needs a past and a future. Choose from {first:%Y-%m-%d} to before {last:%Y-%m-%d}.")
+    screening.screen_data(panel, horizons, from_source=job.data.source is not None)
+    screening.stop_at_objections(panel)
+    with progress_bars(shown=progress) as bars:
+        trial = movement.Trial(job, bars)
+        movements = pd.DataFrame(trial.movements(dates or trial.dates()), columns=movement.COLUMNS)
+    screening.screen_codes(panel, from_source=job.data.source is not None)
+    screening.stop_at_objections(panel)
+    flagged = [vars(suspect) for horizon in horizons for suspect in _suspects(trial, horizon)]
+    notes = [*job.selection.catalog.problems, *job.selection.notes, *panel.ledger.warnings]
+    if trial.engine.predictors:
+        notes.append(f"Predictors: {', '.join(trial.engine.predictors)}.")
+    if given := [name for name in job.lineup if name in panel.given]:
+        notes.append(f"Given forecasts cannot be remade, so they are only screened for leaks: {', '.join(given)}.")
+    movements = movements.sort_values("forecaster", key=lambda names: names.map(job.lineup.index), kind="stable")
+    return Audit(job.data.label, movements.reset_index(drop=True), pd.DataFrame(flagged, columns=_SUSPECTS), notes)
+
+
+def _suspects(trial: movement.Trial, horizon: int) -> list[leaks.Suspect]:
+    panel = trial.job.data.panel
+    rows = leaks.sampled_rows(panel, horizon)
+    predictors = trial.engine.predictors or (panel.predictors if panel.dataset.predictors else ())
+    found = list(leaks.suspects_among(panel, horizon, [name for name in predictors if name not in panel.given]))
+    # A model that reads its answers from elsewhere does not move either, but it is too good.
+    key = pd.MultiIndex.from_frame(rows.assign(entity=panel.entities[rows.entity])[["horizon", *KEY]])
+    columns = {name: values[rows.row] for name, values in panel.given.items()}
+    for name, forecasts in trial.baseline.items():
+        columns[f"the forecasts of {name}"] = forecasts.reindex(key).to_numpy()
+    return found + leaks.suspects(panel, rows, columns)

@@ -1,0 +1,271 @@
+"""`fbrun.init`: a registry entry for a file, with its columns' roles proposed."""
+
+import os
+import re
+import tomllib
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fbrun.base.disk import user_path
+from fbrun.base.errors import InputError
+from fbrun.base.settings import OWN_PAST, Dataset, checked
+from fbrun.config.catalog import Catalog
+from fbrun.config.registry import FILE_NAME, load_catalog
+from fbrun.data.calendar import nearest_month
+from fbrun.data.files.opening import read_table
+from fbrun.data.panels.names import UsualNames
+from fbrun.data.panels.predictors import reason_to_leave_out
+from fbrun.data.screens import leaks, screening
+from fbrun.data.table import Table
+from fbrun.runner.loading import open_panel
+from fbrun.tools.inspecting.toml import Entry, section
+
+_WORDS = {  # that mark a role within a longer heading, such as "Target quarter"
+    "origin": {"origin", "made", "issued", "survey", "vintage", "forecast"},
+    "target": {"target", "for"},
+    "known_at": {"announced", "filed", "published", "released", "release"},
+    "outcome": {"actual", "actuals", "outcome", "outturn", "realized", "realised"},
+    "given": {"forecast", "forecasts", "nowcast", "prediction", "predicted", "consensus", "estimate", "ahead"},
+    "horizon_column": {"horizon", "ahead"},
+}
+_NO_ROLE = {"error", "errors", "revision", "lag", "lagged", "last", "previous"}
+_MEANINGS = {
+    "entity": "who is forecast",
+    "time": "the period",
+    "target": "the period that is forecast",
+    "outcome": "the realized value",
+    "known_at": "when the outcome became public",
+    "given": "forecasts made elsewhere",
+    "author": "who made them",
+    "horizon_column": "in periods",
+}
+_IF_ABSENT = {
+    "entity": "none is needed for a single series",
+    "known_at": "name it if there is one. Otherwise outcomes count as public `lag` after their period",
+    "target": "name it if the rows are forecasts. `time` is then when each was made",
+}
+
+
+def init(file: str | Path, *, registry: str | Path | None = None, **settings: Any) -> str:
+    """Add a dataset for `file` to the registry, which is created if need be, and return the text added.
+
+    `settings` are those of `Dataset`. Roles that they leave out are proposed from the columns' names and contents.
+    """
+    if isinstance(file, pd.DataFrame):
+        raise InputError("init writes a registry entry for a file. Save the DataFrame, or give its roles to run.")
+    path, home, stated = user_path(file), Path(registry or FILE_NAME), checked(Dataset, settings)
+    if not path.is_file():
+        raise InputError(f"'{file}' is not a file. Check the path.")
+    catalog = load_catalog(home) if home.exists() else Catalog.installed()
+    name = re.sub(r"\W+", "_", path.name.partition(".")[0], flags=re.ASCII).strip("_") or "data"
+    name += "_file" * (name in {"all", *catalog.entries["source"]})
+    if name in catalog.datasets:
+        raise InputError(f"{home} already has a dataset '{name}'. Edit it, or name another file with --registry.")
+
+    table = read_table(path, stated.named_columns(), stated)
+    names = UsualNames(catalog.aliases)
+    entries = _Proposal(table, names, stated.model_dump(exclude_unset=True)).entries()
+    text = "# Proposed by `fbrun init`. Read it through, then run `fbrun check`.\n"
+    text += section(f"datasets.{name}", [Entry("file", _relative(path, home.parent)), *entries])
+    existing = home.read_text("utf-8-sig") if home.exists() else ""
+    if "default" not in tomllib.loads(existing).get("grids", {}):
+        text += "\n" + section("grids.default", [Entry("data", name, "so that `fbrun` needs no --data")])
+    try:
+        tomllib.loads(f"{existing}\n{text}")
+        with home.open("a", encoding="utf-8") as output:
+            output.write("\n" * bool(existing) + text)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot add to {home}: {error}. Name another file with --registry.") from error
+    return text
+
+
+def _relative(path: Path, folder: Path) -> str:
+    with suppress(ValueError):  # on another drive
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    return path.resolve().as_posix()
+
+
+class _Proposal:
+    def __init__(self, table: Table, names: UsualNames, stated: dict[str, Any]) -> None:
+        if not len(table):
+            raise InputError(f"{table.name} has no rows below its header. Export the data again.")
+        self.table, self.names, self.roles, self.doubts = table, names, dict(stated), dict[str, str]()
+        self.columns = table.distinct_columns
+
+    def entries(self) -> list[Entry]:
+        self._propose_dates()
+        is_table = "target" in self.roles
+        self._take("outcome", self._named("outcome", self._numbers))
+        if is_table:
+            self._take("author", self._named("author", self.columns))
+            self._take("horizon_column", list(filter(self._is_whole, self._named("horizon_column", self._numbers))))
+        given = self._free(self._named("given", self._numbers))
+        if is_table and given:
+            self.roles.setdefault("given", given)
+        elif is_table and "given" not in self.roles:
+            self.doubts["given"] = "name their columns, to test them"
+        self._propose_entity()
+        if "outcome" not in self.roles:
+            self.doubts["outcome"] = f"CHOOSE ONE of {', '.join(self._free(self._numbers)[:12]) or 'your columns'}"
+
+        meanings = _MEANINGS | ({"time": "when the forecast was made"} if is_table else {})
+        entries = [
+            Entry(role, self.roles.get(role), f"{meaning}{': ' * bool(remark)}{remark}")
+            for role, meaning in meanings.items()
+            if (remark := self.doubts.get(role, _IF_ABSENT.get(role, "") * (role not in self.roles)))
+            or role in self.roles
+        ]
+        entries += [Entry(key, value) for key, value in self.roles.items() if key not in meanings]
+        default = "needed to train a model" if is_table else "by default, only the outcome's past"
+        predictors, objections = self._screened()
+        others: dict[str, tuple[Any, str]] = {
+            "predictors": (predictors, f"keep only what was public at the origin; {default}"),
+            "lag": ("3m", "used if there is no known_at"),
+            "window": ("expanding", 'or a span, such as "10y"'),
+        }
+        if given and not is_table and not self.roles.keys() & {"ahead", "earlier"}:
+            by_horizon = {_horizon_in(name, place): name for place, name in enumerate(given, start=1)}
+            others = {
+                "ahead": (by_horizon, "CHOOSE this if they are forecasts, by horizon, made in the row's period"),
+                "earlier": (by_horizon, "or this if they were made earlier, for the row's period"),
+            } | others
+        entries += [Entry(key, *other, active=False) for key, other in others.items() if key not in self.roles]
+        return entries + [Entry("", None, f"SETTLE THIS: {text}") for text in objections]
+
+    def _screened(self) -> tuple[list[str], list[str]]:
+        """The columns that could be predictors, and what would stop a run, by the rules of a run."""
+        never = [*self.names.among(self.columns, "realized"), *self.names.among(self.columns, "share_factor")]
+        never += self.roles.get("realized", ())
+        candidates = [name for name in self._free(self._numbers) if name not in never]
+        own_past = [] if "target" in self.roles else [OWN_PAST]
+        if "outcome" not in self.roles:
+            return own_past + candidates, []
+        try:
+            whole = self.table.select(np.arange(len(self.table)))
+            panel = open_panel(whole, checked(Dataset, self.roles), self.names)
+            horizon = int(panel.records.horizon.mode()[0]) if panel.dataset.target else 1
+            screening.screen_data(panel, [horizon], from_source=False)
+        except InputError as error:
+            return own_past + candidates, [str(error)]
+        usable = []
+        for name in candidates:
+            with suppress(InputError):  # it has stray text
+                if not reason_to_leave_out(panel, name):
+                    usable.append(name)
+        leaking = {suspect.column for suspect in leaks.suspects_among(panel, horizon, usable)}
+        return own_past + [name for name in usable if name not in leaking], panel.ledger.objections
+
+    def _propose_dates(self) -> None:
+        dates = self._dates
+        origins = self._named("origin", dates)
+        if "target" in self.roles or (origins and set(self._named("target", dates)) - set(origins)):
+            self._take("time", origins)
+            self._take("target", self._named("target", dates))
+        self._take("known_at", self._named("known_at", dates))
+        self._take("time", self._named("time", dates))
+        if "time" not in self.roles:
+            self._take("time", dates)
+            self.doubts["time"] = "A GUESS, the first column of dates"
+        if "time" not in self.roles:
+            raise InputError(
+                f"No column of {self.table.name} holds dates such as 2015-12-31, 2015Q4 or 2015. Name the column "
+                "with --time."
+            )
+        for role in ("time", "target", "known_at"):
+            if role in self.roles:
+                self.table.dates(self.roles[role])  # refuses those that read two ways
+        if "known_at" not in self.roles:
+            self._take("known_at", list(filter(self._follows_the_period, self._free(dates))))
+            self.doubts |= {"known_at": "A GUESS, since it follows the period"} if "known_at" in self.roles else {}
+
+    def _period(self) -> str:
+        return str(self.roles.get("target", self.roles["time"]))
+
+    def _follows_the_period(self, name: str) -> bool:
+        with suppress(InputError):
+            when = self.table.dates(name)
+            later = (when.dates > self.table.dates(self._period()).dates)[~np.isnat(when.dates)]
+            return not when.span and bool(later.mean() > 0.95)
+        return False
+
+    def _propose_entity(self) -> None:
+        """The first identifier that makes each row's key unique, or else the one that comes closest."""
+        others = [self.roles[role] for role in ("time", "author") if self.roles.get(role) not in (None, self._period())]
+        key = [pd.Series(nearest_month(self.table.dates(self._period()).dates)), *map(self.table.text, others)]
+
+        def repeats(*names: str) -> int:
+            return int(pd.concat([*key, *map(self.table.text, names)], axis=1, ignore_index=True).duplicated().sum())
+
+        if "entity" in self.roles or not repeats():
+            return
+        labels = [name for name in self.columns if name not in (*self._numbers, *self._dates)]
+        named = self._named("entity", self.columns)
+        counts = {
+            name: repeats(name)
+            for name in self._free(named or [*labels[:5], *filter(self._is_whole, self._numbers[:5])])
+        }
+        if not counts:
+            self.doubts["entity"] = "CHOOSE ONE, since periods repeat"
+            return
+        self.roles["entity"] = best = min(counts, key=counts.__getitem__)
+        if counts[best]:
+            self.doubts["entity"] = f"{counts[best]:,} ROWS REPEAT A KEY; `fbrun check` says why"
+        elif not named:
+            self.doubts["entity"] = "A GUESS, the first column that tells a period's rows apart"
+
+    def _take(self, role: str, candidates: Sequence[str]) -> None:
+        if role not in self.roles and (free := self._free(candidates)):
+            self.roles[role] = free[0]
+
+    def _free(self, names: Sequence[str]) -> list[str]:
+        taken = {name.casefold() for role in _MEANINGS for name in np.ravel(self.roles.get(role, []))}
+        return [name for name in names if name.casefold() not in taken]
+
+    def _named(self, role: str, among: Sequence[str]) -> list[str]:
+        worded = [name for name in among if _words(name) & _WORDS.get(role, set()) and not _words(name) & _NO_ROLE]
+        return self.names.among(among, role) or worded
+
+    def _is_whole(self, name: str) -> bool:
+        with suppress(InputError):
+            return not np.nansum(self.table.numbers(name) % 1)
+        return False
+
+    def _counts_days(self, name: str) -> bool:
+        return bool(self.table.text(name).dropna().str.fullmatch(r"\d{5}").all())
+
+    @cached_property
+    def _dates(self) -> list[str]:
+        """A column that is named like a date counts even if it is unreadable, so that the user hears why."""
+        named = {name for role in ("origin", "target", "time", "known_at") for name in self._named(role, self.columns)}
+        first = self.table.select(np.arange(min(len(self.table), 500)))
+        found = []
+        for name in self.columns:
+            try:
+                years = first.dates(name).dates.astype("datetime64[Y]")
+                is_date = not np.isnat(years).all() and np.nanmax(years) < np.datetime64("2101")
+                is_date &= name in named or name not in self._named("entity", self.columns)
+                could_be_amounts = first.is_numeric(name) and not (first.dates(name).span or first.holds_days(name))
+                is_date &= name in named or not could_be_amounts
+            except InputError:
+                is_date = name in named and (not first.is_numeric(name) or self._counts_days(name))
+            found += [name] * bool(is_date)
+        return found
+
+    @cached_property
+    def _numbers(self) -> list[str]:
+        return [name for name in self.columns if name not in self._dates and self.table.is_numeric(name)]
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+", name.casefold()))
+
+
+def _horizon_in(name: str, otherwise: int) -> int:
+    number = re.search(r"\d+", name)
+    return 0 if "nowcast" in _words(name) else int(number[0]) if number else otherwise

@@ -1,0 +1,148 @@
+"""Forecasts kept on disk: a folder for each forecaster's code, and in it a file for each window.
+
+A file is a checksum, a line of JSON that lists its variants with their details, and their forecasts as raw doubles.
+Reading one runs no code. Each appears whole or not at all, so runs need no lock to share them.
+"""
+
+import json
+import re
+import uuid
+from collections import defaultdict
+from collections.abc import Container, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from xxhash import xxh3_128_digest, xxh3_128_hexdigest
+
+from fbrun.base.disk import as_json
+from fbrun.base.errors import InputError
+from fbrun.contracts.forecaster import Forecast, Forecaster
+from fbrun.contracts.window import Window
+from fbrun.walk.cache.code import Code, Unidentifiable
+from fbrun.walk.cache.identity import Identity, identify
+from fbrun.walk.tuning import Tuned
+
+_CHECKSUM_BYTES = 16
+_DOUBLE = "<f8"
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """Where one forecaster's windows are kept."""
+
+    model: Forecaster
+    identity: Identity
+    state: str
+    code: Code
+    shelf: Path
+
+
+class Cache:
+    def __init__(self, folder: Path | None, models: Mapping[str, Forecaster]) -> None:
+        self.folder = folder
+        self.uncached: dict[str, str] = {}  # why not, by forecaster
+        self._entries: dict[str, _Entry] = {}
+        self._last_loaded: set[str] = set()
+        if not folder:
+            return
+        # The others are quicker to compute than to read.
+        trained = {name: model for name, model in models.items() if model.trains}
+        for (name, model), identity in zip(trained.items(), identify(trained.values()), strict=True):
+            try:
+                code = identity.code()
+            except Unidentifiable as reason:
+                self.uncached[name] = str(reason)
+            else:
+                self._entries[name] = _Entry(model, identity, identity.state, code, folder / _shelf_name(model, code))
+
+    def load(self, names: set[str], window: Window) -> dict[str, Forecast]:
+        if names != self._last_loaded:  # other forecasters may have run meanwhile
+            self._last_loaded = names
+            self._drop_altered(names)
+        found: dict[str, Forecast] = {}
+        for shelf, entries in self._by_shelf(names).items():
+            kept = _read(shelf, window)
+            found |= {name: kept[entry.state] for name, entry in entries.items() if entry.state in kept}
+        return found
+
+    def save(self, made: Mapping[Window, Mapping[str, Forecast]]) -> None:
+        for shelf, entries in self._by_shelf(next(iter(made.values()))).items():
+            try:
+                # A worker that started late would have read the edit.
+                next(iter(entries.values())).code.check_unchanged()
+                for entry in entries.values():
+                    entry.identity.files.check_unchanged()
+                for window, forecasts in made.items():
+                    new = {entry.state: forecasts[name] for name, entry in entries.items()}
+                    _write(shelf, window, _read(shelf, window) | new)
+            except Unidentifiable as reason:
+                for name in entries:
+                    self._drop(name, reason)
+            except OSError as error:
+                raise InputError(
+                    f"Cannot write to the cache in {shelf.parent}: {error.strerror}. The windows already there "
+                    "are kept. Free some space, choose another folder with --cache, or run with --no-cache."
+                ) from error
+
+    def _by_shelf(self, names: Container[str]) -> dict[Path, dict[str, _Entry]]:
+        shelves: dict[Path, dict[str, _Entry]] = defaultdict(dict)
+        for name, entry in self._entries.items():
+            if name in names:
+                shelves[entry.shelf][name] = entry
+        return shelves
+
+    def _drop_altered(self, names: set[str]) -> None:
+        entries = {name: entry for name, entry in self._entries.items() if name in names}
+        identities = identify(entry.model for entry in entries.values())
+        for (name, entry), now in zip(entries.items(), identities, strict=True):
+            try:
+                entry.identity.check_same_code(now)
+            except Unidentifiable as reason:
+                self._drop(name, reason)
+
+    def _drop(self, name: str, reason: Unidentifiable) -> None:
+        del self._entries[name]
+        self.uncached[name] = str(reason)
+
+
+def _shelf_name(model: Forecaster, code: Code) -> str:
+    kind = type(model.candidates[0] if isinstance(model, Tuned) else model)
+    version = xxh3_128_hexdigest(as_json(code.versions).encode())
+    return f"{re.sub('[^A-Za-z0-9]', '_', kind.__name__)[:60]}-{version}"
+
+
+def _read(shelf: Path, window: Window) -> dict[str, Forecast]:
+    """Nothing, if the file is absent or damaged."""
+    try:
+        content = (shelf / window._digest.hex()).read_bytes()
+    except OSError:
+        return {}
+    checksum, body = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+    if checksum != _checksum(body, shelf, window):
+        return {}
+    header, _, numbers = body.partition(b"\n")
+    values = np.frombuffer(numbers, _DOUBLE).reshape(-1, window.n_predict)
+    return {
+        state: Forecast(row, details) for (state, details), row in zip(json.loads(header).items(), values, strict=True)
+    }
+
+
+def _write(shelf: Path, window: Window, forecasts: Mapping[str, Forecast]) -> None:
+    header = as_json({state: dict(forecast.details) for state, forecast in forecasts.items()})
+    numbers = (np.ascontiguousarray(forecast.values, _DOUBLE).data for forecast in forecasts.values())
+    body = b"".join([header.encode(), b"\n", *numbers])
+    shelf.mkdir(parents=True, exist_ok=True)
+    partial = shelf / f"{uuid.uuid4().hex}.partial"
+    try:
+        with suppress(FileNotFoundError):  # the cache was cleared meanwhile
+            partial.write_bytes(_checksum(body, shelf, window) + body)
+            partial.replace(shelf / window._digest.hex())
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _checksum(body: bytes, shelf: Path, window: Window) -> bytes:
+    """It covers the file's place too, so that one copied over another is not believed."""
+    return xxh3_128_digest(shelf.name.encode() + window._digest + xxh3_128_digest(body))

@@ -1,0 +1,33 @@
+"""Calling a forecaster: which can be fitted together, and what a valid answer is."""
+
+import json
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from fbrun.base.alignment import aligned
+from fbrun.base.disk import as_json
+from fbrun.base.limits import LARGEST_NUMBER
+from fbrun.contracts.forecaster import Forecast, Forecaster
+from fbrun.contracts.window import Window
+
+
+def execution(model: Forecaster) -> Hashable:
+    """Forecasters that agree on this can be fitted together."""
+    return type(model), model.device, model.accepts_missing, model.releases_gil, model.windows_at_once
+
+
+def checked(result: ArrayLike | Forecast, window: Window) -> Forecast:
+    forecast = result if isinstance(result, Forecast) else Forecast(result)
+    expected = window.n_predict
+    values = np.asarray(aligned(forecast.values, pd.RangeIndex(expected), "its forecasts"), np.float64)
+    if values.shape not in ((expected,), (expected, 1)):
+        raise ValueError(f"it returned shape {values.shape} for the {expected} rows at {window.cutoff:%Y-%m-%d}")
+    if (np.abs(values) > LARGEST_NUMBER).any():
+        raise ValueError(
+            f"it returned an infinite forecast, or one beyond {LARGEST_NUMBER:g}, at {window.cutoff:%Y-%m-%d}"
+        )
+    # As the cache would return them, so that a repeated run gives the same.
+    return Forecast(values.ravel(), json.loads(as_json(dict(forecast.details))) if forecast.details else {})
