@@ -11,23 +11,56 @@ from fbrun.formatting import whole
 
 @dataclass(frozen=True)
 class TextTable:
+    """A table whose cells are already formatted, ready for the terminal, HTML and LaTeX.
+
+    Parameters
+    ----------
+    title : str
+    cells : DataFrame
+        The text of each cell. The column names are the header. `fbrun.formatting` turns numbers into text.
+    numeric : frozenset of str
+        The columns to align right.
+    notes : list of str, optional
+        Sentences to print under the table.
+    above : sequence, optional
+        Further header lines, above the column names. Each is a list of (text, number of columns spanned).
+    rules : frozenset of int, optional
+        The rows, counted from 0, that start a new block and so have a rule above them.
+    quoted : frozenset of int, optional
+        The rows, counted from 0, whose figures are quoted from elsewhere. They are set apart from computed ones.
+    """
+
     title: str
     cells: pd.DataFrame
-    """Text. The column names are the header."""
     numeric: frozenset[str]
-    """Columns to align right."""
     notes: list[str] = field(default_factory=list)
     above: Sequence[Sequence[tuple[str, int]]] = ()
-    """Further lines of the header: each a list of texts, with the number of columns that each spans."""
     rules: frozenset[int] = frozenset()
-    """Lines that open a new block."""
     quoted: frozenset[int] = frozenset()
-    """Lines of figures that were not computed here, which are set apart."""
 
 
 @dataclass(frozen=True)
 class Exhibit:
-    """A table in one or more panels, or figures, or both. With neither, its notes say why."""
+    """One section of a report: a table in one or more panels, or figures, or both.
+
+    Parameters
+    ----------
+    title : str, optional
+    panels : sequence of TextTable, optional
+        The parts of its table.
+    charts : sequence of Chart, optional
+        Its figures.
+    notes : sequence of str, optional
+        Sentences to print under it. If it has no panel and no chart, they should say why.
+    findings : sequence of str, optional
+        What it shows, in sentences for the report's summary.
+    topic : str, optional
+        The question under which the summary lists those findings.
+    details : sequence of TextTable, optional
+        Further tables, which the HTML page folds away.
+    brief : sequence of TextTable, optional
+        Shorter tables for the terminal to show in place of the panels.
+    """
 
     title: str = ""
     panels: Sequence[TextTable] = ()
@@ -35,31 +68,39 @@ class Exhibit:
     notes: Sequence[str] = ()
     findings: Sequence[str] = ()
     topic: str = ""
-    """The question under which its findings are listed."""
     details: Sequence[TextTable] = ()
-    """Further tables, folded away on the page."""
     brief: Sequence[TextTable] | None = None
-    """What a terminal shows in place of the panels."""
 
 
 @dataclass(frozen=True)
 class Report:
+    """All that the terminal, the HTML page and the LaTeX file show of one run."""
+
     title: str
     data: str
     simulated: bool
     exhibits: Sequence[Exhibit]
     setup: Mapping[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
-    preamble: str = ""
-    """How to read the findings."""
+    preamble: str = ""  # how to read the findings
     attrition: TextTable | None = None
-    rows: Sequence[str] = ()
-    """How many were read and used."""
+    rows: Sequence[str] = ()  # sentences on how many rows were read and used
     warnings: Sequence[str] = ()
 
 
 def attrition_table(attrition: pd.DataFrame) -> TextTable:
-    lost = pd.DataFrame(
+    """Format a count of the rows lost at each step as a table for a report.
+
+    Parameters
+    ----------
+    attrition : DataFrame
+        With the columns `stage`, `step`, `lost` and `left`, as `Results.attrition` has.
+
+    Returns
+    -------
+    TextTable
+    """
+    cells = pd.DataFrame(
         {
             "Stage": attrition.stage.mask(attrition.stage.duplicated(), ""),
             "Step": attrition.step,
@@ -67,4 +108,4 @@ def attrition_table(attrition: pd.DataFrame) -> TextTable:
             "Left": attrition.left.map(whole),
         }
     )
-    return TextTable("Rows lost at each step", lost, frozenset({"Lost", "Left"}))
+    return TextTable("Rows lost at each step", cells, numeric=frozenset({"Lost", "Left"}))

@@ -13,6 +13,7 @@ _MOST_CASES = 6
 
 
 def listing(items: Iterable[str]) -> str:
+    """Join items as in "a, b and c"."""
     *others, last = items
     return f"{', '.join(others)} and {last}" if others else last
 
@@ -22,29 +23,56 @@ def findings(headlines: pd.DataFrame) -> list[str]:
     judged = headlines[headlines.verdict != ""]
     # The spec is named only where nothing else would tell two cases apart.
     name_spec = bool(judged.duplicated(["forecaster", "versus", "horizon", "group", "term"]).any())
-    sentences = []
-    for verdict, rows in judged[~judged.verdict.isin([NOT_REJECTED, NO_DIFFERENCE])].groupby("verdict", sort=False):
-        cases = [_evidence(row, name_spec) for row in rows.head(_MOST_CASES).itertuples()]
-        cases += [f"{len(rows) - len(cases)} more in the table"] * (len(rows) > len(cases))
-        sentences.append(f"{str(verdict)[0].upper()}{str(verdict)[1:]}: {listing(cases)}.")
+    sentences = _rejections(judged, name_spec)
 
-    comparisons = judged.verdict.isin([NO_DIFFERENCE, GROUPS_DIFFER]) | (judged.group == INTERACTION)
-    comparisons |= (judged.versus != "") & judged.term.str.endswith("_difference")
-    for hypothesis, rows in judged[~comparisons & (judged.group == ALL)].groupby("hypothesis", sort=False):
-        if len(standing := rows[rows.verdict == NOT_REJECTED]):
-            ends = dict.fromkeys(filter(None, map(number, (standing.estimate.min(), standing.estimate.max()))))
-            spread = f" ({'estimates from' if len(ends) > 1 else 'estimate'} {' to '.join(ends)})" if ends else ""
-            tests = _share(len(standing), len(rows), "test")
-            sentences.append(f"The null that {hypothesis} is not rejected in {tests}{spread}.")
-    if alike := int((judged.verdict == NO_DIFFERENCE).sum()):
-        sentences.append(f"No difference is found in {_share(alike, int(comparisons.sum()), 'comparison')}.")
+    is_comparison = judged.verdict.isin([NO_DIFFERENCE, GROUPS_DIFFER]) | (judged.group == INTERACTION)
+    is_comparison |= (judged.versus != "") & judged.term.str.endswith("_difference")
+    sentences += _nulls_not_rejected(judged[~is_comparison & (judged.group == ALL)])
+    n_alike = int((judged.verdict == NO_DIFFERENCE).sum())
+    if n_alike:
+        sentences.append(f"No difference is found in {_share(n_alike, int(is_comparison.sum()), 'comparison')}.")
     return sentences
 
 
-def _share(part: int, whole: int, noun: str) -> str:
-    if whole == 1:
+def _rejections(judged: pd.DataFrame, name_spec: bool) -> list[str]:
+    sentences = []
+    rejected = judged[~judged.verdict.isin([NOT_REJECTED, NO_DIFFERENCE])]
+    for verdict, rows in rejected.groupby("verdict", sort=False):
+        cases = [_evidence(row, name_spec) for row in rows.head(_MOST_CASES).itertuples()]
+        if len(rows) > _MOST_CASES:
+            cases.append(f"{len(rows) - _MOST_CASES} more in the table")
+        words = str(verdict)
+        sentences.append(f"{words[0].upper()}{words[1:]}: {listing(cases)}.")
+    return sentences
+
+
+def _nulls_not_rejected(judged: pd.DataFrame) -> list[str]:
+    sentences = []
+    for hypothesis, rows in judged.groupby("hypothesis", sort=False):
+        not_rejected = rows[rows.verdict == NOT_REJECTED]
+        if len(not_rejected):
+            tests = _share(len(not_rejected), len(rows), "test")
+            sentences.append(f"The null that {hypothesis} is not rejected in {tests}{_range(not_rejected.estimate)}.")
+    return sentences
+
+
+def _range(estimates: pd.Series) -> str:
+    """The range of some estimates, in brackets. It is empty for joint tests, which have no estimate."""
+    lowest = number(estimates.min())
+    highest = number(estimates.max())
+    if lowest and highest and lowest != highest:
+        return f" (estimates from {lowest} to {highest})"
+    if lowest or highest:
+        return f" (estimate {lowest or highest})"
+    return ""
+
+
+def _share(part: int, total: int, noun: str) -> str:
+    if total == 1:
         return f"the one {noun}"
-    return f"{'any' if part == whole else part} of the {whole} {noun}s"
+    if part == total:
+        return f"any of the {total} {noun}s"
+    return f"{part} of the {total} {noun}s"
 
 
 def _evidence(row: Any, name_spec: bool) -> str:

@@ -17,9 +17,11 @@ _CONFIG = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False, coerce_n
 
 def defaults(kind: type) -> dict[str, Any]:
     """Each option's default, or `MISSING` if it is required."""
+    if not is_dataclass(kind):
+        return {}
     return {
         option.name: option.default_factory() if callable(option.default_factory) else option.default
-        for option in (fields(kind) if is_dataclass(kind) else ())
+        for option in fields(kind)
         if option.init
     }
 
@@ -29,12 +31,15 @@ def options_of(plugin: object) -> dict[str, Any]:
 
 
 def path_options(kind: type) -> list[str]:
+    """The names of the options whose values are paths."""
     hints = get_type_hints(kind)
     return [name for name in defaults(kind) if Path in (hints[name], *get_args(hints[name]))]
 
 
 def converted(kind: type, name: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    known, hints = defaults(kind), get_type_hints(kind, include_extras=True)
+    """The options' values, each converted to its field's type. `name` is the plugin's, for messages."""
+    known = defaults(kind)
+    hints = get_type_hints(kind, include_extras=True)
     for key in options:
         if key not in known:
             raise InputError(f"{name} has no option '{key}'. {suggest(key, known)}")
@@ -42,6 +47,7 @@ def converted(kind: type, name: str, options: Mapping[str, Any]) -> dict[str, An
 
 
 def configured(kind: type[_Plugin], name: str, options: Mapping[str, Any]) -> _Plugin:
+    """An instance of a plugin class, with these options."""
     values = converted(kind, name, options)
     for key, default in defaults(kind).items():
         if default is MISSING and key not in values:
@@ -53,16 +59,24 @@ def configured(kind: type[_Plugin], name: str, options: Mapping[str, Any]) -> _P
 
 
 def _convert(hint: Any, value: Any, label: str) -> Any:
-    adapter: TypeAdapter[Any] = TypeAdapter(tuple[hint], config=_CONFIG)  # a bare model would refuse the config
-    # The command line has only text, which may stand for None or for a comma-separated list.
-    readings = [value, [value]]
-    if isinstance(value, str):
-        readings = [value, *([None] if value.lower() == "none" else []), [part.strip() for part in value.split(",")]]
+    # Wrapped in a tuple, because pydantic refuses a config for a type that is itself a model.
+    adapter: TypeAdapter[Any] = TypeAdapter(tuple[hint], config=_CONFIG)
     errors = []
-    for reading in readings:
+    for reading in _readings(value):
         try:
             return adapter.validate_python((reading,))[0]
         except ValidationError as error:
             errors.append(error)
     wants_list = any(problem["type"] in ("tuple_type", "list_type") for problem in errors[0].errors())
     raise InputError(complaint(label, value, errors[-1] if wants_list else errors[0]))
+
+
+def _readings(value: Any) -> list[Any]:
+    """What a value may stand for, in the order to try them. The last is a list."""
+    if not isinstance(value, str):
+        return [value, [value]]
+    # The command line has only text, which may stand for None or for a comma-separated list.
+    as_list = [part.strip() for part in value.split(",")]
+    if value.lower() == "none":
+        return [value, None, as_list]
+    return [value, as_list]

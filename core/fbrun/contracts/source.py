@@ -21,14 +21,27 @@ from fbrun.data.table import Table
 
 @dataclass(frozen=True)
 class Inputs:
-    """What a source is handed: the run's seed, its account of lost rows, and a way to read files."""
+    """What `Source.load` is given: the run's seed, its account of lost rows, and a way to read files.
+
+    Attributes
+    ----------
+    seed : int
+        Seed every random draw with this.
+    settings : Dataset
+        The user's settings. `read` follows those that say how to parse a file.
+    ledger : Ledger
+        Count here every row that the source drops, with `ledger.keep`.
+    files : dict of str to str
+        The hash of each file that was read, for the manifest. `read` and `record` fill it.
+    tables : dict of str to DataFrame
+        Put here, by name, any further table that a study may want.
+    """
 
     seed: int = 0
     settings: Dataset = field(default_factory=Dataset)
     ledger: Ledger = field(default_factory=Ledger)
-    files: dict[str, str] = field(default_factory=dict)  # each one's hash, for the manifest
+    files: dict[str, str] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    """Put here, by name, any further table that a study may want."""
 
     def read(
         self,
@@ -38,32 +51,74 @@ class Inputs:
         sheet: str | None = None,
         name: str = "the DataFrame",
     ) -> Table:
-        """A file that holds `columns`, read as any of the user's is. With `only`, other columns may be left unread.
+        """Read a file by the same rules as the user's own data, and record its hash.
 
-        A tuple among `columns` lists the names that one may have. A DataFrame may stand in for the file, under `name`.
+        Parameters
+        ----------
+        data : Path or DataFrame
+            The file, or a DataFrame that stands in for it.
+        columns : sequence
+            The columns that it must hold. An item may be a tuple of the names that one column may have.
+        only : sequence of str, optional
+            If given, columns other than these may be left unread, to save time and memory.
+        sheet : str, optional
+            The sheet to read from a workbook.
+        name : str, optional
+            What messages and the manifest call a DataFrame.
+
+        Returns
+        -------
+        Table
+            Its `numbers`, `dates` and `text` methods give the columns.
+
+        Raises
+        ------
+        InputError
+            If the file does not exist or cannot be read.
         """
         if isinstance(data, pd.DataFrame):
             self.files[name] = frame_digest(data)
             return configured_table(Table.of(data, name), columns, self.settings)
-        if not (path := user_path(data)).is_file():
+        path = user_path(data)
+        if not path.is_file():
             raise InputError(f"'{data}' is not a file. {suggest(str(data), map(str, path.parent.glob('*.*')))}")
         self.record(path)
         return read_table(path, columns, self.settings.model_copy(update={"sheet": sheet}), only)
 
     def record(self, path: Path) -> None:
+        """Put the hash of the file at `path` in the manifest. Call it for a file that you open without `read`."""
         self.files[str(path)] = file_digest(path)
 
 
 class Source(Plugin, ABC):
+    """The base class of data that is simulated, or built from several files.
+
+    Subclass it as a frozen dataclass and write `load(inputs)`. The dataclass's fields are the source's options. An
+    option of type `Path` is relative to the registry that sets it. The first line of your docstring is the summary
+    in `fbrun list`.
+    """
+
     @property
     def simulated(self) -> bool:
-        """If true, every output says that the data is simulated."""
+        """Whether the data is simulated. If so, every output says so. False unless overridden."""
         return False
 
     def label(self, name: str) -> str:
-        """What the outputs call its data."""
+        """Return what the outputs call the data. By default that is `name`, under which the source is registered."""
         return name
 
     @abstractmethod
     def load(self, inputs: Inputs) -> tuple[pd.DataFrame, Dataset]:
-        """The table, and the roles of its columns. The user's settings override the latter."""
+        """Build the data.
+
+        Parameters
+        ----------
+        inputs : Inputs
+            The run's seed, a reader for files, and the ledger in which to count dropped rows.
+
+        Returns
+        -------
+        table : DataFrame
+        dataset : Dataset
+            The roles of the table's columns. The user's settings override these.
+        """

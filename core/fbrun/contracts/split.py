@@ -8,6 +8,64 @@ from fbrun.contracts.sample import Sample
 
 
 class SampleSplit(Plugin, ABC):
+    """The base class of a rule that divides forecasts into groups, so that each test is run on each group.
+
+    Subclass it as a frozen dataclass and write `split(sample)`. The dataclass's fields are the split's options, which
+    users set with `--set NAME.option=VALUE`; fbrun checks each value against its field's type. The first line of your
+    docstring is the summary in `fbrun list`. There is nothing else to declare.
+
+    `split` is given a `Sample`, whose `rows` are one forecaster's forecasts at one horizon. Return `Groups` with a
+    label for each row, or NaN to leave a row out of every group. An array is taken in order. A pandas Series is
+    matched by its index to `sample.rows`, so keep that index on it; it may then be in any order.
+
+    There must be no look-ahead: a row's label may depend only on what was public at that row's origin.
+
+    - Safe: the columns `forecast`, `revision`, `last_error` and `last_outcome` of `sample.rows`, and
+      `sample.numbers(name)` or `sample.text(name)` for a column of the data.
+    - Not safe: `actual` and `error`, or a median or quantile of the whole sample, which includes later rows.
+      `sample.breakpoints` gives quantiles as they stood at each origin.
+
+    `fbrun.testing.check(MySplit())` tests this rule, after `import fbrun.testing`. To use the split, pass it to
+    `fbrun.run(data, splits={"mine": MySplit()}, ...)`.
+
+    See Also
+    --------
+    fbrun.Sample : All that a split is given.
+    fbrun.Groups : The labels, and optionally the contrasts to test and a characteristic to interact with.
+
+    Examples
+    --------
+    >>> import fbrun
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from dataclasses import dataclass
+    >>> @dataclass(frozen=True)
+    ... class LastOutcome(fbrun.SampleSplit):
+    ...     "Whether the last outcome was above a threshold."
+    ...
+    ...     threshold: float = 0.0  # an option
+    ...
+    ...     def split(self, sample: fbrun.Sample) -> fbrun.Groups:
+    ...         edges = [-np.inf, self.threshold, np.inf]
+    ...         return fbrun.Groups(pd.cut(sample.rows.last_outcome, edges, labels=["low", "high"]))
+    """
+
     @abstractmethod
     def split(self, sample: Sample) -> Groups | None:
-        """Label `sample.rows`, using only what was public at each origin. None leaves the sample whole."""
+        """Label each of `sample.rows`, using only what was public at that row's origin.
+
+        Parameters
+        ----------
+        sample : Sample
+            One forecaster's forecasts at one horizon, with access to the data's columns.
+
+        Returns
+        -------
+        Groups or None
+            None leaves the sample whole.
+
+        Raises
+        ------
+        NotApplicable
+            Raise it to say why this sample cannot be split. The rest of the run goes on.
+        """

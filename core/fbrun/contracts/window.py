@@ -15,22 +15,28 @@ from fbrun.data.store import Cohort, Extent, Store
 
 @dataclass(frozen=True)
 class Limits:
-    """For each predictor, from one window's training rows."""
+    """How one window fills and bounds each predictor. All of it comes from the window's training rows."""
 
-    fallback: Floats | None  # for cells that no median could fill, if the window has any
+    fallback: Floats | None  # fills the cells that no public median could; None if the window has no such cell
     low: Floats
     high: Floats
-    clips_training: bool
-    chosen: Bools | None = None  # if only some predictors are used
+    clips_training: bool  # whether the bounds apply to the training rows as well as the rows to predict
+    chosen: Bools | None = None  # which predictors are used, if not all
 
 
 def widened(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """A range, extended on each side by its own width."""
     return low - (high - low), high + (high - low)
 
 
 @dataclass(frozen=True, order=True)
 class Block:
-    """Some training rows. Equal blocks hold equal values, so work done on one serves each window that has it."""
+    """A group of training rows that several windows may share.
+
+    Blocks come from `Window.blocks`. They can be hashed and sorted, and `len` counts their rows. Among the windows
+    of one call to `forecast_many`, equal blocks hold equal values. So a result computed on a block, such as X'X,
+    can be kept in a dict and reused by each window that has the block.
+    """
 
     _key: tuple[int, int, int]
     _ids: Ints = field(compare=False)
@@ -41,20 +47,87 @@ class Block:
 
     @staticmethod
     def rows(blocks: Sequence["Block"], columns: Ints | None = None) -> tuple[Floats, Floats]:
-        """X and y, one block after another; of some predictors only, if `columns` are given."""
-        parts = []
-        for window, run in groupby(blocks, lambda block: block._window):
-            ids = np.concatenate([block._ids for block in run])
-            parts.append((window._features(ids, window._limits.clips_training, columns), window._store.actual[ids]))
-        X, y = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-        return X, y
+        """The predictors and outcomes of some blocks, stacked in the order given.
+
+        Parameters
+        ----------
+        blocks : sequence of Block
+            At least one block.
+        columns : array of int, optional
+            The positions of the predictors wanted. By default, all of them.
+
+        Returns
+        -------
+        X : ndarray, shape (rows, predictors)
+        y : ndarray, shape (rows,)
+        """
+        X_parts = []
+        y_parts = []
+        for window, window_blocks in groupby(blocks, lambda block: block._window):
+            ids = np.concatenate([block._ids for block in window_blocks])
+            X_parts.append(window._features(ids, clip=window._limits.clips_training, columns=columns))
+            y_parts.append(window._store.actual[ids])
+        if len(X_parts) == 1:  # concatenating would copy it
+            return X_parts[0], y_parts[0]
+        return np.concatenate(X_parts), np.concatenate(y_parts)
 
 
 @dataclass(frozen=True, eq=False)
 class Window:
-    """Everything here was public at `cutoff`, but for the rows to predict, each known at its own origin.
+    """One refit of a model: the rows that it may learn from, and the rows that it must forecast.
 
-    Arrays are fresh copies, with rows in order of origin and entity, and columns in the order of `predictors`.
+    fbrun builds the windows and passes each to `Forecaster.forecast`. You never build one yourself.
+
+    A row is one entity at one origin, the date on which a forecast is made. Every training row's outcome was public
+    at `cutoff`, so a model may use the training rows freely. The rows to predict have origins from `cutoff` until
+    the next refit, and each holds only what was known at its own origin. So never let one row to predict affect
+    another's forecast, as standardizing or ranking `X_predict` would: that is look-ahead.
+
+    Rows are in order of origin, then entity. Every array and DataFrame is a fresh copy, which you may change.
+    Each access makes another copy, so keep a large one in a variable.
+
+    Attributes
+    ----------
+    X_train : ndarray, shape (n_train, len(predictors))
+        The training rows' predictors. Missing values are filled, unless the forecaster `accepts_missing`.
+    y_train : ndarray, shape (n_train,)
+        The training rows' outcomes, `horizon` periods ahead. None is missing.
+    X_predict : ndarray, shape (n_predict, len(predictors))
+        The predictors of the rows to forecast. They are filled likewise, and by default values far outside the
+        training range are clipped.
+    train, predict : DataFrame
+        One line for each row of `X_train` or `X_predict`, indexed 0, 1, 2... The columns are `entity`, `origin`,
+        `target` (the period that is forecast) and `last_outcome` (the latest one public at the origin, or NaN).
+    predictors : tuple of str
+        The names of the columns of `X_train` and `X_predict`.
+    cutoff : Timestamp
+        The date of the refit.
+    horizon : int
+        How many periods ahead the forecasts are.
+    seed : int
+        Seed every random draw with this, so that forecasts can be repeated.
+    n_train, n_predict : int
+        The numbers of training rows and of rows to predict.
+
+    See Also
+    --------
+    fbrun.Forecaster : What to subclass, and what to return.
+    fbrun.Standardized : A window's arrays at unit scale.
+
+    Examples
+    --------
+    Forecast each entity's mean outcome in the training rows. An entity with no such row gets NaN, and so no forecast.
+
+    >>> import fbrun
+    >>> from dataclasses import dataclass
+    >>> @dataclass(frozen=True)
+    ... class EntityMean(fbrun.Forecaster):
+    ...     "Each entity's mean outcome so far."
+    ...
+    ...     def forecast(self, window: fbrun.Window):
+    ...         training = window.train.assign(outcome=window.y_train)
+    ...         means = training.groupby("entity").outcome.mean()
+    ...         return window.predict.entity.map(means)
     """
 
     cutoff: pd.Timestamp
@@ -69,26 +142,32 @@ class Window:
 
     @property
     def horizon(self) -> int:
+        """How many periods ahead the forecasts are."""
         return self._store.horizon
 
     @property
     def predictors(self) -> tuple[str, ...]:
+        """The names of the columns of `X_train` and `X_predict`."""
         return self._store.features.names
 
     @property
     def n_predict(self) -> int:
+        """The number of rows to predict."""
         return len(self._predict_ids)
 
     @property
     def X_train(self) -> Floats:
-        return self._features(self._train_ids(), self._limits.clips_training)
+        """The predictors of the training rows."""
+        return self._features(self._train_ids(), clip=self._limits.clips_training)
 
     @property
     def y_train(self) -> Floats:
+        """The outcomes of the training rows."""
         return self._store.actual[self._train_ids()]
 
     @property
     def X_predict(self) -> Floats:
+        """The predictors of the rows to predict, clipped to the window's bounds."""
         return self._features(self._predict_ids, clip=True)
 
     @property
@@ -98,56 +177,113 @@ class Window:
 
     @property
     def predict(self) -> pd.DataFrame:
-        """The same for each row to predict."""
+        """The entity, origin, target and last_outcome (the latest public one) of each row to predict."""
         return self._describe(self._predict_ids)
 
     @property
     def blocks(self) -> list[Block]:
-        """The training rows again, in sorted blocks, most of which neighbouring windows have too."""
-        own, shared = self.cutoff.toordinal(), not self._limits.clips_training
-        return [
-            Block((each.rank, len(each.ids), 0 if shared and each.is_filled else own), each.ids, self)
-            for each in self._cohorts
-        ]
+        """The training rows as a sorted list of `Block`s, most of which the neighbouring windows have too."""
+        blocks = []
+        for cohort in self._cohorts:
+            # Values that this window clips or fills may differ in the next, so their block is this window's alone.
+            is_shared = not self._limits.clips_training and cohort.is_filled
+            owner = 0 if is_shared else self.cutoff.toordinal()
+            blocks.append(Block(_key=(cohort.rank, len(cohort.ids), owner), _ids=cohort.ids, _window=self))
+        return blocks
 
     @property
     def anchor(self) -> "Window":
-        """The first window of this calendar year: the source of anything that is refreshed only yearly."""
-        return replace(self._anchor, _keeps_missing=self._keeps_missing) if self._anchor else self
+        """The first window of this calendar year. Use it for anything that is refreshed only once a year."""
+        if self._anchor is None:
+            return self
+        return replace(self._anchor, _keeps_missing=self._keeps_missing)
 
     def bounded(self, X: Floats) -> Floats:
-        """Rows held to this window's bounds, as `X_predict` is. A model fitted on a holdout needs the holdout's."""
+        """Clip rows of predictors to this window's bounds, as `X_predict` is clipped.
+
+        A model that was fitted on a `holdout` needs that trial window's bounds: `trial.bounded(window.X_predict)`.
+
+        Parameters
+        ----------
+        X : ndarray, shape (rows, len(predictors))
+
+        Returns
+        -------
+        ndarray
+            A clipped copy.
+        """
         return np.asarray(np.clip(X, self._limits.low, self._limits.high))
 
     def holdout(self, share: float) -> tuple["Window", Floats]:
-        """A trial within this window, which predicts the `share` of rows whose outcomes came out last; and those.
+        """Hold out the training rows whose outcomes came out last, for tuning or early stopping.
 
-        Forecasts of one outcome stay on one side, or a model could score well by remembering it.
+        All rows with the same outcome stay on one side of the cut. Otherwise a model could score well by
+        remembering that outcome.
+
+        Parameters
+        ----------
+        share : float
+            Roughly what fraction of the training rows to hold out, such as 0.2.
+
+        Returns
+        -------
+        trial : Window
+            Trains on the earlier rows, and has the held-out rows as its rows to predict.
+        outcomes : ndarray
+            The outcomes of the held-out rows, in the order of `trial.X_predict`.
+
+        Raises
+        ------
+        ValueError
+            If the window has only one training row.
         """
-        ids, store = self._train_ids(), self._store
+        store = self._store
+        ids = self._train_ids()
         ids = ids[np.lexsort((store.entity[ids], store.known_at[ids]))]
-        breaks = 1 + np.flatnonzero(np.diff(store.entity[ids]).astype(bool) | np.diff(store.known_at[ids]).astype(bool))
-        breaks = breaks if len(breaks) else np.arange(1, len(ids))
-        if not len(breaks):
+        entity_changes = np.diff(store.entity[ids]).astype(bool)
+        date_changes = np.diff(store.known_at[ids]).astype(bool)
+        possible_cuts = 1 + np.flatnonzero(entity_changes | date_changes)
+        if not len(possible_cuts):  # every row has the same outcome
+            possible_cuts = np.arange(1, len(ids))
+        if not len(possible_cuts):
             raise ValueError("a window of one row is too small to hold any out; raise --min-train")
-        cut = int(breaks[np.abs(breaks - (1 - share) * len(ids)).argmin()])
-        earlier, later = np.zeros(len(store.actual), bool), np.sort(ids[cut:])
-        earlier[ids[:cut]] = True
-        cohorts = tuple(each.part(chosen) for each in self._cohorts if (chosen := earlier[each.ids]).any())
+        cut = int(possible_cuts[np.abs(possible_cuts - (1 - share) * len(ids)).argmin()])
+
+        held_out = np.sort(ids[cut:])
+        is_earlier = np.zeros(len(store.actual), bool)
+        is_earlier[ids[:cut]] = True
+        cohorts = []
+        for cohort in self._cohorts:
+            kept = is_earlier[cohort.ids]
+            if kept.any():
+                cohorts.append(cohort.part(kept))
+        trial = replace(
+            self,
+            n_train=cut,
+            _cohorts=tuple(cohorts),
+            _predict_ids=held_out,
+            _limits=self._trial_limits(cohorts),
+            _anchor=self.anchor,
+        )
+        return trial, store.actual[held_out]
+
+    def _trial_limits(self, cohorts: Sequence[Cohort]) -> Limits:
+        """Bounds from a trial's training rows alone, so that a held-out filing error is clipped as a new one is."""
         limits = self._limits
-        if not limits.clips_training:
-            # A filing error among the held-out rows must be bounded as it would have been when it was new.
-            low, high, unfilled = Extent.spanning(cohorts)
-            filler = np.where(unfilled, np.nan if limits.fallback is None else limits.fallback, np.nan)
-            low, high = widened(np.fmin(low, filler), np.fmax(high, filler))
-            bounded = np.isfinite(limits.low)
-            limits = replace(limits, low=np.where(bounded, low, -np.inf), high=np.where(bounded, high, np.inf))
-        trial = replace(self, n_train=cut, _cohorts=cohorts, _predict_ids=later, _limits=limits, _anchor=self.anchor)
-        return trial, store.actual[later]
+        if limits.clips_training:
+            return limits
+        low, high, unfilled = Extent.spanning(cohorts)
+        if limits.fallback is not None:
+            filler = np.where(unfilled, limits.fallback, np.nan)
+            low = np.fmin(low, filler)
+            high = np.fmax(high, filler)
+        low, high = widened(low, high)
+        has_bounds = np.isfinite(limits.low)
+        return replace(limits, low=np.where(has_bounds, low, -np.inf), high=np.where(has_bounds, high, np.inf))
 
     @cached_property
     def _digest(self) -> bytes:
-        """Of everything that a forecaster can reach through this window."""
+        """A hash of everything that a forecaster can reach through this window."""
         limits = self._limits
         parts = [
             repr((self.horizon, self.cutoff, self.seed, self.predictors, limits.clips_training)).encode(),
@@ -159,21 +295,35 @@ class Window:
         return xxh3_128_digest(b"".join(parts))
 
     def _train_ids(self) -> Ints:
-        return np.sort(np.concatenate([self._predict_ids[:0], *(cohort.ids for cohort in self._cohorts)]))
+        no_ids = self._predict_ids[:0]  # concatenate needs an array even if there is no cohort
+        return np.sort(np.concatenate([no_ids, *(cohort.ids for cohort in self._cohorts)]))
 
     def _features(self, ids: Ints, clip: bool, columns: Ints | None = None) -> Floats:
-        features, rows, limits = self._store.features, self._store.feature_row[ids], self._limits
-        cells, chosen = (rows, slice(None)) if columns is None else (np.ix_(rows, columns), columns)
+        features = self._store.features
+        limits = self._limits
+        rows = self._store.feature_row[ids]
+        wanted = slice(None) if columns is None else columns
+        cells = rows if columns is None else np.ix_(rows, columns)
         values: Floats = np.asarray(features.values).take(rows, axis=0) if columns is None else features.values[cells]
         if limits.fallback is not None:
-            np.copyto(values, limits.fallback[chosen], where=np.isnan(values))
+            np.copyto(values, limits.fallback[wanted], where=np.isnan(values))
         if clip:
-            np.minimum(np.maximum(values, limits.low[chosen], out=values), limits.high[chosen], out=values)
+            np.maximum(values, limits.low[wanted], out=values)
+            np.minimum(values, limits.high[wanted], out=values)
         if self._keeps_missing:
-            values[features.missing[cells] & (True if limits.chosen is None else limits.chosen[chosen])] = np.nan
+            missing = features.missing[cells]
+            if limits.chosen is not None:  # a predictor that was not chosen stays constant
+                missing = missing & limits.chosen[wanted]
+            values[missing] = np.nan
         return values
 
     def _describe(self, ids: Ints) -> pd.DataFrame:
         store = self._store
-        columns = {name: getattr(store, name)[ids] for name in ("origin", "target", "last_outcome")}
-        return pd.DataFrame({"entity": store.entities[store.entity[ids]], **columns})
+        return pd.DataFrame(
+            {
+                "entity": store.entities[store.entity[ids]],
+                "origin": store.origin[ids],
+                "target": store.target[ids],
+                "last_outcome": store.last_outcome[ids],
+            }
+        )
