@@ -24,7 +24,7 @@ from fbrun.data.panels.predictors import reason_to_leave_out
 from fbrun.data.screens import leaks, screening
 from fbrun.data.table import Table
 from fbrun.runner.loading import open_panel
-from fbrun.tools.inspecting.toml import Entry, section
+from fbrun.tools.inspecting.toml import Line, section
 
 _WORDS = {  # that mark a role within a longer heading, such as "Target quarter"
     "origin": {"origin", "made", "issued", "survey", "vintage", "forecast"},
@@ -72,10 +72,10 @@ def init(file: str | Path, *, registry: str | Path | None = None, **settings: An
     names = UsualNames(catalog.aliases)
     entries = _Proposal(table, names, stated.model_dump(exclude_unset=True)).entries()
     text = "# Proposed by `fbrun init`. Read it through, then run `fbrun check`.\n"
-    text += section(f"datasets.{name}", [Entry("file", _relative(path, home.parent)), *entries])
+    text += section(f"datasets.{name}", [Line("file", _relative(path, home.parent)), *entries])
     existing = home.read_text("utf-8-sig") if home.exists() else ""
     if "default" not in tomllib.loads(existing).get("grids", {}):
-        text += "\n" + section("grids.default", [Entry("data", name, "so that `fbrun` needs no --data")])
+        text += "\n" + section("grids.default", [Line("data", name, "so that `fbrun` needs no --data")])
     try:
         tomllib.loads(f"{existing}\n{text}")
         with home.open("a", encoding="utf-8") as output:
@@ -98,7 +98,7 @@ class _Proposal:
         self.table, self.names, self.roles, self.doubts = table, names, dict(stated), dict[str, str]()
         self.columns = table.distinct_columns
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[Line]:
         self._propose_dates()
         is_table = "target" in self.roles
         self._take("outcome", self._named("outcome", self._numbers))
@@ -116,12 +116,12 @@ class _Proposal:
 
         meanings = _MEANINGS | ({"time": "when the forecast was made"} if is_table else {})
         entries = [
-            Entry(role, self.roles.get(role), f"{meaning}{': ' * bool(remark)}{remark}")
+            Line(role, self.roles.get(role), f"{meaning}{': ' * bool(remark)}{remark}")
             for role, meaning in meanings.items()
             if (remark := self.doubts.get(role, _IF_ABSENT.get(role, "") * (role not in self.roles)))
             or role in self.roles
         ]
-        entries += [Entry(key, value) for key, value in self.roles.items() if key not in meanings]
+        entries += [Line(key, value) for key, value in self.roles.items() if key not in meanings]
         default = "needed to train a model" if is_table else "by default, only the outcome's past"
         predictors, objections = self._screened()
         others: dict[str, tuple[Any, str]] = {
@@ -135,8 +135,8 @@ class _Proposal:
                 "ahead": (by_horizon, "CHOOSE this if they are forecasts, by horizon, made in the row's period"),
                 "earlier": (by_horizon, "or this if they were made earlier, for the row's period"),
             } | others
-        entries += [Entry(key, *other, active=False) for key, other in others.items() if key not in self.roles]
-        return entries + [Entry("", None, f"SETTLE THIS: {text}") for text in objections]
+        entries += [Line(key, *other, active=False) for key, other in others.items() if key not in self.roles]
+        return entries + [Line("", None, f"SETTLE THIS: {text}") for text in objections]
 
     def _screened(self) -> tuple[list[str], list[str]]:
         """The columns that could be predictors, and what would stop a run, by the rules of a run."""

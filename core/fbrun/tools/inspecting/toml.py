@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 from fbrun.base.messages import printable
 
 
-class Entry(NamedTuple):
+class Line(NamedTuple):
     key: str
     value: Any  # None leaves it for the user to fill in
     comment: str = ""
     active: bool = True
 
 
-def section(title: str, entries: Iterable[Entry]) -> str:
+def section(title: str, entries: Iterable[Line]) -> str:
     lines = [f"[{title}]"]
     for key, value, comment, active in entries:
         if not key:  # a remark on a line of its own
