@@ -28,7 +28,8 @@ def simulate_economy(firms: int, first_year: int, last_year: int, random: np.ran
         state = _advance(state, random)
         if year >= first_year:
             years.append(state.assign(year=year))
-        exits = random.random(firms) < 0.04 + 0.04 * (state.age < 5) + 0.10 * (state.eps < 0)
+        exit_chance = 0.04 + np.where(state.age < 5, 0.04, 0) + np.where(state.eps < 0, 0.10, 0)
+        exits = random.random(firms) < exit_chance
         entrants = _entrants(state.firm.max() + 1 + np.arange(exits.sum()), random)
         state = pd.concat([state.loc[~exits, entrants.columns], entrants], ignore_index=True)
     return pd.concat(years, ignore_index=True)
@@ -62,7 +63,8 @@ def _entrants(ids: np.ndarray, random: np.random.Generator) -> pd.DataFrame:
 
 
 def _advance(last: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
-    count, size = len(last), last["size"]
+    count = len(last)
+    size = last["size"]
 
     def normal(spread: float) -> Floats:
         return random.normal(0, spread, count)
@@ -72,7 +74,8 @@ def _advance(last: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
     fundamental = PERSISTENCE * last.fundamental + news
     eps = size * (MEAN_EARNINGS + fundamental + _TRANSITORY * heavy_tailed(random, count))
 
-    age, rd = last.age + 1, last.usual_rd * np.exp(normal(0.25))
+    age = last.age + 1
+    rd = last.usual_rd * np.exp(normal(0.25))
     noise = 0.25 + 0.45 * np.exp(-age / 8) + 2.5 * np.minimum(rd, 0.25)
     unit_noise = _NOISE_PERSISTENCE * last.unit_noise + normal(np.sqrt(1 - _NOISE_PERSISTENCE**2))
     signal = fundamental + noise * unit_noise

@@ -10,11 +10,11 @@ _FORMATS = r"\.(parquet|pq|dta|sas7bdat|xpt|xlsx|xlsm|xls|ods|zip|(csv|tsv|txt)(
 
 
 def data_files(folders: Sequence[Path], stem: str) -> list[Path]:
-    """Those in the folders, or one level down, whose name without its extension matches `stem`, in any case."""
-    found = set()
+    """The files in the folders, or one level down, whose name matches the pattern `stem`, ignoring case."""
+    matches = set()
     for folder in map(Path.expanduser, folders):
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder. Check the source's `folder` option.")
         paths = (*folder.glob("*"), *folder.glob("[!.]*/*"))
-        found |= {path for path in paths if re.fullmatch(f"(?:{stem}){_FORMATS}", path.name, re.IGNORECASE)}
-    return sorted(found)
+        matches |= {path for path in paths if re.fullmatch(f"(?:{stem}){_FORMATS}", path.name, re.IGNORECASE)}
+    return sorted(matches)

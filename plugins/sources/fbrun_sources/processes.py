@@ -2,8 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from fbrun import Floats
+from fbrun.calendar import month_end
 
 FIRST_YEAR = 1801  # so that the longest panel's dates are ones that every reader takes
 MOST_PERIODS = 400
@@ -19,12 +21,17 @@ def autoregression(shocks: Floats, persistence: float) -> Floats:
     return path
 
 
+def january_of(years: ArrayLike) -> np.ndarray:
+    """The first month of each year, as `fbrun.calendar` numbers months."""
+    return 12 * (np.asarray(years, np.int64) - 1970)
+
+
 def panel_of(**columns: Floats) -> pd.DataFrame:
     """From arrays of periods by firms, a row for each firm and year."""
     shape = next(iter(columns.values())).shape
     period, firm = np.indices(shape).reshape(2, -1)
-    years = (np.arange(shape[0]) + FIRST_YEAR - 1969).astype("datetime64[Y]").astype("datetime64[s]")
-    keys = {"firm": firm + 1, "year": (years - np.timedelta64(1, "D"))[period]}
+    year_ends = month_end(january_of(FIRST_YEAR + np.arange(shape[0])) + 11)
+    keys = {"firm": firm + 1, "year": year_ends[period]}
     return pd.DataFrame(keys | {name: np.broadcast_to(values, shape).ravel() for name, values in columns.items()})
 
 

@@ -20,6 +20,19 @@ class Signals(Source):
         outcome = fundamental + shock,    signal = fundamental + noise
 
     The forecaster `theorist` follows equation 7, times `reaction`. The signal is the only predictor.
+
+    Parameters
+    ----------
+    firms, periods, horizons : int
+        The size of the panel, and how many periods ahead it is forecast.
+    persistence, noise_persistence : float
+        The autocorrelations of the fundamental and of the noise.
+    noise_variance, shock_variance : float
+        The variances of the signal's noise and of the outcome's shock.
+    penalty : float
+        The theorist's ridge penalty, as a share of the signal's variance.
+    reaction : float
+        Above 1, the theorist overreacts on purpose.
     """
 
     firms: Annotated[int, Field(ge=1)] = 1000
@@ -30,9 +43,7 @@ class Signals(Source):
     noise_variance: NonNegativeFloat = 0.25
     shock_variance: NonNegativeFloat = 0.25
     penalty: NonNegativeFloat = 0.0
-    """The theorist's, as a share of the signal's variance."""
     reaction: PositiveFloat = 1.0
-    """Above 1, the theorist overreacts on purpose."""
 
     @property
     def simulated(self) -> bool:
@@ -44,16 +55,15 @@ class Signals(Source):
     def load(self, inputs: Inputs) -> tuple[pd.DataFrame, Dataset]:
         shape = (3, self.periods + self.horizons, self.firms)
         news, error, shock = np.random.default_rng(inputs.seed).normal(size=shape)
-        fundamental, noise = (
-            autoregression(draws * np.sqrt(1 - rho**2), rho)
-            for draws, rho in ((news, self.persistence), (error, self.noise_persistence))
-        )
+        fundamental = autoregression(news * np.sqrt(1 - self.persistence**2), self.persistence)
+        noise = autoregression(error * np.sqrt(1 - self.noise_persistence**2), self.noise_persistence)
         signal = (fundamental + np.sqrt(self.noise_variance) * noise)[: self.periods]
         outcome = fundamental + np.sqrt(self.shock_variance) * shock
         weight = self.reaction / ((1 + self.noise_variance) * (1 + self.penalty))
         parts = []
         for horizon in range(1, self.horizons + 1):
-            forecast, actual = self.persistence**horizon * weight * signal, outcome[horizon:][: self.periods]
+            forecast = self.persistence**horizon * weight * signal
+            actual = outcome[horizon:][: self.periods]
             rows = panel_of(signal=signal, theorist=forecast, actual=actual)
             parts.append(rows.assign(target=rows.year + pd.DateOffset(years=horizon), horizon=horizon))
         return pd.concat(parts, ignore_index=True), Dataset(

@@ -8,11 +8,14 @@ import pandas as pd
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from fbrun import Dataset, Inputs, Source
+from fbrun.calendar import month_end, month_start
 from fbrun_sources.economy import INNOVATION, MEAN_EARNINGS, PERSISTENCE, simulate_economy
-from fbrun_sources.processes import check_size
+from fbrun_sources.processes import check_size, january_of
 
-_FIRST_YEAR, _LAST_YEAR, _ADOPTION_YEAR = 1986, 2019, 2013
-_JUDGEMENT = 0.1  # noise that is each group of analysts' own
+_FIRST_YEAR = 1986
+_LAST_YEAR = 2019
+_ADOPTION_YEAR = 2013
+_JUDGEMENT = 0.1  # the standard deviation of the noise in each group of analysts' view
 _ACCOUNTS = ("eps", "previous_eps", "price", "book", "roa", "leverage", "stock_return")
 _ROLES = ("rd", "age", "investment", "debt_issuance")
 
@@ -22,18 +25,29 @@ class Simulated(Source):
     """Simulated firms and analysts, 1986-2019. Not real data.
 
     Analysts follow equation 7 of the paper: they weight the signal by 1 / (1 + noise variance + penalty).
+
+    Parameters
+    ----------
+    firms : int
+        How many are listed at any time.
+    origins : {"annual", "monthly"}
+        How often forecasts are made.
+    horizons : int
+        How many years ahead they reach.
+    penalty : float
+        The analysts' shrinkage.
+    technical_penalty : float
+        The shrinkage of technical analysts from 2013 on.
+    seed : int, optional
+        Set it to hold the data fixed while the run's seed varies.
     """
 
     firms: Annotated[int, Field(ge=2)] = 600
-    """How many are listed at any time."""
     origins: Literal["annual", "monthly"] = "annual"
     horizons: Annotated[int, Field(ge=1, le=6)] = 3
     penalty: NonNegativeFloat = 0.6
-    """The analysts' shrinkage."""
     technical_penalty: NonNegativeFloat = 0.1
-    """That of technical analysts from 2013 on."""
     seed: NonNegativeInt | None = None
-    """Set it to hold the data fixed while --seed varies."""
 
     @property
     def simulated(self) -> bool:
@@ -48,13 +62,10 @@ class Simulated(Source):
 
     def load(self, inputs: Inputs) -> tuple[pd.DataFrame, Dataset]:
         random = np.random.default_rng(inputs.seed if self.seed is None else self.seed)
+        years = simulate_economy(self.firms, _FIRST_YEAR - 1, _LAST_YEAR, random)
+        years = years.set_index(["firm", "year"], drop=False)
         # A fiscal year is reported early in the next, which is when forecasts are made from it.
-        years = simulate_economy(self.firms, _FIRST_YEAR - 1, _LAST_YEAR, random).set_index(
-            ["firm", "year"], drop=False
-        )
-        years["announced"] = _month_start(years.year + 1, years.report_month) + pd.to_timedelta(
-            years.report_day - 1, "D"
-        )
+        years["announced"] = month_start(_report_month(years)) + pd.to_timedelta(years.report_day - 1, "D")
         years["bm"] = years.book / years.price
         origins = self._origins(years, random)
         table = pd.concat([self._forecasts(origins, years, h) for h in range(1, self.horizons + 1)], ignore_index=True)
@@ -78,21 +89,23 @@ class Simulated(Source):
         news = _ahead(years, reported, 1).news.to_numpy()
         news = np.where(np.isnan(news), random.normal(0, INNOVATION, len(news)), news)  # of firms about to exit
         judgements = random.normal(0, _JUDGEMENT, (2, len(reported)))
-        rumour, parts = np.zeros(len(reported)), []
+        rumour = np.zeros(len(reported))
+        parts = []
         for month in range(self._months):
             # Next year's news leaks out month by month, as a Brownian bridge; half is out by the last.
             if month:
-                left = 24 - (month - 1)
-                rumour += (news - rumour) / left + random.normal(
-                    0, INNOVATION * np.sqrt((1 - 1 / left) / 24), len(news)
-                )
-            origin = _month_start(reported.year + 1, reported.report_month + month + 1) - pd.Timedelta(days=1)
+                months_left = 24 - (month - 1)
+                step_sd = INNOVATION * np.sqrt((1 - 1 / months_left) / 24)
+                rumour += (news - rumour) / months_left + random.normal(0, step_sd, len(news))
+            origin = pd.Series(month_end(_report_month(reported) + month), reported.index)
             signal = reported.signal + rumour / PERSISTENCE
+            seen = reported["size"] * (MEAN_EARNINGS + signal)
             for technical, author in enumerate(("non_technical", "technical")):
-                adopted = technical * (origin.dt.year >= _ADOPTION_YEAR)
-                weight = 1 / (1 + reported.noise**2 + np.where(adopted, self.technical_penalty, self.penalty))
+                penalty = np.full(len(reported), self.penalty, float)
+                if technical:
+                    penalty[origin.dt.year >= _ADOPTION_YEAR] = self.technical_penalty
+                weight = 1 / (1 + reported.noise**2 + penalty)
                 view = PERSISTENCE * weight * (signal + judgements[technical])
-                seen = reported["size"] * (MEAN_EARNINGS + signal)
                 parts.append(reported.assign(origin=origin, author=author, technical=technical, view=view, signal=seen))
         origins = pd.concat(parts, ignore_index=True)
         return origins.query(f"origin < '{_LAST_YEAR + 1}'")
@@ -101,7 +114,7 @@ class Simulated(Source):
         outcomes = _ahead(years, origins, horizon)
         return origins[["origin", "author", "technical", "signal", "bm", *_ACCOUNTS, *_ROLES]].assign(
             firm="SIM" + origins.firm.astype("str").str.zfill(6),
-            target=_month_start(origins.year + horizon + 1, 1) - pd.Timedelta(days=1),
+            target=month_end(january_of(origins.year + horizon) + 11),
             horizon=horizon,
             analysts=origins["size"] * (MEAN_EARNINGS + PERSISTENCE ** (horizon - 1) * origins.view),
             actual=outcomes.eps,
@@ -111,13 +124,21 @@ class Simulated(Source):
 
 def _coverage(years: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
     """Who follows which firm. A fifth of analysts are technical, and they lean toward firms that do research."""
-    rows, team = years.reset_index(drop=True), max(len(years) // 1000, 2)
+    rows = years.reset_index(drop=True)
+    team = max(len(years) // 1000, 2)
     high_tech = rows.usual_rd > 0.08
     technical = random.random(len(rows)) < np.where(high_tech, 0.4, 0.15)
     analyst = np.where(technical, random.integers(team, size=len(rows)), random.integers(team, 5 * team, len(rows)))
-    about = {"age": rows.age, "assets": rows.book / (1 - rows.leverage), "high_tech": high_tech}
     return pd.DataFrame(
-        {"analyst": analyst, "technical": technical, "year": rows.year + 1, "entity": rows.firm, **about}
+        {
+            "analyst": analyst,
+            "technical": technical,
+            "year": rows.year + 1,
+            "entity": rows.firm,
+            "age": rows.age,
+            "assets": rows.book / (1 - rows.leverage),
+            "high_tech": high_tech,
+        }
     )
 
 
@@ -128,6 +149,5 @@ def _ahead(years: pd.DataFrame, rows: pd.DataFrame, horizon: int) -> pd.DataFram
     )
 
 
-def _month_start(year: pd.Series, month: pd.Series | int) -> pd.Series:
-    months = ((year - 1970) * 12 + month - 1).to_numpy()
-    return pd.Series(months.astype("datetime64[M]").astype("datetime64[s]"), year.index)
+def _report_month(years: pd.DataFrame) -> np.ndarray:
+    return np.asarray(january_of(years.year + 1) + years.report_month - 1)

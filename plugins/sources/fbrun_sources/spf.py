@@ -15,7 +15,8 @@ from fbrun_sources.realtime import Vintages
 Variable = Literal["PGDP", "NGDP", "RGDP", "RCONSUM", "INDPROD", "UNEMP"]
 _SERIES = {"PGDP": "P", "NGDP": "NOUTPUT", "RGDP": "ROUTPUT", "RCONSUM": "RCON", "INDPROD": "ipt", "UNEMP": "ruc"}
 _RATES = {"UNEMP"}  # forecast as they stand; the others as growth
-_HORIZONS, _LAGS = range(5), range(1, 5)
+_HORIZONS = range(5)
+_LAGS = range(1, 5)
 
 
 @dataclass(frozen=True)
@@ -23,20 +24,32 @@ class SPF(Source):
     """The Survey of Professional Forecasters, from the Philadelphia Fed's workbooks as downloaded.
 
     The outcome is the percent growth over the four quarters that end at the target, or the unemployment rate.
+
+    Parameters
+    ----------
+    folder : Path
+        The folder that holds the survey's workbook and the real-time one, directly or in subfolders.
+    variable : {"PGDP", "NGDP", "RGDP", "RCONSUM", "INDPROD", "UNEMP"}
+        What is forecast.
+    level : {"mean", "median", "individual"}
+        A consensus, or each respondent's forecasts.
+    release : int
+        The outcome is from the vintage this many quarters after the target.
+    outlier_iqr : float, optional
+        Drop individual forecasts this many interquartile ranges from their survey's median.
+    min_rows : int, optional
+        Drop respondents who answer fewer surveys in the whole sample.
+    also : tuple of str
+        Other variables whose recent values are predictors too.
     """
 
     folder: Path = Path()
-    """It holds the survey's workbook and the real-time one, or subfolders that do."""
     variable: Variable = "PGDP"
     level: Literal["mean", "median", "individual"] = "mean"
     release: Annotated[int, Field(ge=1, le=200)] = 1
-    """The outcome is from the vintage this many quarters after the target."""
     outlier_iqr: PositiveFloat | None = None
-    """Drop individual forecasts this many interquartile ranges from their survey's median."""
     min_rows: PositiveInt | None = None
-    """Drop respondents who answer fewer surveys in the whole sample."""
     also: tuple[Variable, ...] = ()
-    """Other variables whose recent values are predictors too."""
 
     def __post_init__(self) -> None:
         if self.level != "individual" and (self.outlier_iqr or self.min_rows):
@@ -46,11 +59,10 @@ class SPF(Source):
         survey = self.survey(inputs)
         series = {name: self.vintages(name, inputs) for name in dict.fromkeys([self.variable, *self.also])}
         quarters = pd.PeriodIndex(survey.quarter)
-        predictors = {
-            f"{name}_{lag}": _quarterly(name, vintages, quarters - lag, _middle(quarters))
-            for name, vintages in series.items()
-            for lag in _LAGS
-        }
+        predictors = {}
+        for name, vintages in series.items():
+            for lag in _LAGS:
+                predictors[f"{name}_{lag}"] = _quarterly(name, vintages, quarters - lag, _middle(quarters))
         rows = pd.concat(
             [self._rows(survey, series[self.variable], h).assign(**predictors) for h in _HORIZONS], ignore_index=True
         )
@@ -70,58 +82,74 @@ class SPF(Source):
         )
 
     def vintages(self, variable: str, inputs: Inputs) -> Vintages:
-        beside = self.folder.expanduser().resolve().with_name("realtime") if self.folder.resolve().name else self.folder
-        return Vintages.read([self.folder, *[beside] * beside.is_dir()], _SERIES[variable], inputs).quarterly()
+        """A variable's quarterly real-time series, from `folder` or from a folder named realtime beside it."""
+        folders = [self.folder]
+        beside = self.folder.expanduser().resolve().parent / "realtime"
+        if beside.is_dir():
+            folders.append(beside)
+        return Vintages.read(folders, _SERIES[variable], inputs).quarterly()
 
     def survey(self, inputs: Inputs) -> pd.DataFrame:
         """Each answer's quarter and respondent, and its levels in columns 1 (the quarter before) to 6."""
-        whole = "SPFmicrodata" if self.level == "individual" else f"{self.level}Level"
-        own = f"Individual_{self.variable}" if self.level == "individual" else f"{self.level}_{self.variable}_level"
-        files = data_files([self.folder], rf"{own}(\W.*|_\d.*)?|{whole}.*")
+        # One workbook has a sheet for every variable, and the other has this variable alone.
+        if self.level == "individual":
+            combined = "SPFmicrodata"
+            single = f"Individual_{self.variable}"
+        else:
+            combined = f"{self.level}Level"
+            single = f"{self.level}_{self.variable}_level"
+        files = data_files([self.folder], rf"{single}(\W.*|_\d.*)?|{combined}.*")
         if not files:
             raise InputError(
-                f"There is no {own}.xlsx or {whole}.xlsx in {self.folder.resolve()}. Download one from the "
+                f"There is no {single}.xlsx or {combined}.xlsx in {self.folder.resolve()}. Download one from the "
                 "Philadelphia Fed, and name its folder with --set spf.folder=DIR."
             )
-        read = {file: self._answers(file, file.name.lower().startswith(whole.lower()), inputs) for file in files}
-        newest = max(read, key=lambda file: read[file].quarter.max())
-        if len(read) > 1:
-            inputs.ledger.note(f"Of {len(read)} workbooks, {newest.name} is used, since it has the latest survey.")
-        return read[newest]
+        answers = {}
+        for file in files:
+            has_sheets = file.name.lower().startswith(combined.lower())
+            answers[file] = self._answers(file, has_sheets, inputs)
+        newest = max(answers, key=lambda file: answers[file].quarter.max())
+        if len(answers) > 1:
+            inputs.ledger.note(f"Of {len(answers)} workbooks, {newest.name} is used, since it has the latest survey.")
+        return answers[newest]
 
     def _answers(self, path: Path, has_sheets: bool, inputs: Inputs) -> pd.DataFrame:
         levels = {column: f"{self.variable}{column}" for column in range(1, 7)}
-        who = ["ID"] * (self.level == "individual")
-        table = inputs.read(
-            path, ["YEAR", "QUARTER", *who, *levels.values()], sheet=self.variable if has_sheets else None
-        )
-        year, quarter = table.numbers("YEAR"), table.numbers("QUARTER")
-        if len(odd := np.flatnonzero(~(np.isin(quarter, (1, 2, 3, 4)) & np.isin(year, range(1900, 2200))))) or not len(
-            year
-        ):
-            place = f", {table.where(odd[:1])}," * bool(len(odd))
+        is_individual = self.level == "individual"
+        keys = ["YEAR", "QUARTER", "ID"] if is_individual else ["YEAR", "QUARTER"]
+        table = inputs.read(path, [*keys, *levels.values()], sheet=self.variable if has_sheets else None)
+        year = table.numbers("YEAR")
+        quarter = table.numbers("QUARTER")
+        is_valid = np.isin(quarter, (1, 2, 3, 4)) & np.isin(year, range(1900, 2200))
+        invalid = np.flatnonzero(~is_valid)
+        if len(invalid) or not len(year):
+            place = f", {table.where(invalid[:1])}," if len(invalid) else ""
             raise InputError(f"{path.name}{place} has no valid YEAR and QUARTER. Download it again.")
         quarters = pd.PeriodIndex([f"{y:.0f}Q{q:.0f}" for y, q in zip(year, quarter, strict=True)], freq="Q")
         answers = pd.DataFrame({column: table.numbers(name) for column, name in levels.items()})
-        return answers.assign(quarter=quarters, respondent=table.text("ID") if who else "")
+        return answers.assign(quarter=quarters, respondent=table.text("ID") if is_individual else "")
 
     def _rows(self, survey: pd.DataFrame, vintages: Vintages, horizon: int) -> pd.DataFrame:
         quarters = pd.PeriodIndex(survey.quarter)
-        targets, origins = quarters + horizon, _middle(quarters)
+        targets = quarters + horizon
+        origins = _middle(quarters)
         published = _middle(targets + self.release)
-        forecast, actual = survey[horizon + 2], vintages.at(targets, published)
+        forecast = survey[horizon + 2]
+        actual = vintages.at(targets, published)
         if self.variable not in _RATES:
             # Base years change, so a level is only ever divided by one from the same survey or vintage.
             if horizon >= 3:
                 forecast = forecast / survey[horizon - 2]
             else:
                 forecast = forecast / survey[1] * vintages.at(quarters - 1, origins) / vintages.at(targets - 4, origins)
-            forecast, actual = 100 * (forecast - 1), 100 * (actual / vintages.at(targets - 4, published) - 1)
+            forecast = 100 * (forecast - 1)
+            actual = 100 * (actual / vintages.at(targets - 4, published) - 1)
         columns = {"respondent": survey.respondent, "origin": origins, "target": targets.end_time.normalize()}
         return pd.DataFrame(columns | {"horizon": horizon, "spf": forecast, "actual": actual, "published": published})
 
     def _screened(self, rows: pd.DataFrame, inputs: Inputs) -> pd.DataFrame:
-        ledger, stage = inputs.ledger, "survey"
+        ledger = inputs.ledger
+        stage = "survey"
         if self.outlier_iqr or self.min_rows:
             ledger.start(stage, "answers, at five horizons", len(rows))
         if self.outlier_iqr:
@@ -139,7 +167,7 @@ class SPF(Source):
 
 
 def _middle(quarters: pd.PeriodIndex) -> pd.DatetimeIndex:
-    """When a quarter's survey is taken, and its vintage stands."""
+    """The 15th of each quarter's middle month, which dates both its survey and its vintage."""
     return pd.DatetimeIndex(quarters.start_time + pd.DateOffset(months=1, days=14))
 
 

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from fbrun import InputError
+from fbrun.calendar import month_end, month_of, nearest_month
 from fbrun_sources.folders import data_files
-from fbrun_sources.wrds.joins import in_force, latest, looked_up, month, period
+from fbrun_sources.wrds.joins import in_force, latest, looked_up
 from fbrun_sources.wrds.layouts import RATIOS
 from fbrun_sources.wrds.raw import Raw
 
@@ -47,13 +48,12 @@ PER_SHARE = {
 
 
 def linked_gvkeys(raw: Raw, permnos: pd.DataFrame) -> pd.Series:
-    """Of each row's permno at its origin."""
+    """The gvkey that each row's permno was linked to at its origin."""
     name = "ccmxpf_linktable"
     links = raw.read(name).rename(columns={"lpermno": "permno"})
     links = raw.keep(links, links.linktype.str.startswith("L"), name, "linktype does not start with L")
-    pairs = in_force(permnos, links, ["permno"], "linkdt", "linkenddt").sort_values(
-        ["linkprim", "gvkey"], ascending=[False, True]
-    )
+    pairs = in_force(permnos, links, ["permno"], "linkdt", "linkenddt")
+    pairs = pairs.sort_values(["linkprim", "gvkey"], ascending=[False, True])
     return pairs.gvkey[~pairs.index.duplicated()].reindex(permnos.index).astype(float)
 
 
@@ -61,7 +61,7 @@ def fiscal_years(raw: Raw, lag_months: int) -> pd.DataFrame:
     years = raw.unique(raw.read("funda"), ["gvkey", "datadate"], "funda").sort_values("datadate")
     assets = years["at"].where(years["at"] > 0)
     return years.assign(
-        public=years.datadate + pd.offsets.MonthEnd(0) + pd.offsets.MonthEnd(lag_months),
+        public=month_end(month_of(years.datadate) + lag_months),
         sich=years.get("sich", np.nan),
         rd=years.xrd / assets,
         age=years.fyear - years.groupby("gvkey").fyear.cummin(),
@@ -72,27 +72,33 @@ def fiscal_years(raw: Raw, lag_months: int) -> pd.DataFrame:
 
 def read_reports(raw: Raw, more: tuple[str, ...] = ()) -> pd.DataFrame:
     reports = raw.read("fundq", more=more)
-    return raw.unique(reports.assign(period=period(reports.datadate)), ["gvkey", "period"], "fundq", ["rdq"])
+    return raw.unique(
+        reports.assign(period=nearest_month(reports.datadate.to_numpy())), ["gvkey", "period"], "fundq", ["rdq"]
+    )
 
 
 def characteristics(years: pd.DataFrame, gvkey: pd.Series, origins: pd.Series) -> pd.DataFrame:
-    """From the last fiscal year that was public."""
+    """Each firm's characteristics in the last fiscal year that was public at the origin."""
     return latest(years, gvkey, origins, "public", _STALE_DAYS)[["sich", "at", *CHARACTERISTICS]].assign(gvkey=gvkey)
 
 
 def investment_change(years: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:
-    """From the last fiscal year whose earnings were out to the target's. It is not known at the origin."""
-    dated = years[["gvkey", "investment"]].assign(period=period(years.datadate)).drop_duplicates(["gvkey", "period"])
-    target, last = (
-        looked_up(dated, rows.index, gvkey=rows.gvkey.fillna(-1).astype(np.int64), period=months).investment
-        for months in (rows.period, rows.period - 12 * rows.horizon)
+    """The change from the last fiscal year reported to the target's. It is not known at the origin."""
+    dated = (
+        years[["gvkey", "investment"]]
+        .assign(period=nearest_month(years.datadate.to_numpy()))
+        .drop_duplicates(["gvkey", "period"])
     )
-    return target - last
+    gvkeys = rows.gvkey.fillna(-1).astype(np.int64)
+    target = looked_up(dated, rows.index, gvkey=gvkeys, period=rows.period)
+    last = looked_up(dated, rows.index, gvkey=gvkeys, period=rows.period - 12 * rows.horizon)
+    return target.investment - last.investment
 
 
 def industries(raw: Raw, sic: pd.Series) -> pd.Series:
     files = data_files([raw.folder], "Siccodes49")
-    if not (texts := [file for file in files if file.suffix.lower() == ".txt"]):
+    texts = [file for file in files if file.suffix.lower() == ".txt"]
+    if not texts:
         if files:
             raise InputError(f"Unzip {files[0].name}, so that the folder holds Siccodes49.txt.")
         raw.inputs.ledger.note(
@@ -100,7 +106,8 @@ def industries(raw: Raw, sic: pd.Series) -> pd.Series:
         )
         return sic // 100
     raw.inputs.record(texts[0])
-    by_code, industry = np.full(10_000, _OTHER_INDUSTRY), _OTHER_INDUSTRY
+    by_code = np.full(10_000, _OTHER_INDUSTRY)
+    industry = _OTHER_INDUSTRY
     for line in texts[0].read_text("latin-1").splitlines():
         if span := re.match(r"\s*(\d{4})-(\d{4})", line):
             by_code[int(span[1]) : int(span[2]) + 1] = industry
@@ -114,16 +121,16 @@ def industries(raw: Raw, sic: pd.Series) -> pd.Series:
 
 
 def ratios(raw: Raw, origins: pd.DataFrame) -> pd.DataFrame:
-    """Those dated the month before each origin."""
-    wanted = origins.permno.to_numpy() * 10_000 + month(origins.origin) - 1
+    """The financial ratios dated the month before each origin."""
+    wanted = origins.permno.to_numpy() * 10_000 + month_of(origins.origin) - 1  # one number for a permno and a month
 
     def is_wanted(rows: pd.DataFrame) -> pd.Series:
-        return (rows.permno * 10_000 + month(rows.public_date)).isin(wanted)
+        return (rows.permno * 10_000 + month_of(rows.public_date)).isin(wanted)
 
     table = raw.read("firm_ratio", ("no forecast in the next month", is_wanted))
-    table = raw.unique(table.assign(month=month(table.public_date)), ["permno", "month"], "firm_ratio")
-    found = looked_up(table, origins.index, permno=origins.permno, month=month(origins.origin) - 1)
-    return found[list(RATIOS)]
+    table = raw.unique(table.assign(month=month_of(table.public_date)), ["permno", "month"], "firm_ratio")
+    matched = looked_up(table, origins.index, permno=origins.permno, month=month_of(origins.origin) - 1)
+    return matched[list(RATIOS)]
 
 
 def per_share(ratios: pd.DataFrame, price: pd.Series) -> pd.DataFrame:

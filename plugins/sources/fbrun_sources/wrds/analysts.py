@@ -4,12 +4,20 @@ import numpy as np
 import pandas as pd
 
 from fbrun import InputError
+from fbrun.calendar import month_of, nearest_month
 from fbrun_sources.wrds.crsp import Shares
-from fbrun_sources.wrds.joins import in_force, month, period
+from fbrun_sources.wrds.joins import in_force
 from fbrun_sources.wrds.raw import Raw
 
 SUMMARY = "statsumu_epsus"
-_KINDS = dict.fromkeys(("1", "TRUE", "YES"), "technical") | dict.fromkeys(("0", "FALSE", "NO"), "non_technical")
+_KINDS = {
+    "1": "technical",
+    "TRUE": "technical",
+    "YES": "technical",
+    "0": "non_technical",
+    "FALSE": "non_technical",
+    "NO": "non_technical",
+}
 _HIGH_TECH = (283, 357, 366, 367, 382, 384, 737)  # three-digit SIC codes
 
 
@@ -19,60 +27,70 @@ def read_consensus(raw: Raw, column: str, more: tuple[str, ...] = ()) -> pd.Data
     if column not in rows:
         raise InputError(f"The table {SUMMARY} has no {column}. Export it with that, or change wrds.consensus.")
     rows = raw.keep(rows, rows[column].notna(), SUMMARY, f"no {column}")
-    rows = rows.assign(origin=rows.statpers, period=period(rows.fpedats), horizon=rows.fpi.astype(np.int64))
+    rows = rows.assign(
+        origin=rows.statpers, period=nearest_month(rows.fpedats.to_numpy()), horizon=rows.fpi.astype(np.int64)
+    )
     rows = rows.assign(analysts=rows[column]).filter(
         ["ticker", "cusip", "origin", "horizon", "period", "analysts", "numest", *more]
     )
     rows = raw.unique(rows, ["ticker", "origin", "horizon"], SUMMARY)
     rows = raw.unique(rows, ["ticker", "origin", "period"], SUMMARY, first=["horizon"])
+    return _with_permnos(raw, rows)
 
+
+def _with_permnos(raw: Raw, rows: pd.DataFrame) -> pd.DataFrame:
+    """Each ticker takes its best link, which has the lowest score. Each permno then keeps its best ticker."""
     links = raw.read("ibcrsphist").rename(columns={"ncusip": "cusip"})
     pairs = in_force(rows, links.assign(score=links.get("score", 0)), ["ticker", "cusip"], "sdate", "edate")
-    pairs = pairs.sort_values(["score", "ticker", "permno"]) if pairs.index.has_duplicates else pairs
-    pairs = pairs[~pairs.index.duplicated()]
+    if pairs.index.has_duplicates:
+        pairs = pairs.sort_values(["score", "ticker", "permno"])
+        pairs = pairs[~pairs.index.duplicated()]
     rows = raw.keep(rows, rows.index.isin(pairs.index), SUMMARY, "no link to CRSP with this CUSIP at this date")
     rows = rows.assign(permno=pairs.permno, score=pairs.score)
-    tickers = rows[["permno", "origin", "score", "ticker"]].drop_duplicates().sort_values(["score", "ticker"])
-    spare = pd.MultiIndex.from_frame(tickers[tickers.duplicated(["permno", "origin"])])
-    is_spare = (
-        pd.MultiIndex.from_frame(rows[list(spare.names)]).isin(spare) if len(spare) else np.zeros(len(rows), bool)
-    )
-    return raw.keep(rows, ~is_spare, SUMMARY, "another ticker has a better link to the permno").drop(
-        columns=["cusip", "score"]
-    )
+
+    key = ["permno", "origin", "score", "ticker"]
+    tickers = rows[key].drop_duplicates().sort_values(["score", "ticker"])
+    worse = tickers[tickers.duplicated(["permno", "origin"])]
+    if len(worse):
+        is_worse = pd.MultiIndex.from_frame(rows[key]).isin(pd.MultiIndex.from_frame(worse))
+        rows = raw.keep(rows, ~is_worse, SUMMARY, "another ticker has a better link to the permno")
+    return rows.drop(columns=["cusip", "score"])
+
+
+def _read_backgrounds(raw: Raw) -> pd.DataFrame:
+    people = raw.read("backgrounds")
+    people = people.assign(kind=people.technical.map(_KINDS))
+    unknown = people.technical[people.kind.isna()]
+    if len(unknown):
+        raise InputError(f"backgrounds: technical cannot be '{unknown.iloc[0]}'. Write 1 or 0.")
+    people = raw.unique(people, ["analys", "kind"], "backgrounds")
+    repeated = people.analys[people.analys.duplicated()]
+    if len(repeated):
+        raise InputError(f"backgrounds: analyst {repeated.iloc[0]} is of both kinds. Keep one.")
+    return people
 
 
 def standing_forecasts(raw: Raw, rows: pd.DataFrame, fresh_days: int) -> pd.DataFrame:
     """For each `row`, the latest forecast of each analyst whose background is known, if it is fresh."""
-    people = raw.read("backgrounds")
-    people = people.assign(kind=people.technical.map(_KINDS))
-    if people.kind.isna().any():
-        raise InputError(
-            f"backgrounds: technical cannot be '{people.technical[people.kind.isna()].iloc[0]}'. Write 1 or 0."
-        )
-    people = raw.unique(people, ["analys", "kind"], "backgrounds")
-    if people.analys.duplicated().any():
-        raise InputError(
-            f"backgrounds: analyst {people.analys[people.analys.duplicated()].iloc[0]} is of both kinds. Keep one."
-        )
-
-    made = raw.read("detu_epsus", ("the analyst's background is unknown", lambda rows: rows.analys.isin(people.analys)))
+    people = _read_backgrounds(raw)
+    has_background = ("the analyst's background is unknown", lambda rows: rows.analys.isin(people.analys))
+    forecasts = raw.read("detu_epsus", has_background)
+    forecasts = forecasts.assign(period=nearest_month(forecasts.fpedats.to_numpy()))
     series = ["ticker", "period", "analys"]
-    made = raw.unique(made.assign(period=period(made.fpedats)), [*series, "anndats"], "detu_epsus").sort_values(
-        "anndats"
-    )
-    stale = made.anndats + pd.Timedelta(days=fresh_days + 1)
-    made = made.assign(
-        expires=np.fmin(made.groupby(series).anndats.shift(-1), stale),
-        kind=made.analys.map(people.set_index("analys").kind),
+    forecasts = raw.unique(forecasts, [*series, "anndats"], "detu_epsus").sort_values("anndats")
+    revised = forecasts.groupby(series).anndats.shift(-1)
+    stale = forecasts.anndats + pd.Timedelta(days=fresh_days + 1)
+    forecasts = forecasts.assign(
+        expires=np.fmin(revised, stale), kind=forecasts.analys.map(people.set_index("analys").kind)
     )
 
-    wanted = rows[["ticker", "period", "origin", "permno", "share_factor"]].assign(
-        month=month(rows.origin), row=rows.index
-    )
+    wanted = rows[["ticker", "period", "origin", "permno", "share_factor"]]
+    wanted = wanted.assign(month=month_of(rows.origin), row=rows.index)
+    # Joining a month at a time avoids pairing every forecast with every origin.
     parts = []
     for months_later in range(fresh_days // 28 + 2):
-        pairs = made.assign(month=month(made.anndats) + months_later).merge(wanted, on=["ticker", "period", "month"])
+        shifted = forecasts.assign(month=month_of(forecasts.anndats) + months_later)
+        pairs = shifted.merge(wanted, on=["ticker", "period", "month"])
         pairs = pairs[(pairs.anndats <= pairs.origin) & (pairs.origin < pairs.expires)]
         parts.append(pairs[["row", "analys", "kind", "permno", "anndats", "value", "share_factor"]])
     return pd.concat(parts, ignore_index=True)
@@ -89,7 +107,7 @@ def coverage(standing: pd.DataFrame, rows: pd.DataFrame, origins: pd.DataFrame) 
 
 
 def consensus_by_kind(standing: pd.DataFrame, rows: pd.DataFrame, shares: Shares) -> pd.DataFrame:
-    """The medians, on the share basis of each row's origin."""
+    """The median forecast of each kind of analyst, on the share basis of each row's origin."""
     values = standing.value * (standing.share_factor / shares.at(standing.permno, standing.anndats))
     medians = values.groupby([standing.row, standing.kind]).median().unstack()
     return medians.reindex(index=rows.index, columns=["technical", "non_technical"]).add_prefix("analysts_")

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fbrun import InputError
-from fbrun_sources.wrds.joins import latest, month
+from fbrun.calendar import month_of
+from fbrun_sources.wrds.joins import latest
 from fbrun_sources.wrds.layouts import COMMON_STOCK, CRSP_TABLES
 from fbrun_sources.wrds.raw import Raw
 
@@ -26,18 +27,22 @@ _A_MONTH = pd.Timedelta(days=35)
 
 
 class Shares:
-    """CRSP's share factor on any day: 2 before a 2-for-1 split and 1 after. Its monthly file has only month ends."""
+    """CRSP's share factor on any day: 2 before a 2-for-1 split and 1 after. Its monthly file has only month ends.
+
+    The distributions table dates the splits within their month. If `guess`, an undated split opens its month.
+    """
 
     def __init__(self, monthly: pd.DataFrame, distributions: pd.DataFrame | None, guess: bool) -> None:
-        splits = monthly[["permno", "date"]].head(0).assign(grown=1.0)
-        if distributions is not None:
+        self._guess = guess
+        self._last_date = monthly.date.max()
+        if distributions is None:
+            splits = monthly[["permno", "date"]].head(0).assign(grown=1.0)
+        else:
             splits = distributions[(distributions.facshr > -1) & (distributions.facshr != 0)].sort_values("exdt")
-            splits = splits.assign(grown=(1 + splits.facshr).groupby(splits.permno).cumprod()).rename(
-                columns={"exdt": "date"}
-            )
-        self._splits, self._guess, self._last_date = splits[["permno", "date", "grown"]], guess, monthly.date.max()
+            splits = splits.assign(date=splits.exdt, grown=(1 + splits.facshr).groupby(splits.permno).cumprod())
+        self._splits = splits[["permno", "date", "grown"]]
         ends = monthly.loc[monthly.cfacshr > 0, ["permno", "date", "cfacshr"]].sort_values("date")
-        # With the dated splits taken out, the factor moves only where one is undated.
+        # `rest` is the factor with the dated splits taken out, so it moves only where a split is undated.
         ends["rest"] = ends.cfacshr * self._grown(ends.permno, ends.date)
         self._ends = ends.assign(next_rest=ends.groupby("permno").rest.shift(-1))
 
@@ -49,6 +54,7 @@ class Shares:
         return (rest / self._grown(permnos, dates)).where(dates <= self._last_date + _A_MONTH)
 
     def _grown(self, permnos: pd.Series, dates: pd.Series) -> pd.Series:
+        """How many shares one has become, through the dated splits so far."""
         return latest(self._splits, permnos, dates, "date").grown.fillna(1)
 
 
@@ -66,9 +72,12 @@ def crsp_format(raw: Raw) -> str:
 
 def read_crsp(raw: Raw, guess_splits: bool, needing: tuple[str, ...] = ()) -> Crsp:
     layout = crsp_format(raw)
-    prices, names, distributions = CRSP_TABLES[layout][:3]
+    tables = CRSP_TABLES[layout]
+    prices = tables.prices
+    names = tables.names
+    distributions = tables.distributions
     monthly = raw.read(prices, needing=needing).rename(columns=_LEGACY_NAMES)
-    monthly = raw.unique(monthly.assign(month=month(monthly.date)), ["permno", "month"], prices)
+    monthly = raw.unique(monthly.assign(month=month_of(monthly.date)), ["permno", "month"], prices)
     dated = None
     if raw.files(distributions):
         dated = raw.read(distributions).rename(columns=_LEGACY_NAMES)
@@ -80,15 +89,17 @@ def read_crsp(raw: Raw, guess_splits: bool, needing: tuple[str, ...] = ()) -> Cr
     if raw.files(names):
         name = latest(raw.read(names).rename(columns=_LEGACY_NAMES), monthly.permno, monthly.date, "namedt")
         monthly[codes] = name[codes].mask(monthly.date > name.nameendt)
-    elif absent := [code for code in codes if code not in monthly]:
-        raise InputError(f"The table {prices} has no {', '.join(absent)}. Export it with them, or add {names}.")
+    else:
+        absent = [code for code in codes if code not in monthly]
+        if absent:
+            raise InputError(f"The table {prices} has no {', '.join(absent)}. Export it with them, or add {names}.")
     is_common = np.all([monthly[code].isin(values) for code, values in rules.items()], axis=0)
     # A negative price is a bid-ask midpoint, and a return below -1 is a code for a missing one.
     monthly = monthly.assign(prc=monthly.prc.abs(), ret=monthly.ret.where(monthly.ret >= -1))
     stocks = raw.keep(monthly, is_common, prices, "not a US common stock on the NYSE, AMEX or Nasdaq")
     stocks = raw.keep(stocks, stocks.prc > 0, prices, "no price")
     return Crsp(
-        stocks[["permno", "month", "date", "ret", "prc", "siccd", *needing]],
-        shares,
-        monthly[["permno", "month", "ret", *needing]],
+        stocks=stocks[["permno", "month", "date", "ret", "prc", "siccd", *needing]],
+        shares=shares,
+        returns=monthly[["permno", "month", "ret", *needing]],
     )

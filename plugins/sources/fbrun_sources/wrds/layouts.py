@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Kind = Literal["id", "text", "cusip", "date", "number"]
 
@@ -57,29 +57,40 @@ def kind_of(column: str) -> Kind:
 
 @dataclass(frozen=True)
 class Layout:
+    """One raw table. Lists of columns are written as names between spaces."""
+
     schema: str
     description: str
-    needed: str  # a row that lacks one of those before the bar is dropped
+    keys: str  # a row with a blank in one of these is dropped
+    needed: str = ""  # further columns that the table must have
     optional: str = ""
     dated_by: str | None = None  # the column by which it is downloaded a year at a time
     wanted: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # rows with other values are dropped
     more: tuple[str, ...] = ()  # columns that are always downloaded, but read only on request
-    more_values: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # rows that are too
+    more_values: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # likewise, values beyond `wanted`
 
     @property
-    def keys(self) -> list[str]:
-        return self.needed.partition("|")[0].split()
+    def key_columns(self) -> list[str]:
+        return self.keys.split()
 
     @property
     def required(self) -> list[str]:
-        return self.needed.replace("|", " ").split()
+        return [*self.key_columns, *self.needed.split()]
 
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys([*self.required, *self.optional.split(), *self.wanted]))
 
 
-_EPS, _ANNUAL = {"measure": ("EPS",)}, {"fpi": ("1", "2", "3")}
+class CrspTables(NamedTuple):
+    prices: str
+    names: str
+    distributions: str
+    delistings: str
+
+
+_EPS = {"measure": ("EPS",)}
+_ANNUAL = {"fpi": ("1", "2", "3")}
 _STANDARD = {column: (value,) for column, value in STANDARD_FORMAT.items()}
 _SIZE = ("shrout", "permco")
 _CIZ_CODES = " ".join([*COMMON_STOCK, "siccd"])
@@ -88,66 +99,103 @@ LAYOUTS = {
     "statsumu_epsus": Layout(
         "ibes",
         "IBES unadjusted summary",
-        "ticker statpers fpi fpedats | cusip",
-        "meanest medest numest",
-        "statpers",
-        _EPS | _ANNUAL | {"curcode": ("USD",)},
-        ("stdev",),
-        {"fpi": ("0",)},
+        keys="ticker statpers fpi fpedats",
+        needed="cusip",
+        optional="meanest medest numest",
+        dated_by="statpers",
+        wanted=_EPS | _ANNUAL | {"curcode": ("USD",)},
+        more=("stdev",),
+        more_values={"fpi": ("0",)},
     ),
     "actu_epsus": Layout(
         "ibes",
         "IBES unadjusted actuals",
-        "ticker pends anndats value | pdicity",
-        "",
-        "anndats",
-        _EPS | {"pdicity": ("ANN",), "curr_act": ("USD",)},
+        keys="ticker pends anndats value",
+        needed="pdicity",
+        dated_by="anndats",
+        wanted=_EPS | {"pdicity": ("ANN",), "curr_act": ("USD",)},
     ),
     "actpsumu_epsus": Layout(
-        "ibes", "IBES unadjusted summary actuals", "ticker statpers fy0edats fy0a", "", "statpers", _EPS
+        "ibes",
+        "IBES unadjusted summary actuals",
+        keys="ticker statpers fy0edats fy0a",
+        dated_by="statpers",
+        wanted=_EPS,
     ),
     "detu_epsus": Layout(
-        "ibes", "IBES unadjusted detail", "ticker analys fpi fpedats anndats value", "", "anndats", _EPS | _ANNUAL
+        "ibes",
+        "IBES unadjusted detail",
+        keys="ticker analys fpi fpedats anndats value",
+        dated_by="anndats",
+        wanted=_EPS | _ANNUAL,
     ),
-    "ibcrsphist": Layout("wrdsapps", "IBES-CRSP link", "ticker permno ncusip sdate | edate", "score"),
-    "msf": Layout("crsp", "CRSP monthly", "permno date | ret prc cfacshr", "shrcd exchcd siccd", "date", more=_SIZE),
-    "msenames": Layout("crsp", "CRSP names", "permno namedt | nameendt shrcd exchcd siccd"),
-    "msedist": Layout("crsp", "CRSP distributions", "permno exdt | facshr"),
-    "msedelist": Layout("crsp", "CRSP delistings", "permno dlstdt | dlstcd dlret"),
+    "ibcrsphist": Layout(
+        "wrdsapps", "IBES-CRSP link", keys="ticker permno ncusip sdate", needed="edate", optional="score"
+    ),
+    "msf": Layout(
+        "crsp",
+        "CRSP monthly",
+        keys="permno date",
+        needed="ret prc cfacshr",
+        optional="shrcd exchcd siccd",
+        dated_by="date",
+        more=_SIZE,
+    ),
+    "msenames": Layout("crsp", "CRSP names", keys="permno namedt", needed="nameendt shrcd exchcd siccd"),
+    "msedist": Layout("crsp", "CRSP distributions", keys="permno exdt", needed="facshr"),
+    "msedelist": Layout("crsp", "CRSP delistings", keys="permno dlstdt", needed="dlstcd dlret"),
     "msf_v2": Layout(
         "crsp",
         "CRSP monthly (CIZ)",
-        "permno mthcaldt | mthret mthprc mthcumfacshr",
-        _CIZ_CODES,
-        "mthcaldt",
+        keys="permno mthcaldt",
+        needed="mthret mthprc mthcumfacshr",
+        optional=_CIZ_CODES,
+        dated_by="mthcaldt",
         more=(*_SIZE, "mthdelflg"),
     ),
-    "stksecurityinfohist": Layout("crsp", "CRSP names (CIZ)", f"permno secinfostartdt | secinfoenddt {_CIZ_CODES}"),
-    "stkdistributions": Layout("crsp", "CRSP distributions (CIZ)", "permno disexdt | disfacshr"),
-    "stkdelists": Layout("crsp", "CRSP delistings (CIZ)", "permno delistingdt | delactiontype delreasontype delret"),
+    "stksecurityinfohist": Layout(
+        "crsp", "CRSP names (CIZ)", keys="permno secinfostartdt", needed=f"secinfoenddt {_CIZ_CODES}"
+    ),
+    "stkdistributions": Layout("crsp", "CRSP distributions (CIZ)", keys="permno disexdt", needed="disfacshr"),
+    "stkdelists": Layout(
+        "crsp", "CRSP delistings (CIZ)", keys="permno delistingdt", needed="delactiontype delreasontype delret"
+    ),
     "ccmxpf_linktable": Layout(
         "crsp",
         "CRSP-Compustat link",
-        "gvkey lpermno linkdt | linkenddt linktype linkprim",
+        keys="gvkey lpermno linkdt",
+        needed="linkenddt linktype linkprim",
         wanted={"linkprim": ("P", "C")},
     ),
     "funda": Layout(
         "comp",
         "Compustat annual",
-        "gvkey datadate | fyear at xrd capx dltis dltr",
-        "sich",
-        "datadate",
-        _STANDARD | {"curcd": ("USD",)},
-        ITEMS,
+        keys="gvkey datadate",
+        needed="fyear at xrd capx dltis dltr",
+        optional="sich",
+        dated_by="datadate",
+        wanted=_STANDARD | {"curcd": ("USD",)},
+        more=ITEMS,
     ),
-    "fundq": Layout("comp", "Compustat quarterly", "gvkey datadate rdq", "", "datadate", _STANDARD, QUARTERLY_ITEMS),
+    "fundq": Layout(
+        "comp",
+        "Compustat quarterly",
+        keys="gvkey datadate rdq",
+        dated_by="datadate",
+        wanted=_STANDARD,
+        more=QUARTERLY_ITEMS,
+    ),
     "firm_ratio": Layout(
-        "wrdsapps_finratio", "Financial ratios", f"permno public_date | {' '.join(RATIOS)}", "", "public_date"
+        "wrdsapps_finratio",
+        "Financial ratios",
+        keys="permno public_date",
+        needed=" ".join(RATIOS),
+        dated_by="public_date",
     ),
-    "backgrounds": Layout("", "Analysts' backgrounds", "analys technical"),
+    "backgrounds": Layout("", "Analysts' backgrounds", keys="analys technical"),
 }
 CRSP_TABLES = {
-    "legacy": ("msf", "msenames", "msedist", "msedelist"),
-    "ciz": ("msf_v2", "stksecurityinfohist", "stkdistributions", "stkdelists"),
+    "legacy": CrspTables("msf", "msenames", "msedist", "msedelist"),
+    "ciz": CrspTables("msf_v2", "stksecurityinfohist", "stkdistributions", "stkdelists"),
 }
 OPTIONAL = {"actpsumu_epsus", "detu_epsus", "fundq", "msedist", "msedelist", "stkdistributions", "stkdelists"}

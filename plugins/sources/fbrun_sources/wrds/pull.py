@@ -24,9 +24,12 @@ _FROM_THE_START = {"funda"}  # age counts from a firm's first year
 
 
 def tables(crsp: str, detail: bool) -> list[str]:
-    others = {name for layout, names in CRSP_TABLES.items() if layout != crsp for name in names}
-    others |= set() if detail else {"detu_epsus"}
-    return [name for name, layout in LAYOUTS.items() if layout.schema and name not in others]
+    """The names of the tables to download."""
+    unwanted = set() if detail else {"detu_epsus"}
+    for layout, names in CRSP_TABLES.items():
+        if layout != crsp:
+            unwanted.update(names)
+    return [name for name, layout in LAYOUTS.items() if layout.schema and name not in unwanted]
 
 
 @contextmanager
@@ -66,18 +69,20 @@ class Download:
     report: Callable[[str], object]
 
     def table(self, name: str) -> None:
-        """Into NAME.unfinished/, which becomes NAME/ when it is whole."""
+        """Download a table into NAME.unfinished/, which becomes NAME/ when it is whole."""
         try:
             columns = self._columns(name)
         except (psycopg.errors.UndefinedTable, psycopg.errors.InsufficientPrivilege) as error:
             if name not in OPTIONAL:
-                raise InputError(
-                    f"Cannot read {LAYOUTS[name].schema}.{name}: {_first_line(error)}. Check your subscription"
-                    f"{', or try the other --crsp format' * (LAYOUTS[name].schema == 'crsp')}."
-                ) from None
+                schema = LAYOUTS[name].schema
+                advice = "Check your subscription"
+                if schema == "crsp":
+                    advice += ", or try the other --crsp format"
+                raise InputError(f"Cannot read {schema}.{name}: {_first_line(error)}. {advice}.") from None
             self.report(f"{name}: left out, since it is optional and {_first_line(error)}")
             return
-        done, working = self.folder / name, self.folder / f"{name}{UNFINISHED}"
+        done = self.folder / name
+        working = self.folder / f"{name}{UNFINISHED}"
         rows, last_date = self._extent(name)
         # A new release rebases CRSP's share factors, so years from two releases must never be mixed.
         state = json.dumps({"rows": rows, "last": str(last_date), "from": self.first_year, "columns": columns})
@@ -91,13 +96,16 @@ class Download:
             working.mkdir(parents=True)
             (working / _STATE).write_text(state)
         for label, condition in self._parts(name, last_date):
-            if not (path := working / f"{label}.parquet").exists():
+            path = working / f"{label}.parquet"
+            if not path.exists():
                 part = self._fetched(name, columns, condition)
-                parquet.write_table(part, unfinished := path.with_suffix(UNFINISHED))
+                unfinished = path.with_suffix(UNFINISHED)
+                parquet.write_table(part, unfinished)
                 unfinished.replace(path)
                 self.report(f"{name} {label}: {len(part):,} rows")
         if done.exists():
-            shutil.rmtree(old := working.with_suffix(".replaced"), ignore_errors=True)
+            old = working.with_suffix(".replaced")
+            shutil.rmtree(old, ignore_errors=True)
             shutil.rmtree(done.replace(old))
         working.replace(done)
 
@@ -105,16 +113,17 @@ class Download:
         layout = LAYOUTS[name]
         described = self.connection.execute(sql.SQL("SELECT * FROM {} LIMIT 0").format(_qualified(name))).description
         offered = {column.name for column in described or ()}
-        if absent := [column for column in layout.required if column not in offered]:
+        absent = [column for column in layout.required if column not in offered]
+        if absent:
             raise InputError(f"{layout.schema}.{name} has no {', '.join(absent)}. Export that table from WRDS's site.")
         return [column for column in (*layout.columns, *layout.more) if column in offered]
 
     def _extent(self, name: str) -> tuple[Any, ...]:
+        """The table's number of rows, and its last date."""
         dated_by = LAYOUTS[name].dated_by
         last = sql.SQL("max({})").format(sql.Identifier(dated_by)) if dated_by else sql.SQL("NULL")
-        return self.connection.execute(
-            sql.SQL("SELECT count(*), {} FROM {}").format(last, _qualified(name))
-        ).fetchall()[0]
+        query = sql.SQL("SELECT count(*), {} FROM {}").format(last, _qualified(name))
+        return self.connection.execute(query).fetchall()[0]
 
     def _parts(self, name: str, last_date: Any) -> Iterator[tuple[str, sql.Composable]]:
         if not last_date:

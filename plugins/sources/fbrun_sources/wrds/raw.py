@@ -27,15 +27,18 @@ class Raw:
         whole = data_files([self.folder], rf"({LAYOUTS[name].schema}[._])?{name}")
         parts = data_files([self.folder / name], "[^.].*") if (self.folder / name).is_dir() else []
         whole = [path for path in whole if path.parent == self.folder]
-        if len(whole) + bool(parts) > 1:
-            copies = ", ".join([*(path.name for path in whole), *[f"{name}/"] * bool(parts)])
-            raise InputError(f"{self.folder} has the table {name} more than once: {copies}. Keep one.")
+        copies = [path.name for path in whole]
+        if parts:
+            copies.append(f"{name}/")
+        if len(copies) > 1:
+            raise InputError(f"{self.folder} has the table {name} more than once: {', '.join(copies)}. Keep one.")
         if not parts and (self.folder / f"{name}{UNFINISHED}").exists():
             raise InputError(f"The download of {name} into {self.folder} is unfinished. Run `fbrun wrds pull` again.")
         return whole or parts
 
     def require(self, names: Sequence[str]) -> None:
-        if absent := [name for name in names if not self.files(name)]:
+        absent = [name for name in names if not self.files(name)]
+        if absent:
             listed = "; ".join(f"{name} ({LAYOUTS[name].description})" for name in absent)
             raise InputError(
                 f"{self.folder.resolve()} lacks these tables: {listed}. Name each export after its table, as in "
@@ -50,21 +53,24 @@ class Raw:
         needing: Sequence[str] = (),
         layout: Layout | None = None,
     ) -> pd.DataFrame:
-        """With the columns in `more` if it has them, and those in `needing` in any case.
+        """A table with its layout's columns, those in `needing`, and any of those in `more` that it has.
 
-        Screens see only the key columns, and spare converting the rest of the rows that they drop.
+        Screens see only the key columns, so that the rest of a dropped row is never converted.
         """
         self.require([name])
-        layout, lost = layout or LAYOUTS[name], Counter[str]()
-        needed = " ".join([layout.needed, *["|"] * ("|" not in layout.needed), *needing])
-        layout = replace(layout, needed=needed, optional=" ".join([layout.optional, *more]))
+        layout = layout or LAYOUTS[name]
+        layout = replace(
+            layout, needed=" ".join([layout.needed, *needing]), optional=" ".join([layout.optional, *more])
+        )
+        lost = Counter[str]()
         parts = [self._part(path, layout, screens, lost) for path in self.files(name)]
         rows = pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
         left = len(rows) + lost.total()
         self.inputs.ledger.start(layout.description, "rows read", left)
         for reason, number in lost.items():
-            self.inputs.ledger.lose(layout.description, reason, number, left := left - number)
-        return rows.astype({column: np.int64 for column in layout.keys if kind_of(column) == "id"})
+            left -= number
+            self.inputs.ledger.lose(layout.description, reason, number, left)
+        return rows.astype({column: np.int64 for column in layout.key_columns if kind_of(column) == "id"})
 
     def keep(self, rows: pd.DataFrame, wanted: Any, name: str, reason: str) -> pd.DataFrame:
         return self.inputs.ledger.keep(rows, wanted, LAYOUTS[name].description, reason)
@@ -81,12 +87,16 @@ class Raw:
         present = [column for column in layout.columns if table.has(column)]
         for column in CODES.keys() & present:
             table.blank(column, CODES[column])
-        rows = pd.DataFrame({name: _typed(table, name) for name in present if name in (*layout.keys, *layout.wanted)})
+        keys = layout.key_columns
+        rows = pd.DataFrame({name: _typed(table, name) for name in present if name in keys or name in layout.wanted})
         rules = [_one_of(name, values) for name, values in layout.wanted.items() if name in present]
-        rules += [(f"no {' or '.join(layout.keys)}", lambda rows: rows[layout.keys].notna().all(axis=1)), *screens]
-        for reason, stays in rules:
-            lost[reason] += len(rows) - len(rows := rows[stays(rows)])
-        table = table.select(rows.index.to_numpy()) if len(rows) < len(table) else table
+        rules.append((f"no {' or '.join(keys)}", lambda rows: rows[keys].notna().all(axis=1)))
+        for reason, stays in [*rules, *screens]:
+            kept = rows[stays(rows)]
+            lost[reason] += len(rows) - len(kept)
+            rows = kept
+        if len(rows) < len(table):
+            table = table.select(rows.index.to_numpy())
         others = {name: _typed(table, name) for name in present if name not in rows}
         for column, cells in table.infinities.items():
             self.inputs.ledger.note(f"{path.name}: {cells:,} infinite values of {column} count as missing.")

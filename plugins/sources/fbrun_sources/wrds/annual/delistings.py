@@ -3,8 +3,8 @@
 import pandas as pd
 
 from fbrun import InputError
+from fbrun.calendar import month_of
 from fbrun_sources.wrds.crsp import crsp_format
-from fbrun_sources.wrds.joins import month
 from fbrun_sources.wrds.raw import Raw
 
 _SHUMWAY = -0.3  # Shumway's (1997) estimate of the missing return of a delisting for cause
@@ -16,11 +16,12 @@ _CAUSES = tuple(
     "BKPY CORQ DEEX DELQ DERE EQRQ FARG FING INSC INSF LP MTMK MVOT OFFRE SHLD UNAV".split()  # noqa: SIM905
 )
 # Values of mthdelflg, which says whether the month's return holds the delisting return.
-_INCLUDED, _LEFT_OUT = ("A", "P", "V"), ("G", "M")
+_INCLUDED = ("A", "P", "V")
+_LEFT_OUT = ("G", "M")
 
 
 def with_delistings(raw: Raw, monthly: pd.DataFrame) -> pd.DataFrame:
-    """permno, month and ret."""
+    """The columns permno, month and ret, with any delisting return compounded into its month."""
     gone = _ciz(raw, monthly) if crsp_format(raw) == "ciz" else _legacy(raw)
     stated = gone.final.where(gone.final >= -1)
     guessed = stated.isna() & gone.for_cause
@@ -35,14 +36,14 @@ def with_delistings(raw: Raw, monthly: pd.DataFrame) -> pd.DataFrame:
 
 
 def _legacy(raw: Raw) -> pd.DataFrame:
-    """The monthly file holds no delisting return."""
+    """The delistings in CRSP's legacy format, whose monthly file holds no delisting return."""
     gone = raw.unique(raw.read("msedelist"), ["permno"], "msedelist")
     gone = raw.keep(gone, gone.dlstcd != _STILL_LISTED, "msedelist", "still listed")
-    return gone.assign(month=month(gone.dlstdt), final=gone.dlret, for_cause=gone.dlstcd.isin(_FOR_CAUSE))
+    return gone.assign(month=month_of(gone.dlstdt), final=gone.dlret, for_cause=gone.dlstcd.isin(_FOR_CAUSE))
 
 
 def _ciz(raw: Raw, monthly: pd.DataFrame) -> pd.DataFrame:
-    """The monthly file holds some, which must not count twice."""
+    """The delistings in the CIZ format. Its monthly file holds some of their returns, which must not count twice."""
     gone = raw.unique(raw.read("stkdelists"), ["permno"], "stkdelists")
     if monthly.mthdelflg.isna().all():
         raise InputError("The column mthdelflg of msf_v2 is blank. Export the table again with it.")
@@ -55,4 +56,4 @@ def _ciz(raw: Raw, monthly: pd.DataFrame) -> pd.DataFrame:
     included = monthly.permno[monthly.mthdelflg.isin(_INCLUDED)]
     gone = raw.keep(gone, ~gone.permno.isin(included), "stkdelists", "the monthly return already holds it")
     for_cause = (gone.delactiontype == _DROPPED) & gone.delreasontype.isin(_CAUSES)
-    return gone.assign(month=month(gone.delistingdt), final=gone.delret, for_cause=for_cause)
+    return gone.assign(month=month_of(gone.delistingdt), final=gone.delret, for_cause=for_cause)

@@ -39,13 +39,20 @@ class Annual(Source):
     """Firms' accounts each June, with market equity, returns and characteristics, from raw WRDS tables.
 
     The panel of chapter 1 of "Machines, Analysts, and Financial Markets".
+
+    Parameters
+    ----------
+    folder : Path
+        The folder of raw tables.
+    view : {"accounts", "analysts", "quarterly"}
+        `analysts` has June's consensus. `quarterly` has the year's last consensus, with quarterly statements.
+    special_items : bool
+        If false, they are taken out of earnings.
     """
 
     folder: Path = Path()
     view: View = "accounts"
-    """`analysts` has June's consensus; `quarterly` has the year's last consensus, with quarterly statements."""
     special_items: bool = True
-    """If false, they are taken out of earnings."""
 
     @property
     def simulated(self) -> bool:
@@ -76,16 +83,21 @@ class Annual(Source):
 
     def lacking(self, view: View) -> list[str]:
         """The tables that a view needs, and the folder does not have."""
-        layout = crsp_format(raw := Raw(self.folder.expanduser(), Inputs()))
-        delistings = "stkdelists" if layout == "ciz" else "msedelist"
-        accounts = ["fundq"] if view == "quarterly" else ["funda", delistings]
-        analysts = [SUMMARY, "actu_epsus", "ibcrsphist"] * (view != "accounts")
-        needed = [CRSP_TABLES[layout][0], "ccmxpf_linktable", *accounts, *analysts]
+        raw = Raw(self.folder.expanduser(), Inputs())
+        layout = crsp_format(raw)
+        needed = [CRSP_TABLES[layout].prices, "ccmxpf_linktable"]
+        if view == "quarterly":
+            needed.append("fundq")
+        else:
+            needed += ["funda", CRSP_TABLES[layout].delistings]
+        if view != "accounts":
+            needed += [SUMMARY, "actu_epsus", "ibcrsphist"]
         return [name for name in needed if not raw.files(name)]
 
     def _firms(self, raw: Raw, crsp: Crsp, june: pd.DataFrame | None) -> pd.DataFrame:
         """Unlisted years stay, since they hold the outcomes of earlier forecasts."""
-        stocks, years = listings.market_equity(crsp), statements.read_years(raw)
+        stocks = listings.market_equity(crsp)
+        years = statements.read_years(raw)
         listed = listings.june_listings(raw, stocks)
         years = raw.keep(years, years.gvkey.isin(listed.gvkey), "funda", "never a listed common stock in June")
         years = years.reset_index(drop=True)
@@ -96,20 +108,21 @@ class Annual(Source):
                 "funda's dates, and CRSP's dates and prices."
             )
         years = years.join(listing.drop(columns="siccd"))
-        sic = (years.sich.fillna(listing.siccd) if "sich" in years else listing.siccd).where(years.permno.notna())
-        years["industry"] = industries(raw, sic).where(years.permno.notna())
+        sic = years.sich.fillna(listing.siccd) if "sich" in years else listing.siccd
+        is_listed = years.permno.notna()
+        years["industry"] = industries(raw, sic.where(is_listed)).where(is_listed)
 
         live = years.dropna(subset="permno").astype({"permno": np.int64})
         at_year_end = looked_up(stocks, live.index, permno=live.permno, month=live.period).market_equity
+        book_to_market = live.ceq.where(live.ceq > 0) / at_year_end
         parts = [
             statements.measures(years, self.special_items),
             Returns(raw, crsp).around(live.permno, live.june),
-            pd.DataFrame({"size": live.market_equity, "log_bm": live.ceq.where(live.ceq > 0) / at_year_end}).apply(
-                np.log
-            ),
+            pd.DataFrame({"size": live.market_equity, "log_bm": book_to_market}).apply(np.log),
             listings.treasury_yields(raw, years.june),
-            *([] if june is None else [listings.following(june, live)]),
         ]
+        if june is not None:
+            parts.append(listings.following(june, live))
         return pd.concat([years, *parts], axis=1)
 
 

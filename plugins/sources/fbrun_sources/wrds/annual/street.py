@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from fbrun import Dataset
+from fbrun.calendar import month_end, month_of
 from fbrun_sources.wrds.accounts import linked_gvkeys, read_reports
 from fbrun_sources.wrds.analysts import SUMMARY
 from fbrun_sources.wrds.annual.statements import JUNE
 from fbrun_sources.wrds.crsp import Crsp
 from fbrun_sources.wrds.earnings import Earnings
-from fbrun_sources.wrds.joins import latest, looked_up, month, month_end
+from fbrun_sources.wrds.joins import latest, looked_up
 from fbrun_sources.wrds.layouts import LAYOUTS, QUARTERLY_ITEMS
 from fbrun_sources.wrds.raw import Raw
 
@@ -31,7 +32,8 @@ TABLE = Dataset(
 _GROWTH = replace(
     LAYOUTS[SUMMARY],
     description="IBES long-term growth",
-    needed="ticker statpers fpi meanest",
+    keys="ticker statpers fpi meanest",
+    needed="",
     optional="",
     wanted={"measure": ("EPS",), "fpi": ("0",)},
 )
@@ -42,18 +44,18 @@ _BEST_FILLED = 25
 def in_june(raw: Raw, crsp: Crsp, consensus: pd.DataFrame, firms: pd.DataFrame) -> pd.DataFrame:
     """June's consensus beside the firm's accounts, in millions at June's number of shares."""
     firms = firms.dropna(subset="permno").astype({"permno": np.int64}).drop_duplicates(["permno", "june"], keep="last")
-    own = looked_up(firms.drop(columns="origin"), consensus.index, permno=consensus.permno, june=consensus.june)
-    rows = consensus[["ticker", "origin", "horizon", "period", "analysts", "share_factor"]].join(
-        own.rename(columns={"period": "reported"})
-    )
+    accounts = looked_up(firms.drop(columns="origin"), consensus.index, permno=consensus.permno, june=consensus.june)
+    rows = consensus[["ticker", "origin", "horizon", "period", "analysts", "share_factor"]]
+    rows = rows.join(accounts.rename(columns={"period": "reported"}))
     rows = raw.keep(rows, rows.market_equity.notna(), SUMMARY, "no listed firm with accounts")
     aligned = rows.period == rows.reported + 12 * rows.horizon
     rows = raw.keep(rows, aligned, SUMMARY, "not for the years that follow the accounts")
     rows = raw.keep(rows, rows.analysts.notna(), SUMMARY, "share basis unknown")
-    outcomes, shares = Earnings(raw, crsp.shares).outcomes(rows), rows.market_equity / rows.prc
+    outcomes = Earnings(raw, crsp.shares).outcomes(rows)
+    shares = rows.market_equity / rows.prc
 
-    growth = raw.read(SUMMARY, ("not in June", lambda rows: month(rows.statpers) % 12 == JUNE), layout=_GROWTH)
-    growth = growth.assign(june=month(growth.statpers)).sort_values("meanest").drop_duplicates(["ticker", "june"])
+    growth = raw.read(SUMMARY, ("not in June", lambda rows: month_of(rows.statpers) % 12 == JUNE), layout=_GROWTH)
+    growth = growth.assign(june=month_of(growth.statpers)).sort_values("meanest").drop_duplicates(["ticker", "june"])
     return rows.drop(columns=["ticker", "period", "reported"]).assign(
         target=month_end(rows.period),
         analysts=rows.analysts * shares,
@@ -66,14 +68,14 @@ def in_june(raw: Raw, crsp: Crsp, consensus: pd.DataFrame, firms: pd.DataFrame) 
 
 def at_year_end(raw: Raw, crsp: Crsp, consensus: pd.DataFrame) -> tuple[pd.DataFrame, Dataset]:
     """The consensus in each fiscal year's last month, beside the latest quarterly statement then public."""
-    last = (consensus.horizon == 1) & (month(consensus.origin) == consensus.period)
+    last = (consensus.horizon == 1) & (month_of(consensus.origin) == consensus.period)
     rows = raw.keep(consensus, last, SUMMARY, "not in the last month of the year forecast")
     rows = rows.assign(gvkey=linked_gvkeys(raw, rows), share_factor=crsp.shares.at(rows.permno, rows.origin))
     quarters = read_reports(raw, QUARTERLY_ITEMS)
     quarters = raw.keep(quarters, quarters.rdq >= quarters.datadate, "fundq", "dated before its period ended")
     items = [name for name in QUARTERLY_ITEMS if name in quarters]
-    found = latest(quarters.sort_values("period"), rows.gvkey, rows.origin, "rdq", _STALE_DAYS)
-    rows = raw.keep(rows.join(found[items]), found.rdq.notna(), SUMMARY, "no recent quarterly statement")
+    report = latest(quarters.sort_values("period"), rows.gvkey, rows.origin, "rdq", _STALE_DAYS)
+    rows = raw.keep(rows.join(report[items]), report.rdq.notna(), SUMMARY, "no recent quarterly statement")
     rows = raw.unique(rows, ["gvkey", "period"], SUMMARY)
     table = rows[["gvkey", "origin", "horizon", "analysts", *items]].assign(target=month_end(rows.period))
     choice = {} if raw.inputs.settings.predictors else {"predictors": tuple(items), "best_filled": _BEST_FILLED}

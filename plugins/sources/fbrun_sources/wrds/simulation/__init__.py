@@ -1,1 +1,1 @@
-"""Simulated raw tables. They share no code with the builder, so that it can be tested on them."""
+"""Simulated raw tables. They share none of the builder's joins, so that it can be tested on them."""

@@ -16,13 +16,24 @@ from fbrun_sources.wrds.simulation.market import RATE_SPREAD, Market
 
 @dataclass(frozen=True)
 class SimulatedAnnual(Source):
-    """`wrds_annual`, built from simulated raw tables. `true_rate` is the discount rate in each price. Not real data."""
+    """`wrds_annual`, built from simulated raw tables. `true_rate` is the discount rate in each price. Not real data.
+
+    Parameters
+    ----------
+    firms : int
+        How many are listed at any time.
+    first_year, last_year : int
+        The years that the tables cover.
+    rate_spread : float
+        Firms' discount rates lie within this of 9%.
+    view : {"accounts", "analysts", "quarterly"}
+        As in `Annual`.
+    """
 
     firms: Annotated[int, Field(ge=10, le=10_000)] = 500
     first_year: Annotated[int, Field(ge=1966, le=2058)] = 1990
     last_year: Annotated[int, Field(ge=1966, le=2058)] = 2018
     rate_spread: Annotated[float, Field(ge=0, le=0.08)] = RATE_SPREAD
-    """Firms' discount rates lie within this of 9%."""
     view: View = "accounts"
 
     def __post_init__(self) -> None:

@@ -1,6 +1,5 @@
 """Writing simulated tables: Parquet as a download holds them, or CSV with the habits of WRDS's web forms."""
 
-from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -14,8 +13,12 @@ from fbrun_sources.wrds.source import SIMULATED_MARK
 
 
 def tables(market: Market, crsp: str, monthly_predictors: bool = True) -> vendors.Tables:
-    yield from chain(vendors.ibes(market), vendors.compustat(market), vendors.treasury(market))
-    yield from chain(vendors.ratios(market), vendors.real_time(market)) if monthly_predictors else ()
+    yield from vendors.ibes(market)
+    yield from vendors.compustat(market)
+    yield from vendors.treasury(market)
+    if monthly_predictors:
+        yield from vendors.ratios(market)
+        yield from vendors.real_time(market)
     yield from vendors.crsp(market, crsp)
 
 
@@ -27,20 +30,19 @@ def write(market: Market, folder: Path, crsp: str, suffix: str, monthly_predicto
     (folder / "Siccodes49.txt").write_text(vendors.industry_ranges(market))
     for name, table in tables(market, crsp, monthly_predictors):
         if suffix == "csv":
-            options = csv.WriteOptions(quoting_style="none")
-            csv.write_csv(
-                pa.Table.from_pandas(_as_exported(name, table), preserve_index=False), folder / f"{name}.csv", options
-            )
+            exported = pa.Table.from_pandas(_as_exported(name, table), preserve_index=False)
+            csv.write_csv(exported, folder / f"{name}.csv", csv.WriteOptions(quoting_style="none"))
         else:
             parquet.write_table(pa.Table.from_pandas(table, preserve_index=False), folder / f"{name}.parquet")
 
 
 def _as_exported(name: str, table: pd.DataFrame) -> pd.DataFrame:
     table = table.reset_index(drop=True)
-    shouts = name in LAYOUTS and LAYOUTS[name].schema in ("ibes", "crsp", "wrdsapps")
+    # These vendors' exports have names in capitals, and dates without hyphens.
+    old_style = name in LAYOUTS and LAYOUTS[name].schema in ("ibes", "crsp", "wrdsapps")
     for column in table.select_dtypes("datetime").columns:
         days = table[column].astype("date32[pyarrow]").astype("str")
-        table[column] = days.str.replace("-", "") if shouts else days
+        table[column] = days.str.replace("-", "") if old_style else days
     if "ret" in table:
         table["ret"] = _text(table.ret).mask(table.ret < -1, "B").fillna("C")
     if "dlret" in table:
@@ -49,7 +51,7 @@ def _as_exported(name: str, table: pd.DataFrame) -> pd.DataFrame:
         table["linkenddt"] = table.linkenddt.fillna("E")
     if "divyield" in table:
         table["divyield"] = _text((100 * table.divyield).round(1)) + "%"
-    return table.rename(columns=str.upper) if shouts else table
+    return table.rename(columns=str.upper) if old_style else table
 
 
 def _text(numbers: pd.Series) -> pd.Series:

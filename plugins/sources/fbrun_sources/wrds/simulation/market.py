@@ -6,7 +6,9 @@ Amounts per share are per share at listing. The exports restate them as a vendor
 import numpy as np
 import pandas as pd
 
+from fbrun.calendar import month_end, month_of, month_start
 from fbrun_sources.economy import MEAN_EARNINGS, PERSISTENCE, simulate_economy
+from fbrun_sources.processes import january_of
 from fbrun_sources.wrds.simulation import stocks
 
 RATE_SPREAD = 0.04
@@ -16,21 +18,14 @@ _SIC_CODES = (1311, 2834, 3674, 4911, 5411, 6020, 6331, 7372)
 DAY = np.timedelta64(1, "D")
 
 
-def end_of(months: np.ndarray | pd.Series) -> np.ndarray:
-    return np.asarray((np.asarray(months) + 1).astype("datetime64[M]").astype("datetime64[s]") - DAY)
-
-
-def month_of(dates: np.ndarray | pd.Series) -> np.ndarray:
-    return np.asarray(dates).astype("datetime64[M]").astype(np.int64)
-
-
 class Market:
     def __init__(
         self, firms: int, first_year: int, last_year: int, seed: int, rate_spread: float = RATE_SPREAD
     ) -> None:
         self.random = np.random.default_rng(seed)
-        self.first_month, self.last_month = 12 * (first_year - 1970), 12 * (last_year - 1970) + 11
-        self.end = end_of(np.array([self.last_month]))[0]
+        self.first_month = int(january_of(first_year))
+        self.last_month = int(january_of(last_year)) + 11
+        self.end = month_end([self.last_month])[0]
         years = simulate_economy(firms, first_year - 2, last_year + 1, self.random)
         years["firm"] = pd.factorize(years.firm, sort=True)[0]
         self.years = self._dated(years.sort_values(["firm", "year"], ignore_index=True))
@@ -41,35 +36,39 @@ class Market:
         self.splits = self._splits()
 
     def _grown(self, years: pd.DataFrame) -> pd.DataFrame:
-        years["rate"], scale = self.firms.rate.to_numpy()[years.firm], self._growth.at(years.firm, years.period)
+        years["rate"] = self.firms.rate.to_numpy()[years.firm]
+        scale = self._growth.at(years.firm, years.period)
         amounts = {name: years[name] * scale for name in ("size", "eps", "book")}
         years = years.assign(**amounts, scale=scale, price=stocks.value(years) * scale)
         return years.assign(next_eps=years.groupby("firm").eps.shift(-1))
 
     def prices(self, rows: pd.DataFrame, dates: np.ndarray) -> tuple[pd.Series, pd.Series]:
-        """For `months`, each one's last price and its return. Earnings are paid out when they are announced."""
+        """The closing price and the return for each row of `months`. Earnings are paid out when they are announced."""
         first = self.years.drop_duplicates("firm").set_index("firm").loc[rows.firm].set_axis(rows.index)
         known = self.reported(rows.firm, dates)[["period", "rate", "scale", "price", "eps"]].fillna(first)
-        grown = (
-            self._growth.at(rows.firm, rows.month)
-            / known.scale
-            * (1 + known.rate) ** ((rows.month - known.period) / 12)
-        )
-        price, paid = known.price * grown, known.eps * grown * (known.period.groupby(rows.firm).diff() > 0)
+        scaled = self._growth.at(rows.firm, rows.month) / known.scale
+        grown = scaled * (1 + known.rate) ** ((rows.month - known.period) / 12)
+        price = known.price * grown
+        just_announced = known.period.groupby(rows.firm).diff() > 0
+        paid = (known.eps * grown).where(just_announced, 0)
         return price, (price + paid) / price.groupby(rows.firm).shift() - 1
 
     def _dated(self, years: pd.DataFrame) -> pd.DataFrame:
-        random, count, rows = self.random, years.firm.max() + 1, len(years)
+        random = self.random
+        count = years.firm.max() + 1
+        rows = len(years)
         usual = np.where(random.random(count) < 0.7, 11, random.choice([2, 5, 8], count))
         # A changed year end makes one fiscal year three months longer.
-        changes = pd.Series(3 * (random.random(rows) < 0.005)).groupby(years.firm).cumsum().clip(upper=3)
-        years["period"] = 12 * (years.year - 1970) + usual[years.firm] + changes
+        steps = pd.Series(np.where(random.random(rows) < 0.005, 3, 0))
+        changes = steps.groupby(years.firm).cumsum().clip(upper=3)
+        years["period"] = january_of(years.year) + usual[years.firm] + changes
         delay = np.where(random.random(rows) < 0.02, random.integers(150, 300, rows), random.integers(25, 80, rows))
-        years["announced"] = end_of(years.period) + delay * DAY
+        years["announced"] = month_end(years.period) + delay * DAY
         return years.assign(next_period=years.groupby("firm").period.shift(-1).fillna(years.period + 12).astype(int))
 
     def _listings(self) -> pd.DataFrame:
-        random, lives = self.random, self.years.groupby("firm").announced.agg(["min", "max"])
+        random = self.random
+        lives = self.years.groupby("firm").announced.agg(["min", "max"])
         number = lives.index.to_series()
         count = len(number)
         return pd.DataFrame(
@@ -102,7 +101,7 @@ class Market:
         return dated.assign(shares=dated.groupby("firm").ratio.cumprod())
 
     def shares(self, firms: pd.Series, dates: np.ndarray | pd.Series) -> np.ndarray:
-        """How many one share at listing has become."""
+        """How many shares one share at listing has become by each date."""
         return self._last(self.splits, "date", firms, dates).shares.fillna(1).to_numpy()
 
     def reported(self, firms: pd.Series, dates: np.ndarray | pd.Series) -> pd.DataFrame:
@@ -112,8 +111,8 @@ class Market:
     @staticmethod
     def _last(events: pd.DataFrame, on: str, firms: pd.Series, dates: np.ndarray | pd.Series) -> pd.DataFrame:
         asked = pd.DataFrame({"firm": firms.to_numpy(), "asked": np.asarray(dates)}).sort_values("asked")
-        found = pd.merge_asof(asked, events.sort_values(on), left_on="asked", right_on=on, by="firm")
-        return found.set_axis(asked.index).sort_index().set_axis(firms.index)
+        matched = pd.merge_asof(asked, events.sort_values(on), left_on="asked", right_on=on, by="firm")
+        return matched.set_axis(asked.index).sort_index().set_axis(firms.index)
 
     def months(self, firms: pd.DataFrame) -> pd.DataFrame:
         """One row for each month in which each of these firms is listed, if only for a day."""
@@ -125,11 +124,13 @@ class Market:
     def views(self) -> pd.DataFrame:
         """Analysts' common view at each horizon, on the Thursday before each month's third Friday."""
         rows = self.months(self.firms[self.firms.is_covered])
-        third_friday = np.busday_offset(rows.month.to_numpy().astype("datetime64[M]"), 2, "forward", "Fri")
+        first_days = month_start(rows.month).astype("datetime64[D]")
+        third_friday = np.busday_offset(first_days, offsets=2, roll="forward", weekmask="Fri")
         rows["origin"] = (third_friday - DAY).astype("datetime64[s]")
         known = self.reported(rows.firm, rows.origin)
         live = known.eps.notna() & (rows.origin <= rows.delisted)
-        rows, known = rows[live], known[live]
+        rows = rows[live]
+        known = known[live]
         prior = PERSISTENCE * known.signal / (1.6 + known.noise**2)
         # The coming year's earnings leak out, with noise, as it passes.
         leaked = ((rows.origin - known.announced).dt.days / 730).clip(upper=0.5)

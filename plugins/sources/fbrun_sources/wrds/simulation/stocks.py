@@ -12,7 +12,8 @@ from fbrun import Floats
 from fbrun_sources.economy import MEAN_EARNINGS, PERSISTENCE
 
 MEAN_RATE = 0.09
-_MARKET_RISK, _OWN_RISK = 0.025, 0.035  # a month
+_MARKET_RISK = 0.025  # monthly standard deviations
+_OWN_RISK = 0.035
 _LEAST_VALUE = 1.0  # for a unit of size; a fundamental below about -4.5 would otherwise give none
 
 
@@ -21,7 +22,8 @@ class Growth:
 
     def __init__(self, years: pd.DataFrame, rates: Floats, random: np.random.Generator) -> None:
         spans = years.groupby("firm").period.agg(["min", "max"])
-        self._first, lengths = spans["min"].to_numpy() - 3, (spans["max"] - spans["min"]).to_numpy() + 28
+        self._first = spans["min"].to_numpy() - 3
+        lengths = (spans["max"] - spans["min"]).to_numpy() + 28
         self._starts = np.cumsum(lengths) - lengths
         firm = np.repeat(np.arange(len(spans)), lengths)
         month = self._first[firm] + np.arange(len(firm)) - self._starts[firm]
@@ -36,7 +38,7 @@ class Growth:
 
 
 def value(years: pd.DataFrame) -> pd.Series:
-    """Of the earnings still to come, at the year's end."""
+    """The present value, at each year's end, of the earnings still to come."""
     unit = MEAN_EARNINGS / years.rate + years.fundamental * PERSISTENCE / (1 + years.rate - PERSISTENCE)
     return years["size"] * unit.clip(lower=_LEAST_VALUE)
 
@@ -49,13 +51,21 @@ def statements(years: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame
         usual = random.lognormal(np.log(mean), spread, years.firm.max() + 1)[years.firm]
         return pd.Series(usual * random.lognormal(0, 0.05, len(years)), years.index)
 
-    ib, ceq = years.eps * years.outstanding, years.book * years.outstanding
+    ib = years.eps * years.outstanding
+    ceq = years.book * years.outstanding
     at = ceq / (1 - years.leverage) * 1.25
-    debt, sale, dp = 0.8 * at * years.leverage, at * lasting(1), at * lasting(0.04)
-    che, rect, invt, txp, ap = (at * lasting(share) for share in (0.08, 0.12, 0.1, 0.01, 0.1))
+    debt = 0.8 * at * years.leverage
+    sale = at * lasting(1)
+    dp = at * lasting(0.04)
+    che = at * lasting(0.08)
+    rect = at * lasting(0.12)
+    invt = at * lasting(0.1)
+    txp = at * lasting(0.01)
+    ap = at * lasting(0.1)
     working = rect + invt - ap
     accruals = working.groupby(years.firm).diff().fillna(0) - dp
-    dvt = ib.clip(lower=0) * lasting(0.8, 0.15).clip(upper=1) * (years.firm % 8 > 0)
+    pays_dividends = years.firm % 8 > 0
+    dvt = (ib.clip(lower=0) * lasting(0.8, 0.15).clip(upper=1)).where(pays_dividends, 0)
     items = {"at": at, "lt": at - ceq, "ceq": ceq, "seq": ceq, "ib": ib, "dvt": dvt, "dvc": dvt, "sale": sale, "dp": dp}
     items |= {"che": che, "rect": rect, "invt": invt, "txp": txp, "ap": ap, "dlc": 0.2 * debt, "dltt": 0.8 * debt}
     items |= {"act": che + rect + invt, "lct": 0.2 * debt + txp + ap, "ppegt": at * lasting(0.6)}
