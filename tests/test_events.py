@@ -1,5 +1,6 @@
 """Event studies, against statsmodels, scipy and the published values of R's estudy2."""
 
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 from fbrun import InputError
-from fbrun_events import event_study
+from fbrun_events import EventStudy, event_study
 from size_events import EVENTS, event_p_values, group_p_values
 from support import lost, one, real_data
 
@@ -301,3 +302,8 @@ def test_estudy2():
         scaled.append(fit.params[2:] / np.sqrt(fit.ssr / (count - 1) * (1 + 1 / count + leverage)))
     assert list(np.sum(scaled, axis=0) / np.sqrt(sum((counts - 2) / (counts - 4)))) == pytest.approx(patell, abs=1e-7)
     assert list(stats.ttest_1samp(scaled, 0).statistic) == pytest.approx(boehmer, abs=1e-7)
+
+
+def test_help_describes_every_setting():
+    described = {line.partition(" : ")[0] for line in event_study.__doc__.splitlines()}
+    assert {field.name for field in fields(EventStudy)} <= described

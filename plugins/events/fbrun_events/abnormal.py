@@ -21,7 +21,7 @@ class Abnormal:
     errors: Floats  # the standard error of each day's, and last that of their sum
     coefficients: Floats
     observed: np.ndarray  # days in the estimation period
-    freedom: np.ndarray
+    freedom: np.ndarray  # residual degrees of freedom
     complete: np.ndarray  # whether every return in the window is there
     residuals: list[Residuals]  # of the tested events, by exchange
 
@@ -38,28 +38,46 @@ def abnormal_returns(
 
     If not `fitted`, the market's return is just subtracted.
     """
-    count, length, width = len(days), len(timing.window), markets[0].factors.shape[1] + 1
-    daily, errors, coefficients = (np.full((count, columns), np.nan) for columns in (length, length + 1, width))
-    observed, complete, residuals = np.zeros(count, np.int64), np.zeros(count, bool), []
-    for exchange, own in _by_value(exchanges):
-        market, sums = markets[exchange], {}
-        for day, among_own in _by_value(days[own]):
-            events = own[among_own]
+    count = len(days)
+    length = len(timing.window)
+    width = markets[0].factors.shape[1] + 1
+    daily = np.full((count, length), np.nan)
+    errors = np.full((count, length + 1), np.nan)
+    coefficients = np.full((count, width), np.nan)
+    observed = np.zeros(count, np.int64)
+    complete = np.zeros(count, bool)
+    residuals = []
+    days_summed = np.append(np.ones(length), length)  # in each column of `errors`
+    for exchange, on_exchange in _by_value(exchanges):
+        market = markets[exchange]
+        sums = {}
+        for day, on_day in _by_value(days[on_exchange]):
+            events = on_exchange[on_day]
             old, X_old = market.around(securities[events], day, timing.estimation)
             new, X_new = market.around(securities[events], day, timing.window)
             if not fitted:
-                old, new, X_old, X_new = old - X_old[:, 0], new - X_new[:, 0], X_old[:, :0], X_new[:, :0]
+                old, X_old = _less_market(old, X_old)
+                new, X_new = _less_market(new, X_new)
             fit = _Fit(old, X_old, timing.fewest)
-            observed[events], complete[events] = fit.observed, ~(np.isnan(new).any(axis=1) | np.isnan(X_new).any())
+            observed[events] = fit.observed
+            complete[events] = ~(np.isnan(new).any(axis=1) | np.isnan(X_new).any())
             if fitted:
-                daily[events], coefficients[events] = new - fit.predicted(X_new), fit.coefficients()
+                daily[events] = new - fit.predicted(X_new)
+                coefficients[events] = fit.coefficients()
                 errors[events] = fit.errors(X_new)
             else:
-                daily[events], errors[events] = new, fit.spread[:, None] * np.sqrt([*[1] * length, length])
+                daily[events] = new
+                errors[events] = fit.spread[:, None] * np.sqrt(days_summed)
             sums[day] = fit.unit_residuals(complete[events])
         residuals.append(Residuals(market.days, np.array(list(sums)), np.array(list(sums.values())), timing.estimation))
     daily[~complete] = np.nan
-    return Abnormal(daily, errors, coefficients, observed, observed - (width if fitted else 1), complete, residuals)
+    freedom = observed - (width if fitted else 1)
+    return Abnormal(daily, errors, coefficients, observed, freedom, complete, residuals)
+
+
+def _less_market(returns: Floats, factors: Floats) -> tuple[Floats, Floats]:
+    """The returns less the market's, and no factor left to fit."""
+    return returns - factors[:, 0], factors[:, :0]
 
 
 def _by_value(values: np.ndarray) -> list[tuple[int, np.ndarray]]:
@@ -75,12 +93,14 @@ class _Fit:
     def __init__(self, Y: Floats, X: Floats, fewest: int) -> None:
         usable = ~np.isnan(X).any(axis=1)
         present = ~np.isnan(Y) & usable
-        self.observed, weights = present.sum(axis=1), present.astype(np.float64)
+        self.observed = present.sum(axis=1)
+        weights = present.astype(np.float64)
         # Centred and at unit scale, so that the normal equations lose no digits.
         self._centre = X[usable].mean(axis=0) if usable.any() else np.zeros(X.shape[1])
         spreads = X[usable].std(axis=0) if usable.any() else np.ones(X.shape[1])
         self._scale = np.where(spreads > _SINGULAR, spreads, np.inf)
-        X, Y = np.nan_to_num(self._design(X)), np.where(present, Y, 0)
+        X = np.nan_to_num(self._design(X))
+        Y = np.where(present, Y, 0)
         width = X.shape[1]
         products = (weights @ (X[:, :, None] * X[:, None]).reshape(len(X), -1)).reshape(-1, width, width)
         solvable = (self.observed >= fewest) & (np.linalg.det(products / len(X)) > _SINGULAR)
@@ -102,12 +122,13 @@ class _Fit:
         return np.column_stack([self._slopes[:, 0] - slopes @ self._centre, slopes])
 
     def errors(self, X: Floats) -> Floats:
-        """With the error of the estimates, which all the window's days share."""
+        """The standard errors of each day and of their sum. They include the estimates' error, which the days share."""
         days = self._design(X)
         days = np.vstack([days, days.sum(axis=0)])
         return np.asarray(self.spread[:, None] * np.sqrt(days[:, 0] + np.vecdot(days @ self._inverse, days)))
 
     def unit_residuals(self, wanted: np.ndarray) -> Floats:
+        """The sum of the wanted rows' residuals, each scaled to unit length."""
         return np.asarray(np.where(wanted, np.nan_to_num(1 / self._lengths), 0) @ self._residuals)
 
     def _design(self, X: Floats) -> Floats:

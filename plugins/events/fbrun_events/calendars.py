@@ -24,19 +24,30 @@ class Presence:
 
     def plus(self, *series: np.ndarray) -> "Presence":
         """With more series, each given as the days on which it has a return."""
-        firsts, lasts, securities, gaps = [self.first], [self.last], [self.gap_securities], [self.gap_days]
+        firsts = [self.first]
+        lasts = [self.last]
+        securities = [self.gap_securities]
+        gaps = [self.gap_days]
         for number, present in enumerate(series, start=len(self.first)):
             days = np.flatnonzero(present)
-            first, last = days.min(initial=len(present)), days.max(initial=-1)
+            first = days.min(initial=len(present))
+            last = days.max(initial=-1)
             firsts.append(np.array([first]))
             lasts.append(np.array([last]))
             gaps.append(first + np.flatnonzero(~present[first : last + 1]))
             securities.append(np.full(len(gaps[-1]), number))
-        return Presence(self.dates, *map(np.concatenate, (firsts, lasts, securities, gaps)))
+        return Presence(
+            self.dates,
+            first=np.concatenate(firsts),
+            last=np.concatenate(lasts),
+            gap_securities=np.concatenate(securities),
+            gap_days=np.concatenate(gaps),
+        )
 
     def listed(self, members: np.ndarray) -> np.ndarray:
         """How many of them are between their first return and their last, on each day."""
-        members, size = members & (self.first <= self.last), len(self.dates) + 1
+        members = members & (self.first <= self.last)
+        size = len(self.dates) + 1
         changes = np.bincount(self.first[members], minlength=size) - np.bincount(self.last[members] + 1, minlength=size)
         return np.cumsum(changes)[:-1]
 
@@ -53,7 +64,7 @@ class Presence:
 
 
 def recur(dates: np.ndarray) -> bool:
-    """Holidays come back through the year. An outage does not."""
+    """Whether these closed days lie far enough apart to be holidays, and not one outage."""
     return bool((np.diff(dates) >= _APART).any())
 
 
@@ -64,7 +75,8 @@ def by_calendar(presence: Presence, members: np.ndarray) -> list[np.ndarray] | N
     them. The rest are one more exchange. Halts and holes in the data could look the same, so the division stands only
     if each exchange is closed repeatedly, and at times while each other one is open.
     """
-    busy, left = presence.traded(members), members.copy()
+    busy = presence.traded(members)
+    left = members.copy()
     groups: list[np.ndarray] = []
     for sharers, gaps in _shared_gaps(presence, members, busy):
         if np.count_nonzero(left[sharers]) < 2:
@@ -83,7 +95,7 @@ def by_calendar(presence: Presence, members: np.ndarray) -> list[np.ndarray] | N
     opened = [presence.traded(group) for group in groups]
     listed = [presence.listed(group) > 0 for group in groups]
     holidays = [busy & lives & ~trades for lives, trades in zip(listed, opened, strict=True)]
-    if not all(recur(presence.dates[each]) for each in holidays):
+    if not all(recur(presence.dates[days]) for days in holidays):
         return None
     for one, other in permutations(range(len(groups)), 2):
         if (listed[one] & listed[other]).any() and not (holidays[one] & opened[other]).any():
@@ -98,10 +110,15 @@ def _shared_gaps(presence: Presence, members: np.ndarray, busy: np.ndarray) -> l
     sharers: dict[tuple[int, ...], list[int]] = defaultdict(list)
     for security, gaps in zip(securities.tolist(), np.split(presence.gap_days[chosen], starts[1:]), strict=False):
         sharers[tuple(gaps.tolist())].append(security)
-    shared = [(those, np.array(gaps)) for gaps, those in sharers.items() if len(those) > 1]
+    shared = [(group, np.array(gaps)) for gaps, group in sharers.items() if len(group) > 1]
     lives = presence.last - presence.first
-    shared.sort(key=lambda each: len(each[1]) - lives[each[0]].max())
-    return [(those, gaps) for those, gaps in shared if recur(presence.dates[gaps])]
+
+    def days_traded(candidate: tuple[list[int], np.ndarray]) -> int:
+        group, gaps = candidate
+        return int(lives[group].max()) - len(gaps)
+
+    shared.sort(key=days_traded, reverse=True)
+    return [(group, gaps) for group, gaps in shared if recur(presence.dates[gaps])]
 
 
 def by_index(securities: np.ndarray, days: np.ndarray, market: Floats, count: int) -> list[np.ndarray]:
@@ -111,8 +128,11 @@ def by_index(securities: np.ndarray, days: np.ndarray, market: Floats, count: in
     """
     known = (securities >= 0) & (days >= 0) & ~np.isnan(market)
     if not known.all():
-        securities, days, market = securities[known], days[known], market[known]
-    everyone, index = [np.ones(count, bool)], np.full(days.max(initial=0) + 1, np.nan)
+        securities = securities[known]
+        days = days[known]
+        market = market[known]
+    everyone = [np.ones(count, bool)]
+    index = np.full(days.max(initial=0) + 1, np.nan)
     index[days] = market
     if np.array_equal(index[days], market):
         return everyone
@@ -121,13 +141,16 @@ def by_index(securities: np.ndarray, days: np.ndarray, market: Floats, count: in
     while len(securities):
         if len(groups) == _MOST_EXCHANGES:
             return everyone
-        group, index = np.zeros(count, bool), np.full(len(index), np.nan)
+        group = np.zeros(count, bool)
+        index = np.full(len(index), np.nan)
         joining = np.arange(count) == np.bincount(securities).argmax()
         while joining.any():
             group |= joining
             rows = joining[securities]
             index[days[rows]] = market[rows]
-            securities, days, market = securities[~rows], days[~rows], market[~rows]
+            securities = securities[~rows]
+            days = days[~rows]
+            market = market[~rows]
             theirs = index[days]
             agreeing = np.bincount(securities[theirs == market], minlength=count)
             joining = 2 * agreeing > np.bincount(securities[~np.isnan(theirs)], minlength=count)

@@ -1,5 +1,6 @@
 """The choices of an event study."""
 
+import math
 from dataclasses import dataclass, field
 from datetime import time
 from pathlib import Path
@@ -26,25 +27,22 @@ class Timing:
 
 @dataclass(frozen=True, kw_only=True)
 class Choices:
+    """The settings that define an abnormal return. `descriptions.SETTINGS` says what each means."""
+
     market: str | None = None
-    """The column of the market's return: in `factors` if that is given, and else among the returns."""
     model: Literal["market", "market-adjusted", "factor"] = "market"
     estimation: Annotated[int, Field(ge=10, le=2000)] = 150
     gap: Annotated[int, Field(ge=0, le=2000)] = 15
     window: tuple[Day, Day] = (-1, 1)
     min_estimation: Annotated[int, Field(ge=10)] | None = None
-    """By default, two thirds of `estimation`."""
     factors: File | None = None
     factor_columns: tuple[str, ...] = ()
     risk_free: str | None = None
     percent: bool = False
     close: time = time(16)
     timezone: str | None = None
-    """The exchange's. Without it, events that state a zone are put on New York's clock."""
     untimed: Literal["before-close", "after-close", "drop"] | None = None
-    """When events with no time of day came. By default before the close, unless the others' times speak against it."""
     exchange: str | None = None
-    """The column of each security's exchange: in the returns, or else in the events."""
     exchange_markets: dict[str, str] = field(default_factory=dict)
     exchange_closes: dict[str, time] = field(default_factory=dict)
     exchange_timezones: dict[str, str] = field(default_factory=dict)
@@ -57,7 +55,8 @@ class Choices:
             raise ValueError("min_estimation cannot exceed estimation.")
         if self.factor_columns and self.model != "factor":
             raise ValueError("factor columns need --model factor.")
-        if unknown := self.columns.keys() - {"security", "date", "return"}:
+        unknown = self.columns.keys() - {"security", "date", "return"}
+        if unknown:
             raise ValueError(f"the returns have no role '{unknown.pop()}'. Name their security, date or return.")
         if self.exchanges_named and not self.exchange:
             raise ValueError("settings for each exchange need --exchange, the column that names them.")
@@ -75,4 +74,5 @@ class Choices:
     def timing(self) -> Timing:
         first, last = self.window
         estimation = range(first - self.gap - self.estimation, first - self.gap)
-        return Timing(estimation, range(first, last + 1), self.min_estimation or max(-(-2 * self.estimation // 3), 10))
+        fewest = self.min_estimation or max(math.ceil(2 * self.estimation / 3), 10)
+        return Timing(estimation, window=range(first, last + 1), fewest=fewest)

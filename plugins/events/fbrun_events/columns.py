@@ -21,12 +21,31 @@ def names_for(role: str, columns: Mapping[str, str]) -> tuple[str, ...]:
 
 def column_for(table: Table, role: str, columns: Mapping[str, str], needed: bool = True) -> str:
     """The one named for the role, or else one with a usual name; "" if there is none and none is needed."""
-    found = columns.get(role) or next(filter(table.has, _USUAL_NAMES[role]), role * needed)
-    return table.find(found) if found else ""
+    if columns.get(role):
+        return table.find(columns[role])
+    for name in _USUAL_NAMES[role]:
+        if table.has(name):
+            return table.find(name)
+    if needed:
+        return table.find(role)  # raises MissingColumn, with a suggestion
+    return ""
 
 
 def identifiers(table: Table, column: str) -> tuple[np.ndarray, pd.Index]:
-    """Each row's position among the distinct ones, or -1."""
+    """Read a column of identifiers, taking "10001.0" to be "10001".
+
+    Parameters
+    ----------
+    table : Table
+    column : str
+
+    Returns
+    -------
+    codes : ndarray
+        Each row's position in `names`, or -1 if it is blank.
+    names : Index
+        The distinct identifiers, as text.
+    """
     codes, texts = table.coded(column)
     # A column with blanks is often saved as floats.
     positions, distinct = pd.factorize(texts.str.replace(r"^(\d+)\.0+$", r"\1", regex=True))

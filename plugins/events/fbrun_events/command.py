@@ -6,31 +6,34 @@ import click
 
 from fbrun import flags
 from fbrun_events.api import event_study
+from fbrun_events.descriptions import SETTINGS
+
+_HELP = {name: setting.help for name, setting in SETTINGS.items()}
 
 
 @click.command("events")
-@click.option("--returns", metavar="FILE", help="Daily: long, or with a column for each security.")
-@click.option("--events", metavar="FILE", help="With the columns security and date, and perhaps time.")
-@click.option("--market", metavar="COLUMN", help="The market's return, in the returns or the factors.")
-@click.option("--model", metavar="market|market-adjusted|factor", help="Default: market.")
-@click.option("--estimation", metavar="DAYS", help="Default: 150.")
-@click.option("--gap", metavar="DAYS", help="Between the estimation and the window. Default: 15.")
-@click.option("--window", metavar="FIRST,LAST", help="Default: -1,1.")
-@click.option("--min-estimation", metavar="DAYS", help="The fewest with a return. Default: two thirds of them.")
-@click.option("--factors", metavar="FILE", help="Daily factors or market returns, such as Kenneth French's.")
-@flags.names("--factor-columns", metavar="COLUMNS", help="Beside the market. Default: all in --factors.")
-@click.option("--risk-free", metavar="COLUMN", help="Subtract it from returns. Default: RF, if the market is Mkt-RF.")
-@click.option("--percent", is_flag=True, help="The returns file is in percent.")
-@click.option("--close", metavar="HH:MM", help="An event from then on moves to the next day. Default: 16:00.")
-@click.option("--timezone", metavar="NAME", help="The exchange's, for times that state a zone. Default: New York.")
-@click.option("--untimed", metavar="before-close|after-close|drop", help="Events with no time. Default: before-close.")
-@click.option("--exchange", metavar="COLUMN", help="Each security's exchange, in the returns or else the events.")
-@flags.pairs("--exchange-market", "exchange_markets", metavar="EXCHANGE=COLUMN", help="Its own --market.")
-@flags.pairs("--exchange-close", "exchange_closes", metavar="EXCHANGE=HH:MM", help="Its own --close.")
-@flags.pairs("--exchange-timezone", "exchange_timezones", metavar="EXCHANGE=NAME", help="Its own --timezone.")
-@click.option("--by", metavar="COLUMN", help="Also test each group of events, and their difference.")
-@flags.pairs("--column", "columns", metavar="ROLE=COLUMN", help="In the returns: security, date or return.")
-@flags.pairs("--event-column", "event_columns", metavar="ROLE=COLUMN", help="In the events: security, date or time.")
+@click.option("--returns", metavar="FILE", help=_HELP["returns"])
+@click.option("--events", metavar="FILE", help=_HELP["events"])
+@click.option("--market", metavar="COLUMN", help=_HELP["market"])
+@click.option("--model", metavar="market|market-adjusted|factor", help=_HELP["model"])
+@click.option("--estimation", metavar="DAYS", help=_HELP["estimation"])
+@click.option("--gap", metavar="DAYS", help=_HELP["gap"])
+@click.option("--window", metavar="FIRST,LAST", help=_HELP["window"])
+@click.option("--min-estimation", metavar="DAYS", help=_HELP["min_estimation"])
+@click.option("--factors", metavar="FILE", help=_HELP["factors"])
+@flags.names("--factor-columns", metavar="COLUMNS", help=_HELP["factor_columns"])
+@click.option("--risk-free", metavar="COLUMN", help=_HELP["risk_free"])
+@click.option("--percent", is_flag=True, help=_HELP["percent"])
+@click.option("--close", metavar="HH:MM", help=_HELP["close"])
+@click.option("--timezone", metavar="NAME", help=_HELP["timezone"])
+@click.option("--untimed", metavar="before-close|after-close|drop", help=_HELP["untimed"])
+@click.option("--exchange", metavar="COLUMN", help=_HELP["exchange"])
+@flags.pairs("--exchange-market", "exchange_markets", metavar="EXCHANGE=COLUMN", help=_HELP["exchange_markets"])
+@flags.pairs("--exchange-close", "exchange_closes", metavar="EXCHANGE=HH:MM", help=_HELP["exchange_closes"])
+@flags.pairs("--exchange-timezone", "exchange_timezones", metavar="EXCHANGE=NAME", help=_HELP["exchange_timezones"])
+@click.option("--by", metavar="COLUMN", help=_HELP["by"])
+@flags.pairs("--column", "columns", metavar="ROLE=COLUMN", help=_HELP["columns"])
+@flags.pairs("--event-column", "event_columns", metavar="ROLE=COLUMN", help=_HELP["event_columns"])
 @flags.formats
 @flags.out
 @flags.general

@@ -11,7 +11,7 @@ from fbrun import Floats
 
 @dataclass(frozen=True)
 class Residuals:
-    """Of one exchange's events."""
+    """The estimation residuals of one exchange's events."""
 
     calendar: np.ndarray  # its trading days, among those of every exchange
     days: np.ndarray  # that have events, in order, as places in the calendar
@@ -20,17 +20,19 @@ class Residuals:
 
 
 def summed_correlations(exchanges: Sequence[Residuals], window: range) -> float:
-    """Over all ordered pairs of events, each with itself too.
+    """The sum of the correlations over all ordered pairs of events, including each event with itself.
 
     A pair's correlation is taken on the dates that both estimation periods hold, and is multiplied by the share of
     the window's dates that the two have in common.
     """
-    within = sum(_within(each, len(window)) for each in exchanges)
+    within = sum(_within(exchange, len(window)) for exchange in exchanges)
     return within + 2 * sum(_between(first, second, window) for first, second in combinations(exchanges, 2))
 
 
 def _within(exchange: Residuals, length: int) -> float:
-    days, sums, total = exchange.days, exchange.sums, 0.0
+    days = exchange.days
+    sums = exchange.sums
+    total = 0.0
     for lag in range(min(length, sums.shape[1])):
         _, earlier, later = np.intersect1d(days + lag, days, return_indices=True)
         shared = sums.shape[1] - lag
@@ -43,7 +45,8 @@ def _between(first: Residuals, second: Residuals, window: range) -> float:
     _, in_first, in_second = np.intersect1d(first.calendar, second.calendar, return_indices=True)
     if not len(in_first):
         return 0.0
-    ours, theirs = _OnCommonDates.of(first, in_first, window), _OnCommonDates.of(second, in_second, window)
+    ours = _OnCommonDates.of(first, in_first, window)
+    theirs = _OnCommonDates.of(second, in_second, window)
 
     # Every pair of event days whose windows meet.
     lowest = np.searchsorted(theirs.window_stop, ours.window_start, side="right")
@@ -56,7 +59,9 @@ def _between(first: Residuals, second: Residuals, window: range) -> float:
     shared = np.minimum(ours.stop[our], theirs.stop[their]) - np.maximum(ours.start[our], theirs.start[their])
     weights = in_window / len(window) * np.sqrt(ours.length[our] * theirs.length[their]) / np.maximum(shared, 1)
 
-    lags, width, total = theirs.start[their] - ours.start[our], len(first.estimation), 0.0
+    lags = theirs.start[their] - ours.start[our]
+    width = len(first.estimation)
+    total = 0.0
     for lag in np.unique(lags[shared > 0]).tolist():
         pairs = lags == lag
         left = ours.sums[our[pairs], max(lag, 0) : width + min(lag, 0)]
@@ -78,11 +83,20 @@ class _OnCommonDates:
 
     @classmethod
     def of(cls, exchange: Residuals, common: np.ndarray, window: range) -> "_OnCommonDates":
-        days, width = exchange.days, len(exchange.estimation)
-        first, end = days + exchange.estimation.start, days + exchange.estimation.stop
-        start, stop = np.searchsorted(common, first), np.searchsorted(common, end)
+        days = exchange.days
+        width = len(exchange.estimation)
+        first = days + exchange.estimation.start
+        end = days + exchange.estimation.stop
+        start = np.searchsorted(common, first)
+        stop = np.searchsorted(common, end)
         places = start[:, None] + np.arange(width)
         columns = np.clip(common.take(places, mode="clip") - first[:, None], 0, width - 1)
         sums = np.where(places < stop[:, None], np.take_along_axis(exchange.sums, columns, axis=1), 0)
-        window_start, window_stop = (np.searchsorted(common, days + day) for day in (window.start, window.stop))
-        return cls(window_start, window_stop, start, stop, sums, np.maximum(end, 0) - np.maximum(first, 0))
+        return cls(
+            window_start=np.searchsorted(common, days + window.start),
+            window_stop=np.searchsorted(common, days + window.stop),
+            start=start,
+            stop=stop,
+            sums=sums,
+            length=np.maximum(end, 0) - np.maximum(first, 0),
+        )

@@ -21,7 +21,7 @@ _LAST_EPOCH = np.datetime64("1970-01-02")  # programs save a bare time of day on
 
 
 def local_times(table: Table, column: str, zone: str) -> np.ndarray:
-    """Midnight is how a plain date is saved, in whatever zone, so it keeps its day."""
+    """The column's times on the clock of `zone`. Midnight is how a plain date is saved, so it keeps its day."""
     when = table.dates(column)
     if when.span:
         raise InputError(f"{table.name}, column '{column}': these are months, quarters or years. Give days.")
@@ -49,12 +49,14 @@ class Days:
 
     @classmethod
     def of(cls, table: Table, column: str, choices: Choices) -> "Days":
-        when, stamps = table.dates(column), local_times(table, column, choices.timezone or NEW_YORK)
+        when = table.dates(column)
+        stamps = local_times(table, column, choices.timezone or NEW_YORK)
         from_instants = foreign = False
         if when.offsets is not None:
             instants = ~np.isnat(when.offsets) & has_time(when.dates)
             from_instants = bool(instants.any())
-            foreign = bool(((np.abs(when.offsets) > np.timedelta64(0)) & (when.in_zone(NEW_YORK) != when.dates)).any())
+            is_not_utc = np.abs(when.offsets) > np.timedelta64(0)
+            foreign = bool((is_not_utc & (when.in_zone(NEW_YORK) != when.dates)).any())
             stamps = _on_each_exchange(table, column, choices, instants)
         codes, distinct = pd.factorize(stamps.view(np.int64))
         return cls(codes, distinct.view(stamps.dtype).astype(_DAY), from_instants, foreign)
@@ -66,21 +68,24 @@ class Days:
         return np.unique(self.distinct[seen & ~np.isnat(self.distinct)])
 
     def places(self, calendar: np.ndarray) -> np.ndarray:
-        """Each row's position in it, or -1."""
+        """Each row's position in the calendar, or -1."""
         return np.take(pd.Index(calendar).get_indexer(pd.Index(self.distinct)).astype(np.int32), self.codes)
 
 
 def _on_each_exchange(table: Table, column: str, choices: Choices, instants: np.ndarray) -> np.ndarray:
-    """Where no zone is given, the days stand as written. Were they a day off, some would fall on weekends."""
-    stamps, unconverted = table.dates(column).dates, instants
+    """The times on each exchange's clock. With no zone they stand as written, unless that puts some on weekends."""
+    stamps = table.dates(column).dates
+    unconverted = instants
     if choices.timezone:
-        stamps, unconverted = local_times(table, column, choices.timezone), np.zeros(len(table), bool)
+        stamps = local_times(table, column, choices.timezone)
+        unconverted = np.zeros(len(table), bool)
     if choices.exchange and table.has(choices.exchange):
         codes, names = identifiers(table, choices.exchange)
         for name, zone in choices.exchange_timezones.items():
             if name in names:
                 rows = codes == names.get_loc(name)
-                stamps, unconverted = np.where(rows, local_times(table, column, zone), stamps), unconverted & ~rows
+                stamps = np.where(rows, local_times(table, column, zone), stamps)
+                unconverted = unconverted & ~rows
     if on_weekend(stamps[unconverted].astype(_DAY)):
         raise InputError(
             f"{table.name}, column '{column}': its times state a zone, and as written some fall on weekends. Give the "
@@ -94,8 +99,10 @@ def moments(table: Table, roles: Mapping[str, str], zone: str) -> tuple[np.ndarr
 
     An event with no time of day is at midnight, which is also how IBES marks an unknown time.
     """
-    date, time = column_for(table, "date", roles), column_for(table, "time", roles, needed=False)
-    when, stamps = table.dates(date), local_times(table, date, zone)
+    date = column_for(table, "date", roles)
+    time = column_for(table, "time", roles, needed=False)
+    when = table.dates(date)
+    stamps = local_times(table, date, zone)
     converted = np.zeros(len(table), bool) if when.offsets is None else ~np.isnat(when.offsets) & has_time(when.dates)
     if not time:
         return stamps, converted
@@ -113,8 +120,10 @@ def _times_of_day(table: Table, column: str) -> tuple[np.ndarray, np.ndarray, np
     """The time since midnight. For times that state a zone, also their offset from UTC, and any date of their own."""
     codes, texts = table.coded(column)
     parts = texts.str.extract(_CLOCK)
-    hours, half = parts.h.astype(float), parts.half.str.lower()
-    hours = hours.mask(half.notna(), hours % 12 + 12 * (half == "pm")).where(hours < 24)
+    hours = parts.h.astype(float)
+    half = parts.half.str.lower()
+    on_12_hour_clock = hours % 12 + np.where(half == "pm", 12, 0)
+    hours = hours.mask(half.notna(), on_12_hour_clock).where(hours < 24)
     seconds = 3600 * hours + 60 * parts.m.astype(float) + parts.s.astype(float).fillna(0)
 
     # A zone is read as that of any date is, at noon on the time's own date or else on a stand-in.
@@ -123,7 +132,8 @@ def _times_of_day(table: Table, column: str) -> tuple[np.ndarray, np.ndarray, np
         when = Table.of(pd.DataFrame({column: noons}), table.name).dates(column)
         unreadable = texts.notna() & hours.isna()
     except InputError:
-        when, unreadable = None, parts.zone.notna()
+        when = None
+        unreadable = parts.zone.notna()
     if when is None or unreadable.any():
         row = int(unreadable.to_numpy()[codes].argmax())
         raise InputError(

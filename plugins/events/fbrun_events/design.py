@@ -26,8 +26,13 @@ class Measured:
 
 @dataclass(frozen=True, kw_only=True)
 class Design(Choices):
+    """How abnormal returns are measured. Subclass it to build a study on them.
+
+    Its fields are the settings of `event_study`, except `returns`, `events`, `event_columns` and `by`.
+    """
+
     def local_days(self, table: Table, column: str) -> pd.Series:
-        """The calendar day of each row, in the study's time zone."""
+        """The calendar day of each row's date in `column`, in the study's time zone."""
         when = table.dates(column)
         stamps = when.dates if when.offsets is None else local_times(table, column, self.timezone or NEW_YORK)
         return pd.Series(pd.DatetimeIndex(stamps).normalize())
@@ -35,7 +40,26 @@ class Design(Choices):
     def measure(
         self, inputs: Inputs, returns: File, events: Table, securities: pd.Series, roles: Mapping[str, str]
     ) -> Measured:
-        """`securities` names each event's. `roles` names the events' date and time, if they have unusual names."""
+        """Measure each event's abnormal return.
+
+        Parameters
+        ----------
+        inputs : Inputs
+            The run's inputs, which read the files and take the notes.
+        returns : path or DataFrame
+            Daily returns, long or wide.
+        events : Table
+            The events, with a date and perhaps a time.
+        securities : Series
+            Each event's security.
+        roles : mapping
+            The columns of the events' "date" and "time", if they have unusual names.
+
+        Returns
+        -------
+        Measured
+            Its `table` has a row for each event, with its `car` or the `reason` why it has none.
+        """
         if len(events) * len(self.timing.window) > _MOST_CELLS:
             raise InputError(f"The events' windows hold over {_MOST_CELLS:,} days in all. Shorten them, or use fewer.")
         markets = read_markets(inputs, self, returns, events, securities)
@@ -51,8 +75,12 @@ class Design(Choices):
             fitted = self.model != "market-adjusted"
             return abnormal_returns(markets, exchanges[chosen], codes[chosen], placed.days[chosen], self.timing, fitted)
 
-        found = fit(usable)
-        table = self._table(found).set_axis(np.flatnonzero(usable)).reindex(range(len(events)))
+        abnormal = fit(usable)
+
+        def among(marked: np.ndarray) -> Abnormal:
+            return abnormal if marked.all() else fit(marked & usable)
+
+        table = self._table(abnormal).set_axis(np.flatnonzero(usable)).reindex(range(len(events)))
         reasons = pd.Series(np.select(list(obstacles.values()), list(obstacles), ""), dtype="str")
         table["reason"] = reasons.mask(usable, table.reason)
         table.insert(0, "event_day", placed.dates.astype("datetime64[s]"))
@@ -62,23 +90,23 @@ class Design(Choices):
                 "If an event's missing return fell on a holiday of its own exchange, name the column of exchanges "
                 "with --exchange."
             )
-        return Measured(table, lambda marked: found if marked.all() else fit(marked & usable))
+        return Measured(table, among)
 
-    def _table(self, found: Abnormal) -> pd.DataFrame:
-        car = found.daily.sum(axis=1)
+    def _table(self, abnormal: Abnormal) -> pd.DataFrame:
+        car = abnormal.daily.sum(axis=1)
         singular = "the factors are constant or collinear" if self.model == "factor" else "the market does not vary"
         reasons = {
-            "missing return in the window": ~found.complete,
-            "too few estimation days": np.isnan(car) & (found.observed < self.timing.fewest),
+            "missing return in the window": ~abnormal.complete,
+            "too few estimation days": np.isnan(car) & (abnormal.observed < self.timing.fewest),
             singular: np.isnan(car),
         }
         return pd.DataFrame(
             {
                 "car": car,
-                "scar": car / found.errors[:, -1],
-                "alpha": found.coefficients[:, 0],
-                "beta": found.coefficients[:, 1],
-                "estimation_days": pd.array(found.observed, "Int64"),
+                "scar": car / abnormal.errors[:, -1],
+                "alpha": abnormal.coefficients[:, 0],
+                "beta": abnormal.coefficients[:, 1],
+                "estimation_days": pd.array(abnormal.observed, "Int64"),
                 "reason": np.select(list(reasons.values()), list(reasons), ""),
             }
         )

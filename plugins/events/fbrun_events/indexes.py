@@ -32,9 +32,13 @@ class Indexes:
 
     @classmethod
     def read(cls, table: Table, choices: Choices, ledger: Ledger) -> "Indexes":
-        markets, percent, columns = market_columns(choices), choices.percent, choices.columns
-        if choices.factors is not None:
-            percent, columns = typical_size(daily(table, markets[0], False, checked=False)) > _PERCENT_SIZE, {}
+        markets = market_columns(choices)
+        if choices.factors is None:
+            percent = choices.percent
+            columns = choices.columns
+        else:
+            percent = typical_size(daily(table, markets[0], percent=False, checked=False)) > _PERCENT_SIZE
+            columns = {}
             if percent:
                 ledger.note(f"The values in {table.name} are read as percentages, as their size shows.")
         # Kenneth French's files leave the date column unnamed.
@@ -61,13 +65,16 @@ class Indexes:
 
     def series(self, market: str, rows: np.ndarray, places: np.ndarray, size: int) -> tuple[Floats, Floats]:
         """From these rows: the factors, with the market first, and the risk-free rate. `places` has each row's day."""
-        table, found = self.table, {}
+        table = self.table
+        by_day = {}
         for name in filter(None, (market, *self.further, self.risk_free)):
-            found[name] = on_days(table, name, places, self.values[name], rows, size)
-            if np.isnan(found[name]).all():
+            by_day[name] = on_days(table, name, places, self.values[name], rows, size)
+            if np.isnan(by_day[name]).all():
                 raise InputError(f"{table.name} has no value of {name} on any day of the returns. Check their dates.")
-        lowest, highest = np.nanmin(self.values[market]), np.nanmax(self.values[market])
+        lowest = np.nanmin(self.values[market])
+        highest = np.nanmax(self.values[market])
         if 0 < lowest < highest:
             raise InputError(f"{market} in {table.name} is never negative. If it is an index, turn it into returns.")
-        factors = np.column_stack([found[name] for name in (market, *self.further)])
-        return factors, found[self.risk_free] if self.risk_free else np.zeros(size)
+        factors = np.column_stack([by_day[name] for name in (market, *self.further)])
+        risk_free = by_day[self.risk_free] if self.risk_free else np.zeros(size)
+        return factors, risk_free

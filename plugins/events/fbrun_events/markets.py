@@ -35,7 +35,8 @@ class Market:
         """The securities' excess returns and the factors, on trading days counted from `day`. NaN beyond the data."""
         places = np.arange(day + span.start, day + span.stop)
         days = self.days.take(places, mode="clip")
-        excess, factors = self.returns.on(securities, days) - self.risk_free[days], self.factors[days]
+        excess = self.returns.on(securities, days) - self.risk_free[days]
+        factors = self.factors[days]
         if places[0] < 0 or places[-1] >= len(self.days):
             beyond = (places < 0) | (places >= len(self.days))
             excess[:, beyond] = factors[beyond] = np.nan
@@ -43,8 +44,9 @@ class Market:
 
 
 def read_markets(inputs: Inputs, choices: Choices, data: File, events: Table, securities: pd.Series) -> list[Market]:
-    """`securities` names each event's."""
-    ledger, market = inputs.ledger, market_columns(choices)[0]
+    """A market for each exchange in the returns. `securities` has each event's security."""
+    ledger = inputs.ledger
+    market = market_columns(choices)[0]
     if choices.factors is None:
         table = inputs.read(data, [market], name="the table of returns")
         indexes = Indexes.read(table, choices, ledger)
@@ -61,22 +63,25 @@ def read_markets(inputs: Inputs, choices: Choices, data: File, events: Table, se
     files = _Files(choices, table, dates, returns, indexes, ledger)
     markets = files.named(choices.exchange, events, securities) if choices.exchange else files.inferred()
     if len(markets) > 1:
-        listing = "; ".join(f"{each.name}, {len(each.days):,} days" for each in markets[:10])
+        listing = "; ".join(f"{exchange.name}, {len(exchange.days):,} days" for exchange in markets[:10])
         more = f"; and {len(markets) - 10} more" if len(markets) > 10 else ""
         ledger.note(f"Each exchange has its own trading days: {listing}{more}.")
-        for each in markets:
-            own_zone = each.name in choices.exchange_timezones and table.has(choices.exchange or "")
-            if dates.from_instants and not own_zone and on_weekend(each.calendar):
+        for exchange in markets:
+            own_zone = exchange.name in choices.exchange_timezones and table.has(choices.exchange or "")
+            if dates.from_instants and not own_zone and on_weekend(exchange.calendar):
                 raise InputError(
-                    f"{table.name} states zones, and some days of {each.name} fall on weekends. Give plain dates, or "
-                    "a long file with --exchange and each one's --exchange-timezone."
+                    f"{table.name} states zones, and some days of {exchange.name} fall on weekends. Give plain dates, "
+                    "or a long file with --exchange and each one's --exchange-timezone."
                 )
     return markets
 
 
 @dataclass(frozen=True)
 class _Files:
-    """Sets of securities are masks of `presence`, which begins with those of `returns`."""
+    """Divides the returns into exchanges.
+
+    A set of securities is a mask over those of `presence`, whose first ones are those of `returns`.
+    """
 
     choices: Choices
     table: Table
@@ -86,7 +91,10 @@ class _Files:
     ledger: Ledger
 
     def inferred(self) -> list[Market]:
-        column, own_index, markets = self.indexes.markets[0], len(self.index_groups) > 1, []
+        """The exchanges that the returns themselves show."""
+        column = self.indexes.markets[0]
+        own_index = len(self.index_groups) > 1
+        markets = []
         for sharing in self.index_groups:
             factors, risk_free = self._series(column, self._rows_of(sharing) if own_index else None)
             groups = self._by_calendar(sharing, factors[:, 0])
@@ -98,19 +106,25 @@ class _Files:
                 groups = [sharing]
             for members in groups:
                 if len(groups) == 1 and not own_index:
-                    opened, doubtful = np.ones(len(factors), bool), np.zeros(len(factors), bool)
+                    opened = np.ones(len(factors), bool)
+                    doubtful = np.zeros(len(factors), bool)
                 else:
                     has_index = len(groups) == 1
                     opened = self._open_days(members, factors[:, 0], has_index)
                     doubtful = self._doubtful(members, opened, factors[:, 0], has_index)
-                if len(names := self.returns.securities[members[: len(self.returns.securities)]]):
+                names = self.returns.securities[members[: len(self.returns.securities)]]
+                if len(names):
                     name = f"the exchange of {names[0]}"
                     markets.append(self._market(name, members, opened, doubtful, factors, risk_free))
         return markets
 
     def named(self, column: str, events: Table, securities: pd.Series) -> list[Market]:
-        groups, choices, markets = self._named_groups(column, events, securities), self.choices, []
-        if unknown := sorted(choices.exchanges_named - groups.keys()):
+        """The exchanges that the user names in `column`."""
+        groups = self._named_groups(column, events, securities)
+        choices = self.choices
+        markets = []
+        unknown = sorted(choices.exchanges_named - groups.keys())
+        if unknown:
             raise InputError(f"No security has the {column} '{unknown[0]}'. Choose from: {', '.join(groups)}.")
         for name, members in groups.items():
             market = choices.exchange_markets.get(name, choices.market or self.indexes.markets[0])
@@ -127,10 +141,12 @@ class _Files:
             factors, risk_free = self._series(market, rows)
             has_index = rows is not None or name in choices.exchange_markets
             opened = self._open_days(members, factors[:, 0], has_index)
-            if not has_index and (unsure := np.count_nonzero(~opened & (self.presence.listed(members) == 1))):
-                self.ledger.note(
-                    f"Days taken as holidays on {name} because its only security has no return: {unsure:,}."
-                )
+            if not has_index:
+                unsure = np.count_nonzero(~opened & (self.presence.listed(members) == 1))
+                if unsure:
+                    self.ledger.note(
+                        f"Days taken as holidays on {name} because its only security has no return: {unsure:,}."
+                    )
             markets.append(self._market(name, members, opened, np.zeros(len(opened), bool), factors, risk_free))
         return markets
 
@@ -141,23 +157,27 @@ class _Files:
         if returns.row_securities is not None or not len(presence.gap_days):
             return presence
         # A wide table's other columns show the calendars too, which must not depend on the events.
-        table, places = self.table, self.dates.places(returns.days)
+        table = self.table
+        places = self.dates.places(returns.days)
         used = [*returns.securities, column_for(table, "date", self.choices.columns)]
         if self.indexes.table is table:
             used += list(self.indexes.values)
-        read, others = {"", *map(table.find, used)}, []
+        read = {"", *map(table.find, used)}
+        others = []
         for name in table.columns:
             with suppress(InputError):  # a column that is not numbers is no security
                 if name not in read and table.is_numeric(name):
                     present = np.zeros(len(returns.days), bool)
-                    present[places[(places >= 0) & ~np.isnan(daily(table, name, False, checked=False))]] = True
+                    has_return = ~np.isnan(daily(table, name, percent=False, checked=False))
+                    present[places[(places >= 0) & has_return]] = True
                     others.append(present)
         return presence.plus(*others)
 
     @cached_property
     def index_groups(self) -> list[np.ndarray]:
-        """Only the rows of a long table can give each security its own index in one column."""
-        count, rows = len(self.presence.first), self.returns.row_securities
+        """The securities, divided by their index. Only a long table can hold several indexes in one column."""
+        count = len(self.presence.first)
+        rows = self.returns.row_securities
         if rows is None or self.indexes.table is not self.table:
             return [np.ones(count, bool)]
         return by_index(rows, self._places, self.indexes.values[self.indexes.markets[0]], count)
@@ -172,7 +192,7 @@ class _Files:
 
     @cached_property
     def _rests(self) -> np.ndarray:
-        """The days on which all the securities of some index rest. One that is alone counts only if all are."""
+        """The days on which no security of some index trades. Indexes with one security count only if all are such."""
         groups = [group for group in self.index_groups if group.sum() > 1] or self.index_groups
         resting = [(self.presence.listed(group) > 0) & ~self.presence.traded(group) for group in groups]
         return np.asarray(np.any(resting, axis=0))
@@ -186,7 +206,7 @@ class _Files:
         return np.asarray(np.append(members, False)[self.returns.row_securities])
 
     def _by_calendar(self, members: np.ndarray, index: Floats) -> list[np.ndarray] | None:
-        """An index that misses the same days as a security is a second witness to its holidays."""
+        """The members, divided by calendar. An index that misses the same days as a security confirms its holidays."""
         present = ~np.isnan(index)
         if (self.presence.traded(members) & ~present).any():
             groups = by_calendar(self.presence.plus(present), np.append(members, True))
@@ -207,7 +227,8 @@ class _Files:
 
     def _open_days(self, members: np.ndarray, index: Floats, is_own: bool) -> np.ndarray:
         """A security's return shows that its exchange was open. So does a move in an index that `is_own`."""
-        traded, quoted = self.presence.traded(members), ~np.isnan(index)
+        traded = self.presence.traded(members)
+        quoted = ~np.isnan(index)
         if is_own:
             # Vendors fill an index on its holidays, with 0 or with the day before.
             moved = quoted & (index != 0) & (index != np.append(np.nan, index[:-1]))
@@ -216,9 +237,8 @@ class _Files:
         if self.returns.row_securities is not None and self.indexes.table is self.table:
             # Where holidays have no rows, a row with the market's return and not the security's is a halt.
             has_row = np.zeros(len(index), bool)
-            rows = (
-                self._rows_of(members) & (self._places >= 0) & ~np.isnan(self.indexes.values[self.indexes.markets[0]])
-            )
+            has_market = ~np.isnan(self.indexes.values[self.indexes.markets[0]])
+            rows = self._rows_of(members) & (self._places >= 0) & has_market
             has_row[self._places[rows]] = True
             resting = ~opened & quoted & (self.presence.listed(members) > 0)
             if (resting & ~has_row).any() or not recur(self.returns.days[resting]):
@@ -234,39 +254,60 @@ class _Files:
         return np.asarray(flat)
 
     def _named_groups(self, column: str, events: Table, securities: pd.Series) -> dict[str, np.ndarray]:
-        known, rows = self.returns.securities, self.returns.row_securities
+        known = self.returns.securities
+        rows = self.returns.row_securities
         wanted = known.get_indexer(pd.Index(securities))
         if rows is not None and self.table.has(column):
             table = self.table
         elif events.has(column):
-            table, rows = events, wanted
+            table = events
+            rows = wanted
         else:
             raise InputError(f"Neither long returns nor {events.name} has a column '{column}'. Add it to one of them.")
         codes, names = identifiers(table, column)
         stated = (rows >= 0) & (codes >= 0)
         exchanges = np.full(len(self.presence.first), -1)
         exchanges[rows[stated]] = codes[stated]
-        if (differs := stated & (exchanges[rows] != codes)).any():
+        differs = stated & (exchanges[rows] != codes)
+        if differs.any():
             row = int(differs.argmax())
             raise InputError(
                 f"{table.cell(row, column)}: {known[rows[row]]} is on two exchanges. Give each listing its own "
                 "identifier, or one name to exchanges that share their trading days."
             )
         wanted = wanted[wanted >= 0]
-        if len(blank := wanted[exchanges[wanted] < 0]):
+        blank = wanted[exchanges[wanted] < 0]
+        if len(blank):
             raise InputError(f"{table.name} gives no {column} for {known[blank[0]]}. Fill it in.")
-
-        # Securities with no event can still tell another's halt from a holiday.
-        for sharing in self.index_groups if table is events else []:
-            groups = by_calendar(self.presence, sharing) or []
-            for group in groups if len(groups) > 1 or len(self.index_groups) > 1 else []:
-                if len(stated_names := np.unique(exchanges[group & (exchanges >= 0)])) == 1:
-                    exchanges[group] = stated_names[0]
+        if table is events:
+            self._name_the_rest(exchanges)
         return {str(names[code]): exchanges == code for code in np.unique(exchanges[exchanges >= 0])}
+
+    def _name_the_rest(self, exchanges: np.ndarray) -> None:
+        """Give securities with no event the exchange of those that share their calendar.
+
+        They help to tell another security's halt from a holiday.
+        """
+        for sharing in self.index_groups:
+            groups = by_calendar(self.presence, sharing) or []
+            if len(groups) == 1 and len(self.index_groups) == 1:
+                continue
+            for group in groups:
+                named = np.unique(exchanges[group & (exchanges >= 0)])
+                if len(named) == 1:
+                    exchanges[group] = named[0]
 
     def _market(
         self, name: str, members: np.ndarray, opened: np.ndarray, doubtful: np.ndarray, factors: Floats, rate: Floats
     ) -> Market:
         returns = self.returns
-        members, days = members[: len(returns.securities)], np.flatnonzero(opened)
-        return Market(name, members, returns, days, returns.days[doubtful], factors, rate, self.dates.foreign)
+        return Market(
+            name=name,
+            members=members[: len(returns.securities)],
+            returns=returns,
+            days=np.flatnonzero(opened),
+            doubtful=returns.days[doubtful],
+            factors=factors,
+            risk_free=rate,
+            foreign=self.dates.foreign,
+        )

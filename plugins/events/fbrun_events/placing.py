@@ -13,7 +13,9 @@ from fbrun_events.markets import Market
 
 _LONGEST_CLOSURE = np.timedelta64(10, "D")
 _DAY = "datetime64[D]"
-_EARLIEST_CLOSE, _LATEST_CLOSE = np.timedelta64(12, "h"), np.timedelta64(18, "h")  # of any exchange, on its own clock
+# The bounds of any exchange's close, on its own clock.
+_EARLIEST_CLOSE = np.timedelta64(12, "h")
+_LATEST_CLOSE = np.timedelta64(18, "h")
 _UNTIMED = {
     None: "taken to come before the close",
     "before-close": "taken to come before the close",
@@ -28,7 +30,7 @@ class Placed:
 
     days: np.ndarray  # among its exchange's trading days, or -1
     dates: np.ndarray
-    obstacles: dict[str, np.ndarray]  # to measuring it, by reason
+    obstacles: dict[str, np.ndarray]  # each reason why an event cannot be measured, with a mask of the events
 
 
 def place(
@@ -41,28 +43,35 @@ def place(
 ) -> Placed:
     """`exchanges` has each event's place in `markets`, or -1 if its security has no returns."""
     stamps, late = _local_times(events, roles, markets, exchanges, choices, ledger)
-    stated, untimed = stamps.astype(_DAY), ~has_time(stamps) & ~np.isnat(stamps)
+    stated = stamps.astype(_DAY)
+    untimed = ~has_time(stamps) & ~np.isnat(stamps)
     if choices.untimed == "after-close":
         late = late | untimed
     earliest = np.where(late, stated + np.timedelta64(1, "D"), stated)
 
-    days, dates = np.full(len(events), -1), np.full(len(events), np.datetime64("NaT"), _DAY)
-    uncovered, doubtful = np.zeros(len(events), bool), np.zeros(len(events), bool)
-    first, last = min(choices.window[0], 0), max(choices.window[1], 0)
+    days = np.full(len(events), -1)
+    dates = np.full(len(events), np.datetime64("NaT"), _DAY)
+    uncovered = np.zeros(len(events), bool)
+    doubtful = np.zeros(len(events), bool)
+    first = min(choices.window[0], 0)
+    last = max(choices.window[1], 0)
     for number, market in enumerate(markets):
-        own, calendar = exchanges == number, market.calendar
+        listed = exchanges == number
+        calendar = market.calendar
         if len(markets) == 1:
-            own = np.ones(len(events), bool)
-        day = _next_trading_days(earliest[own], calendar)
-        days[own], dates[own] = day, np.where(day >= 0, calendar[day], np.datetime64("NaT"))
+            listed = np.ones(len(events), bool)
+        day = _next_trading_days(earliest[listed], calendar)
+        days[listed] = day
+        dates[listed] = np.where(day >= 0, calendar[day], np.datetime64("NaT"))
         holes = np.append(0, np.cumsum(np.diff(calendar) > _LONGEST_CLOSURE))
         spans_hole = holes.take(day + first, mode="clip") != holes.take(day + last, mode="clip")
-        uncovered[own] = (day + first < 0) | (day + last >= len(calendar)) | spans_hole
-        start = np.minimum(calendar.take(day + first, mode="clip"), earliest[own])
+        uncovered[listed] = (day + first < 0) | (day + last >= len(calendar)) | spans_hole
+        start = np.minimum(calendar.take(day + first, mode="clip"), earliest[listed])
         end = calendar.take(day + last, mode="clip")
-        doubtful[own] = np.searchsorted(market.doubtful, start) < np.searchsorted(market.doubtful, end)
+        doubtful[listed] = np.searchsorted(market.doubtful, start) < np.searchsorted(market.doubtful, end)
 
-    if moved := int(np.count_nonzero(dates > stated)):
+    moved = int(np.count_nonzero(dates > stated))
+    if moved:
         ledger.note(f"Events on a closed day or after the close, moved to the next trading day: {moved:,}.")
     _account_for_untimed(untimed, late[has_time(stamps)], dates == stated, choices, ledger)
     obstacles = {
@@ -92,14 +101,15 @@ def _local_times(
     late = stamps - stamps.astype(_DAY) >= _since_midnight(choices.close)
     timed_exchanges = np.unique(exchanges[(has_time(stamps) | converted) & (exchanges >= 0)])
     for number in timed_exchanges:
-        market, own = markets[number], exchanges == number
+        market = markets[number]
+        listed = exchanges == number
         zone = choices.exchange_timezones.get(market.name, usual_zone)
         close = choices.exchange_closes.get(market.name, choices.close)
-        stamps[own] = zones[zone][0][own]
-        clock = stamps[own] - stamps[own].astype(_DAY)
-        late[own] = clock >= _since_midnight(close)
+        stamps[listed] = zones[zone][0][listed]
+        clock = stamps[listed] - stamps[listed].astype(_DAY)
+        late[listed] = clock >= _since_midnight(close)
 
-        needs_zone = converted[own].any() and market.name not in choices.exchange_timezones
+        needs_zone = converted[listed].any() and market.name not in choices.exchange_timezones
         near_close = ((clock >= _EARLIEST_CLOSE) & (clock < _LATEST_CLOSE)).any()
         needs_close = near_close and market.name not in choices.exchange_closes
         if len(timed_exchanges) > 1 and (needs_zone or needs_close):
@@ -116,7 +126,7 @@ def _local_times(
                 "exchange's --timezone and --close."
             )
         where = f" on {market.name}" if len(markets) > 1 else ""
-        whose = f" in {zone}" if converted[own].any() else ""
+        whose = f" in {zone}" if converted[listed].any() else ""
         ledger.note(f"The close{where} is taken to be {close:%H:%M}{whose}.")
     return stamps, late
 

@@ -31,9 +31,9 @@ class Returns:
     def on(self, securities: np.ndarray, days: np.ndarray) -> Floats:
         """A row for each security, with NaN on any of the days that it lacks."""
         first = self.first[securities, None]
-        found: Floats = self.values.take(self.starts[securities, None] - first + days, mode="clip")
-        found[(days < first) | (days > self.last[securities, None])] = np.nan
-        return found
+        returns: Floats = self.values.take(self.starts[securities, None] - first + days, mode="clip")
+        returns[(days < first) | (days > self.last[securities, None])] = np.nan
+        return returns
 
     def locate(self, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The security and the day of each of the values marked."""
@@ -57,8 +57,9 @@ def read_returns(
     """
     ledger.start(table.name, "rows read", len(table))
     row_securities = None
-    if named := column_for(table, "security", columns, needed=False):
-        codes, securities = identifiers(table, named)
+    security_column = column_for(table, "security", columns, needed=False)
+    if security_column:
+        codes, securities = identifiers(table, security_column)
         row_securities = codes
         values = daily(table, column_for(table, "return", columns), percent)
         days = dates.among(~np.isnan(values))
@@ -70,57 +71,76 @@ def read_returns(
     if len(days):
         days = np.union1d(days, market_days[(market_days > days[0]) & (market_days < days[-1])])
     codes, places = np.broadcast_arrays(codes, dates.places(days))
-    if not (traded := ~np.isnan(values) & (codes >= 0) & (places >= 0)).any():
+    traded = ~np.isnan(values) & (codes >= 0) & (places >= 0)
+    if not traded.any():
         raise InputError(
             f"{table.name} has no return of any security in the events. It needs a column for each, or else the "
             "columns security and return, which --column can name."
         )
-    codes, values, places = codes[traded], values[traded], places[traded]
-    if named:
+    codes = codes[traded]
+    values = values[traded]
+    places = places[traded]
+    if security_column:
         ledger.lose(table.name, "no security, date or return", len(table) - len(values), len(values))
-    first, last = np.full(len(securities), len(days), places.dtype), np.full(len(securities), -1, places.dtype)
+    first = np.full(len(securities), len(days), places.dtype)
+    last = np.full(len(securities), -1, places.dtype)
     np.minimum.at(first, codes, places)
     np.maximum.at(last, codes, places)
-    if (lengths := np.maximum(last - first + 1, 0)).sum() > _MOST_CELLS:
+    lengths = np.maximum(last - first + 1, 0)
+    if lengths.sum() > _MOST_CELLS:
         raise InputError(f"{table.name} spans over {_MOST_CELLS:,} security-days. Study fewer years at a time.")
     starts = np.cumsum(lengths) - lengths
     places += (starts - first).astype(places.dtype)[codes]
     problem = "one security has two different returns on one day. Keep one."
     placed = _placed(values, places, int(lengths.sum()), table, traded, problem)
-    ledger.lose(table.name, "repeats a return", len(values) - (left := int((~np.isnan(placed)).sum())), left)
+    left = int((~np.isnan(placed)).sum())
+    ledger.lose(table.name, "repeats a return", len(values) - left, left)
     return Returns(days, securities, placed, starts, first, last, row_securities)
 
 
 def daily(table: Table, column: str, percent: bool, checked: bool = True) -> Floats:
+    """A column of returns as decimals, with missing codes as NaN. If `checked`, implausible values are refused."""
     table.blank(column, "[a-z]")
     values = table.numbers(column, keep=False)
     if (values <= _CODES[0]).any():
+        # In percent, the other codes are possible returns.
         values = np.where(np.isin(values, _CODES[-2:] if percent else _CODES), np.nan, values)
-    values = values / 100 if percent else values
-    if checked and (typical := typical_size(values)) > _LARGEST_TYPICAL:
+    if percent:
+        values = values / 100
+    if checked:
+        _refuse_implausible(table, column, values)
+    return values
+
+
+def _refuse_implausible(table: Table, column: str, values: Floats) -> None:
+    typical = typical_size(values)
+    if typical > _LARGEST_TYPICAL:
         raise InputError(
             f"{table.name}, column '{column}': its values are typically {typical:.3g} in size, too large for daily "
             "returns. If they are in percent, add --percent. If they are prices, turn them into returns."
         )
-    if checked and (impossible := (values < _POSSIBLE[0]) | (values > _POSSIBLE[1])).any():
+    impossible = (values < _POSSIBLE[0]) | (values > _POSSIBLE[1])
+    if impossible.any():
         row = int(impossible.argmax())
         raise InputError(
             f"{table.cell(row, column)}: {100 * values[row]:g}% is no daily return. Blank it if it means missing. "
             "Turn log returns into simple ones."
         )
-    return values
 
 
 def typical_size(values: Floats) -> float:
-    some = np.abs(values[:: len(values) // 100_000 + 1])
-    return float(np.median(some[some > 0])) if np.count_nonzero(some > 0) >= 5 else 0.0
+    """The median size of the values that are not 0, from an even sample of them. It is 0 if there are too few."""
+    sizes = np.abs(values[:: len(values) // 100_000 + 1])
+    sizes = sizes[sizes > 0]
+    return float(np.median(sizes)) if len(sizes) >= 5 else 0.0
 
 
 def on_days(table: Table, column: str, places: np.ndarray, values: Floats, rows: np.ndarray, size: int) -> Floats:
     """One value a day, from a column that may repeat it on many `rows`. `places` has each row's day, or -1."""
     chosen = rows & (places >= 0) & ~np.isnan(values)
     if not chosen.all():
-        values, places = values[chosen], places[chosen]
+        values = values[chosen]
+        places = places[chosen]
     problem = (
         f"'{column}' has two different returns on one day. Correct one. If each exchange has its own, name the column "
         "of exchanges with --exchange."
@@ -139,10 +159,13 @@ def _has_any_return(table: Table, date: str, values: Floats) -> np.ndarray:
 
 
 def _placed(values: Floats, places: np.ndarray, size: int, table: Table, chosen: np.ndarray, problem: str) -> Floats:
-    """`chosen` marks the table's cells that the values came from."""
+    """The values at their `places`, refusing two that differ at one. `chosen` marks the cells that they came from."""
     placed = np.full(size, np.nan)
     placed[places] = values
-    if np.count_nonzero(~np.isnan(placed)) < len(values) and (differs := placed[places] != values).any():
+    if np.count_nonzero(~np.isnan(placed)) == len(values):
+        return placed
+    differs = placed[places] != values
+    if differs.any():
         rows = np.flatnonzero(chosen) % len(table)
         lines = table.where([rows[differs.argmax()], rows[places == places[differs.argmax()]][-1]])
         raise InputError(f"{table.name}, {lines}: {problem}")

@@ -21,9 +21,11 @@ TESTS = {
 
 
 def tests(returns: Floats, errors: Floats, freedom: np.ndarray, correlation: float) -> Iterator[Estimate]:
-    """On each event's abnormal return, with its standard error and degrees of freedom."""
+    """The five tests, from each event's abnormal return, its standard error and its degrees of freedom."""
     tested = ~np.isnan(returns / errors)
-    scaled, freedom, returns = (returns / errors)[tested], freedom[tested], returns[~np.isnan(returns)]
+    scaled = (returns / errors)[tested]
+    freedom = freedom[tested]
+    returns = returns[~np.isnan(returns)]
     yield replace(_mean(returns), spec="t")
     if len(scaled):
         z = scaled.sum() / np.sqrt(np.sum(freedom / (freedom - 2)))
@@ -32,23 +34,24 @@ def tests(returns: Floats, errors: Floats, freedom: np.ndarray, correlation: flo
         )
     yield replace(_mean(scaled), spec="bmp")
     yield replace(_mean(scaled, inflation(correlation, len(scaled))), spec=HEADLINE)
-    if signed := int(np.count_nonzero(returns)):
+    signed = int(np.count_nonzero(returns))
+    if signed:
         positive = int(np.count_nonzero(returns > 0))
         p_value = min(2 * float(special.bdtr(min(positive, signed - positive), signed, 0.5)), 1)
         z = (2 * positive - signed) / np.sqrt(signed)
         yield Estimate(spec="sign", estimate=positive / signed, statistic=z, p_value=p_value, n=signed)
 
 
-def tested_events(found: Abnormal) -> int:
-    return int(np.count_nonzero(found.complete & (found.errors[:, -1] > 0)))
+def tested_events(abnormal: Abnormal) -> int:
+    return int(np.count_nonzero(abnormal.complete & (abnormal.errors[:, -1] > 0)))
 
 
-def mean_correlation(found: Abnormal, window: range) -> float:
+def mean_correlation(abnormal: Abnormal, window: range) -> float:
     """Over all pairs of events: their residuals' correlation, times the share of the window that they share."""
-    events = tested_events(found)
+    events = tested_events(abnormal)
     if events < 2:
         return 0.0
-    return (summed_correlations(found.residuals, window) - events) / (events * (events - 1))
+    return (summed_correlations(abnormal.residuals, window) - events) / (events * (events - 1))
 
 
 def inflation(correlation: float, events: int) -> float:
@@ -63,8 +66,7 @@ def difference(first: Abnormal, second: Abnormal, both: Abnormal, window: range)
 
     It does not use SCARs, which differ between calm and volatile stocks even when their abnormal returns are equal.
     """
-    cars = [found.daily.sum(axis=1) for found in (first, second)]
-    cars = [each[~np.isnan(each)] for each in cars]
+    cars = [_cars(first), _cars(second)]
     untested = Estimate(spec=HEADLINE, estimate=cars[0].mean() - cars[1].mean(), n=len(cars[0]) + len(cars[1]))
     counts = np.array([tested_events(first), tested_events(second)])
     within = np.array([mean_correlation(first, window), mean_correlation(second, window)])
@@ -73,7 +75,7 @@ def difference(first: Abnormal, second: Abnormal, both: Abnormal, window: range)
     total = counts.sum()
     across = mean_correlation(both, window) * total * (total - 1) - within @ (counts * (counts - 1))
     between = across / (2 * counts.prod())
-    variances = np.array([each.var(ddof=1) for each in cars]) / (1 - within)
+    variances = np.array([values.var(ddof=1) for values in cars]) / (1 - within)
     of_means = variances * (1 + (counts - 1) * within) / counts
     variance = of_means.sum() - 2 * between * np.sqrt(variances.prod())
     if not variance > 0:
@@ -82,9 +84,15 @@ def difference(first: Abnormal, second: Abnormal, both: Abnormal, window: range)
     return replace(t_test(untested.estimate, float(np.sqrt(variance)), freedom), spec=HEADLINE, n=untested.n)
 
 
+def _cars(abnormal: Abnormal) -> Floats:
+    cars = abnormal.daily.sum(axis=1)
+    return np.asarray(cars[~np.isnan(cars)])
+
+
 def _mean(values: Floats, inflation: float = 1.0) -> Estimate:
     if not len(values):
         return Estimate(status="not_applicable", note="No event has an estimation period.")
-    if len(values) < 2 or not (variance := values.var(ddof=1) / len(values) * inflation) > 0:
+    variance = values.var(ddof=1) / len(values) * inflation if len(values) > 1 else np.nan
+    if not variance > 0:
         return Estimate(estimate=values.mean(), n=len(values), note="No standard error: it needs events that differ.")
     return replace(t_test(float(values.mean()), float(np.sqrt(variance)), len(values) - 1), n=len(values))
