@@ -34,23 +34,24 @@ def where(estimates: pd.DataFrame, **key: object) -> pd.DataFrame:
 
 
 def pick(estimates: pd.DataFrame, **key: object) -> Any:
-    """The one overall estimate with this key; else the row that says why there is none; else None."""
-    if len(found := where(estimates, period="all", **key)) > 1:
+    """The one overall estimate with this key. If there is none, the row that says why, or else None."""
+    matches = where(estimates, period="all", **key)
+    if len(matches) > 1:
         raise LookupError(f"several estimates have the key {key}")
-    if found.empty:
+    if matches.empty:
         cell = {column: value for column, value in key.items() if column not in ("term", "spec", "headline", "group")}
-        found = where(estimates, period="all", term="", **cell)
-        found = found[(found.status != "ok") & found.group.isin(["all", key.get("group")])]
-    return next(found.itertuples(), None)
+        matches = where(estimates, period="all", term="", **cell)
+        matches = matches[(matches.status != "ok") & matches.group.isin(["all", key.get("group")])]
+    return next(matches.itertuples(), None)
 
 
 def findings(estimates: pd.DataFrame, test: str = "cg", plugin: EfficiencyTest | None = None) -> list[str]:
-    """A table's findings from one test. In the usual words, unless the test's `plugin` has its own."""
+    """A table's findings from one test, in the words of `plugin` if it is given."""
     return findings_of(estimates[estimates.test == test], plugin)
 
 
 def findings_of(estimates: pd.DataFrame, plugin: EfficiencyTest | None = None) -> list[str]:
-    """Holm's p is over these verdicts, since the grids that they came from may hold others."""
+    """The findings, with Holm's p over these verdicts alone, since the grids that they came from may hold others."""
     rows = estimates[estimates.headline & (estimates.status == "ok")].reset_index(drop=True)
     return (plugin or CoibionGorodnichenko()).findings(with_adjusted_p_values(rows))
 
@@ -79,7 +80,8 @@ class Sheet:
 
     def line(self, label: str, cells: Iterable[str] = ()) -> None:
         texts = list(cells)
-        self._lines.append([label, *texts, *[""] * (len(self.headers) - len(texts))])
+        blanks = [""] * (len(self.headers) - len(texts))
+        self._lines.append([label, *texts, *blanks])
 
     def block(self, heading: str = "") -> None:
         self._rules.add(len(self._lines))
@@ -90,27 +92,28 @@ class Sheet:
         self.line(label, map(starred, rows))
         self.line("", map(t_statistic, rows))
         for column, row in enumerate(rows, start=1):
-            if row is not None and (row.status != "ok" or pd.isna(row.statistic) or row.rests_on_few_rows) and row.note:
-                self._notes.append(f"{f'({column})' if self.numbered else self.headers[column - 1]}: {row.note}")
+            if row is None or not row.note:
+                continue
+            if row.status != "ok" or pd.isna(row.statistic) or row.rests_on_few_rows:
+                header = f"({column})" if self.numbered else self.headers[column - 1]
+                self._notes.append(f"{header}: {row.note}")
 
     def described(self, label: str, estimates: pd.DataFrame, **key: object) -> None:
         """A line of the test `summary`."""
         cells = [pick(estimates, term=term, **key) for term in STATISTICS]
-        self.line(label, [*map(value, cells), whole(cells[0] and cells[0].n)])
+        self.line(label, [*map(value, cells), _size(cells[0])])
 
     def sizes(self, rows: Sequence[Any], fit: bool = True) -> None:
-        self.line("N", (whole(row and row.n) for row in rows))
+        self.line("N", map(_size, rows))
         if fit:
-            self.line(
-                "Adjusted R-squared",
-                ("" if row is None or pd.isna(row.adj_r2) else f"{row.adj_r2:.2f}" for row in rows),
-            )
+            self.line("Adjusted R-squared", map(_adjusted_r2, rows))
 
     def quote(self, lines: Mapping[str, str] | None) -> None:
         """Published figures, with the cells of each line between spaces, and a full stop for a blank."""
-        for place, (label, cells) in enumerate((lines or {}).items()):
-            if not place:
-                self.block()
+        if not lines:
+            return
+        self.block()
+        for label, cells in lines.items():
             self._quoted.add(len(self._lines))
             self.line(f"Published: {label}", ("" if cell == "." else cell for cell in cells.split()))
 
@@ -118,28 +121,42 @@ class Sheet:
         names = [f"({place})" for place in range(1, len(self.headers) + 1)] if self.numbered else list(self.headers)
         # Column names must differ, and trailing spaces do not show.
         names = [name + " " * names[:place].count(name) for place, name in enumerate(names)]
-        merged = [(text, len(list(run))) for text, run in groupby(self.spans)]
-        above = [merged, [(text, 1) for text in self.headers] * self.numbered]
-        notes = [*dict.fromkeys(self._notes), *[_PUBLISHED_NOTE] * bool(self._quoted)]
+        above = []
+        if self.spans:
+            above.append([(text, len(list(run))) for text, run in groupby(self.spans)])
+        if self.numbered and self.headers:
+            above.append([(text, 1) for text in self.headers])
+        notes = list(dict.fromkeys(self._notes))
+        if self._quoted:
+            notes.append(_PUBLISHED_NOTE)
         return TextTable(
-            self.title,
-            pd.DataFrame(self._lines, columns=["", *names]),
-            frozenset(names),
-            notes,
-            [[("", 1), *line] for line in above if line],
-            frozenset(self._rules - {0}),
-            frozenset(self._quoted),
+            title=self.title,
+            cells=pd.DataFrame(self._lines, columns=["", *names]),
+            numeric=frozenset(names),
+            notes=notes,
+            above=[[("", 1), *line] for line in above],
+            rules=frozenset(self._rules - {0}),
+            quoted=frozenset(self._quoted),
         )
+
+
+def _size(row: Any) -> str:
+    return "" if row is None else whole(row.n)
+
+
+def _adjusted_r2(row: Any) -> str:
+    return "" if row is None or pd.isna(row.adj_r2) else f"{row.adj_r2:.2f}"
 
 
 def correlations(title: str, estimates: pd.DataFrame, names: Mapping[str, str], labels: Mapping[str, str]) -> TextTable:
     """The lower triangle of `icc_correlations` for two forecasters, the second being its `versus`."""
     cells = list(product(names, labels))
-    sheet = Sheet(title, [labels[each] for _, each in cells], [names[name] for name, _ in cells], numbered=False)
-    for place, (name, each) in enumerate(cells):
-        found = (
-            pick(estimates, forecaster=other, spec=spec, term="versus_" * (other != name) + each)
-            for other, spec in cells[: place + 1]
-        )
-        sheet.line(f"{names[name]}: {labels[each]}", map(value, found))
+    headers = [labels[variable] for _, variable in cells]
+    sheet = Sheet(title, headers, [names[name] for name, _ in cells], numbered=False)
+    for place, (name, variable) in enumerate(cells):
+        line = []
+        for other, spec in cells[: place + 1]:
+            term = variable if other == name else f"versus_{variable}"
+            line.append(value(pick(estimates, forecaster=other, spec=spec, term=term)))
+        sheet.line(f"{names[name]}: {labels[variable]}", line)
     return sheet.table()

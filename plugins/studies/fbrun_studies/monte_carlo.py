@@ -12,7 +12,8 @@ from fbrun.formatting import number
 from fbrun_forecasters import Ridge
 from fbrun_studies.journal import Sheet, published
 
-_BASELINE, _ALPHA = "Baseline", "1000"
+_BASELINE = "Baseline"
+_ALPHA = "1000"
 _ALPHAS = (_ALPHA, "50", "500", "2000", "6000")
 _ECONOMIES: dict[str, dict[str, float]] = {
     **{f"Noise in shares: {sd}": {"equilibrium.measurement_sd": sd} for sd in (0.5, 1.5, 2)},
@@ -22,7 +23,15 @@ _ECONOMIES: dict[str, dict[str, float]] = {
 
 @dataclass(frozen=True)
 class MonteCarloStudy(Study):
-    """The paper's Table OA11: ridge on many panels from its equilibrium model, with Monte Carlo errors."""
+    """The paper's Table OA11: ridge on many panels from its equilibrium model, with Monte Carlo errors.
+
+    Parameters
+    ----------
+    panels : int
+        How many panels to simulate for each line.
+    published : bool
+        Whether to quote the paper's figures beneath the study's.
+    """
 
     panels: Annotated[int, Field(ge=2, le=10_000)] = 100
     published: bool = False
@@ -33,30 +42,28 @@ class MonteCarloStudy(Study):
         return {"Table OA11: Slopes of error on revision in simulated data, times 1,000": self._table}
 
     def _table(self, bench: Bench) -> Exhibit:
-        seeds = bench.progress.track(
-            range(bench.seed * self.panels, (bench.seed + 1) * self.panels), description="panels"
-        )
-        slopes = pd.DataFrame([_slopes(bench, seed) for seed in seeds])
+        seeds = range(bench.seed * self.panels, (bench.seed + 1) * self.panels)
+        slopes = pd.DataFrame([_slopes(bench, seed) for seed in bench.progress.track(seeds, description="panels")])
         measures = {"revision": slopes, "positive": slopes > 0, "difference": slopes.sub(slopes[_BASELINE], axis=0)}
-        means, errors = ({term: each.agg(how) for term, each in measures.items()} for how in ("mean", "sem"))
-        spans = [span for span in ("Slope", "Percent positive", "Less the baseline") for _ in range(2)]
+        means = {term: values.agg("mean") for term, values in measures.items()}
+        errors = {term: values.agg("sem") for term, values in measures.items()}
+        spans = ["Slope"] * 2 + ["Percent positive"] * 2 + ["Less the baseline"] * 2
         sheet = Sheet("", ["Mean", "Error"] * 3, spans, numbered=False)
+        rows = []
         for setting in slopes.columns:
-            cells = [
-                f"{100 * each[term][setting]:.0f}" if term == "positive" else number(1000 * each[term][setting])
-                for term in measures
-                for each in (means, errors)
-            ]
-            sheet.line(setting, cells[: 4 if setting == _BASELINE else 6])
+            cells = []
+            for term in measures:
+                mean = means[term][setting]
+                error = errors[term][setting]
+                rows.append({"group": setting, "term": term, "estimate": mean, "std_error": error})
+                if term == "positive":
+                    cells += [f"{100 * mean:.0f}", f"{100 * error:.0f}"]
+                elif term == "revision" or setting != _BASELINE:
+                    cells += [number(1000 * mean), number(1000 * error)]
+            sheet.line(setting, cells)
         sheet.quote(published("regularization")["OA11"] if self.published else None)
-        rows = [
-            {"group": setting, "term": term, "estimate": means[term][setting], "std_error": errors[term][setting]}
-            for setting in slopes.columns
-            for term in measures
-        ]
-        bench.record(
-            "equilibrium", pd.DataFrame(rows).assign(forecaster="ridge", test="cg", spec="pooled", n=self.panels)
-        )
+        estimates = pd.DataFrame(rows).assign(forecaster="ridge", test="cg", spec="pooled", n=self.panels)
+        bench.record("equilibrium", estimates)
         note = (
             f"Pooled slopes from {self.panels} panels of the source `equilibrium`, forecast walk-forward by ridge on "
             f"unstandardized predictors, with alpha {_ALPHA} unless stated. Error is the Monte Carlo standard error. "

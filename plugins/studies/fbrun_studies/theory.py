@@ -20,7 +20,15 @@ _SHARES = (0, 0.1, 0.3, 0.5)
 
 @dataclass(frozen=True)
 class TheoryStudy(Study):
-    """The paper's equation 10: Table A2, the comparative statics, and ridge run on the simulated model."""
+    """The paper's equation 10: Table A2, the comparative statics, and ridge run on the simulated model.
+
+    Parameters
+    ----------
+    panels : int
+        How many panels to simulate for each level of noise.
+    published : bool
+        Whether to quote the paper's figures beneath the study's.
+    """
 
     panels: Annotated[int, Field(ge=2, le=10_000)] = 20
     published: bool = False
@@ -35,7 +43,8 @@ class TheoryStudy(Study):
         }
 
     def _calibration(self, bench: Bench) -> Exhibit:
-        sheet, rows = _sheet(), []
+        sheet = _sheet()
+        rows = []
         for label, model in _models():
             slopes = [model.cg_slope(share * model.signal_variance) for share in _SHARES]
             sheet.line(label, map(number, slopes))
@@ -52,18 +61,17 @@ class TheoryStudy(Study):
         return Exhibit(panels=[sheet.table()], notes=[note])
 
     def _simulation(self, bench: Bench) -> Exhibit:
-        sheet, misses, found = _sheet(), [], []
+        sheet = _sheet()
+        misses = []
+        estimates = []
         for label, model in _models():
             options = {"signals.noise_variance": model.noise_variance, "signals.horizons": 2, "cg.specs": "within"}
             ridges = {str(share): Ridge(penalty=share) for share in _SHARES}
-            runs = (
-                bench.run(
-                    "signals", forecasters=ridges, tests="cg", options=options, seed=bench.seed * self.panels + seed
-                )
-                for seed in range(self.panels)
-            )
-            slopes = pd.concat(each.estimates for each in runs).groupby(["spec", "forecaster"]).estimate
-            means, errors = slopes.mean().unstack(0), slopes.sem().unstack(0)
+            seeds = range(bench.seed * self.panels, (bench.seed + 1) * self.panels)
+            runs = (bench.run("signals", forecasters=ridges, tests="cg", options=options, seed=seed) for seed in seeds)
+            slopes = pd.concat(run.estimates for run in runs).groupby(["spec", "forecaster"]).estimate
+            means = slopes.mean().unstack(0)
+            errors = slopes.sem().unstack(0)
             truths = [model.cg_slope(share * model.signal_variance) for share in _SHARES]
             misses += np.abs(np.subtract(means["time"], truths) / errors["time"]).tolist()
             sheet.block(label)
@@ -71,8 +79,8 @@ class TheoryStudy(Study):
             sheet.line("Headline", map(number, means["time"]))
             sheet.line("Its Monte Carlo error", (f"[{number(error)}]" for error in errors["time"]))
             sheet.line("With firm effects too", map(number, means["within"]))
-            found.append(slopes.agg(estimate="mean", std_error="sem").reset_index().assign(group=label))
-        rows = pd.concat(found).rename(columns={"forecaster": "variant"})
+            estimates.append(slopes.agg(estimate="mean", std_error="sem").reset_index().assign(group=label))
+        rows = pd.concat(estimates).rename(columns={"forecaster": "variant"})
         bench.record("simulation", rows.assign(forecaster="ridge", test="cg", term="revision", n=self.panels))
         note = (
             f"Mean slopes in {self.panels} panels of the source `signals`, forecast walk-forward by ridge on the "
@@ -91,11 +99,13 @@ def _sheet() -> Sheet:
 
 
 def _statics(bench: Bench) -> Exhibit:
-    def plot(title: str, x_label: str, x: np.ndarray, y: Callable[[SignalModel, float], float], y_label: str) -> Plot:
-        series = [Series(x, [y(model, each) for each in x], label) for label, model in _models()]
+    def plot(title: str, x_label: str, xs: np.ndarray, y: Callable[[SignalModel, float], float], y_label: str) -> Plot:
+        series = [Series(xs, [y(model, x) for x in xs], label) for label, model in _models()]
         return Plot(series, title, x_label, y_label, level=0)
 
-    penalties, slope = np.linspace(0, 2, 41), "slope on revision"
+    penalties = np.linspace(0, 2, 41)
+    slope = "slope on revision"
+    noises = np.linspace(0, 2, 41)
     plots = [
         plot("Equation 7", "penalty", penalties, SignalModel.coefficient, "weight on the signal"),
         plot("Proposition 2.2", "penalty", penalties, SignalModel.cg_slope, slope),
@@ -107,21 +117,16 @@ def _statics(bench: Bench) -> Exhibit:
             slope,
         ),
         Plot(
-            [Series(penalties, [SignalModel(noise_variance=each).cg_slope() for each in penalties], "Any noise")],
-            "Proposition 2.4",
-            "variance of the noise",
-            slope,
+            [Series(noises, [SignalModel(noise_variance=noise).cg_slope() for noise in noises], "Any noise")],
+            title="Proposition 2.4",
+            x_label="variance of the noise",
+            y_label=slope,
             level=0,
         ),
     ]
     caption = "The fundamental has variance 1. Unless it is varied, the penalty is 0, and the rest are as in Table A2."
-    bench.record(
-        "statics",
-        pd.DataFrame(
-            [
-                {"group": label, "term": "neutral_penalty", "estimate": model.neutral_penalty()}
-                for label, model in _models()
-            ]
-        ),
-    )
+    neutral = [
+        {"group": label, "term": "neutral_penalty", "estimate": model.neutral_penalty()} for label, model in _models()
+    ]
+    bench.record("statics", pd.DataFrame(neutral))
     return Exhibit(charts=[Chart("comparative statics", caption, plots, columns=2)])

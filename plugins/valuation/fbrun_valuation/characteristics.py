@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,19 +29,34 @@ _CONTROLS = CHARACTERISTICS[:3]
 _ROWS_A_TERM = 5  # a year with fewer would add mostly noise to the average
 
 
+class _Regression(NamedTuple):
+    spec: str
+    outcome: pd.Series
+    regressors: list[str]
+    reported: list[str]
+
+
 @dataclass(frozen=True)
 class Characteristics(Valued, YearlyTest):
     """Fama-MacBeth regressions of the implied cost of capital, and of next year's return, on firms' characteristics.
 
-    The specs: `alone` and `returns`, on one at a time; `controlled`, with beta, size and log_bm; and `all`.
-    Rates and characteristics both last, so the errors allow for slopes that drift. Slopes of returns do not.
+    The specs `alone` and `returns` take one characteristic at a time, `controlled` adds beta, size and log_bm, and
+    `all` takes them together. Rates and characteristics both persist, so the standard errors for the rate allow
+    for slopes that drift. It also takes the options of `Valuation` and of `fbrun.YearlyTest`.
+
+    Parameters
+    ----------
+    of : tuple of str
+        The characteristics. By default, those of the dissertation's thirteen that the data has.
+    model : str
+        The valuation model whose rate is explained.
+    winsorize : float
+        The share of each tail of a year's characteristics that is clipped.
     """
 
     of: tuple[str, ...] = ()
-    """By default, those of the dissertation's thirteen that the data has."""
     model: Model = "composite"
     winsorize: Annotated[float, Field(ge=0, lt=0.5)] = 0.01
-    """The share of each tail of a year's characteristics that is clipped."""
 
     question = "Which characteristics go with a high implied cost of capital?"
     side_by_side = False
@@ -54,59 +69,81 @@ class Characteristics(Valued, YearlyTest):
         panel.require_numbers(self.of)
 
     def series(self, sample: Sample) -> Iterator[Yearly]:
-        panel, year = sample.panel, sample.rows.origin.dt.year
+        year = sample.rows.origin.dt.year
         rates = self.rates_of(sample)[self.model]
-        if not (names := list(self.of or filter(panel.has, CHARACTERISTICS))):
-            raise NotApplicable("The data has none of the usual characteristics. Name some in characteristics.of.")
-        if not self.of and (absent := [name for name in CHARACTERISTICS if name not in names]):
-            panel.ledger.note(f"The data lacks these characteristics: {', '.join(absent)}.")
+        names = self._names(sample.panel)
         values = pd.DataFrame({name: sample.numbers(name) for name in names})
-        values = values.clip(
-            *(values.groupby(year).transform("quantile", q) for q in (self.winsorize, 1 - self.winsorize))
-        )
-        controls = [name for name in _CONTROLS if name in names]
+        lowest = values.groupby(year).transform("quantile", self.winsorize)
+        highest = values.groupby(year).transform("quantile", 1 - self.winsorize)
+        values = values.clip(lowest, highest)
+        for regression in _regressions(sample, rates, names):
+            yield from _yearly_slopes(sample, regression, values, year)
 
-        # Each regression: its spec, outcome and regressors, and the terms to report.
-        plans = [("alone", rates, [name], [name]) for name in names]
-        if panel.has("return_1"):
-            plans += [("returns", buy_and_hold(sample, 1), [name], [name]) for name in names]
-        if controls:
-            plans += [("controlled", rates, controls, controls)]
-            plans += [("controlled", rates, [*controls, name], [name]) for name in names if name not in controls]
-        for spec, outcome, regressors, terms in [*plans, ("all", rates, names, names)]:
-            rows = np.column_stack([values[regressors], outcome])
-            complete = ~np.isnan(rows).any(axis=1)
-            years = {at: rows[own[complete[own]]] for at, own in year.groupby(year).indices.items()}
-            years = {at: own for at, own in years.items() if len(own) >= _ROWS_A_TERM * (len(regressors) + 1)}
-            fits = pd.DataFrame(map(_fit, years.values()), list(years), [*regressors, "fit"], float)
-            n, step = (
-                sum(map(len, years.values())),
-                f"characteristics, {spec}, {terms[-1]}: a value missing, or too few",
-            )
-            panel.ledger.lose(sample.stage, step, len(rows) - n, n)
-            for term in terms:
-                claim = f"{term} does not go with the {'return' if spec == 'returns' else 'rate'} (slope 0)"
-                signs = "the rate falls with it", "the rate rises with it"
-                yield Yearly(
-                    term,
-                    fits[term],
-                    n,
-                    spec,
-                    claim=claim,
-                    signs=signs,
-                    headline=spec == "alone",
-                    adj_r2=fits.iloc[:, -1].mean(),
-                    persistent=spec != "returns",
-                )
+    def _names(self, panel: Panel) -> list[str]:
+        if self.of:
+            return list(self.of)
+        names = [name for name in CHARACTERISTICS if panel.has(name)]
+        if not names:
+            raise NotApplicable("The data has none of the usual characteristics. Name some in characteristics.of.")
+        absent = [name for name in CHARACTERISTICS if name not in names]
+        if absent:
+            panel.ledger.note(f"The data lacks these characteristics: {', '.join(absent)}.")
+        return names
+
+
+def _regressions(sample: Sample, rates: pd.Series, names: list[str]) -> list[_Regression]:
+    regressions = [_Regression("alone", rates, [name], reported=[name]) for name in names]
+    if sample.panel.has("return_1"):
+        returns = buy_and_hold(sample, 1)
+        regressions += [_Regression("returns", returns, [name], reported=[name]) for name in names]
+    controls = [name for name in _CONTROLS if name in names]
+    if controls:
+        regressions.append(_Regression("controlled", rates, controls, reported=controls))
+        for name in names:
+            if name not in controls:
+                regressions.append(_Regression("controlled", rates, [*controls, name], reported=[name]))
+    regressions.append(_Regression("all", rates, names, reported=names))
+    return regressions
+
+
+def _yearly_slopes(sample: Sample, regression: _Regression, values: pd.DataFrame, year: pd.Series) -> Iterator[Yearly]:
+    spec, outcome, regressors, reported = regression
+    rows = np.column_stack([values[regressors], outcome])
+    complete = ~np.isnan(rows).any(axis=1)
+    by_year = {}
+    for label, positions in year.groupby(year).indices.items():
+        usable = positions[complete[positions]]
+        if len(usable) >= _ROWS_A_TERM * (len(regressors) + 1):
+            by_year[label] = rows[usable]
+    fits = pd.DataFrame(map(_fit, by_year.values()), index=list(by_year), columns=[*regressors, "fit"], dtype=float)
+    n = sum(map(len, by_year.values()))
+    step = f"characteristics, {spec}, {reported[-1]}: a value missing, or too few"
+    sample.panel.ledger.lose(sample.stage, step, len(rows) - n, n)
+    explained = "return" if spec == "returns" else "rate"
+    for term in reported:
+        yield Yearly(
+            term,
+            fits[term],
+            n=n,
+            spec=spec,
+            claim=f"{term} does not go with the {explained} (slope 0)",
+            signs=("the rate falls with it", "the rate rises with it"),
+            headline=spec == "alone",
+            adj_r2=fits.iloc[:, -1].mean(),
+            persistent=spec != "returns",
+        )
 
 
 def _fit(rows: Floats) -> Floats:
-    """The slopes, NaN for any that the year cannot identify, and last the adjusted R-squared."""
+    """Regress the last column on the others. Returns the slopes, NaN if unidentified, and the adjusted R-squared."""
     means = rows.mean(axis=0)
     factors = Standardized.factors(means, rows.std(axis=0))
-    X, y = (rows[:, :-1] - means[:-1]) * factors[:-1], rows[:, -1] - means[-1]
+    X = (rows[:, :-1] - means[:-1]) * factors[:-1]
+    y = rows[:, -1] - means[-1]
     inverse = np.linalg.pinv(X, rcond=1e-9)
-    slopes, own = inverse @ y, np.vecdot(inverse, X.T)
-    unexplained = np.sum((y - X @ slopes) ** 2) / (len(y) - round(own.sum()) - 1)
-    fit = 1 - unexplained * (len(y) - 1) / (y @ y) if factors[-1] else np.nan
-    return np.append(np.where(own > 1 - 1e-6, slopes * factors[:-1], np.nan), fit)
+    slopes = inverse @ y
+    # The diagonal of pinv(X) X is 1 for a slope that is identified, and it sums to the rank.
+    diagonal = np.vecdot(inverse, X.T)
+    unexplained = np.sum((y - X @ slopes) ** 2) / (len(y) - round(diagonal.sum()) - 1)
+    adj_r2 = 1 - unexplained * (len(y) - 1) / (y @ y) if factors[-1] else np.nan
+    return np.append(np.where(diagonal > 1 - 1e-6, slopes * factors[:-1], np.nan), adj_r2)

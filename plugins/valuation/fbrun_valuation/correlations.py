@@ -15,13 +15,23 @@ _FEWEST = 10
 
 @dataclass(frozen=True)
 class Correlations(Valued, EfficiencyTest):
-    """Correlations among the implied costs of capital, each pair on all the rows that have both."""
+    """Correlations among the implied costs of capital, each pair on all the rows that have both.
+
+    It also takes the options of `Valuation`.
+
+    Parameters
+    ----------
+    versus : str, optional
+        Also correlate with this forecaster's rates, in the terms versus_gordon and so on.
+    method : {"pearson", "spearman"}
+        The kind of correlation.
+    of : {"rates", "forecasts"}
+        `forecasts` correlates the forecasts for three years instead, over market equity.
+    """
 
     versus: str | None = None
-    """Also correlate with this forecaster's rates, in the terms versus_gordon and so on."""
     method: Literal["pearson", "spearman"] = "pearson"
     of: Literal["rates", "forecasts"] = "rates"
-    """`forecasts` correlates those for three years instead, over market equity."""
 
     question = "Do the valuation models agree?"
     side_by_side = True
@@ -31,22 +41,26 @@ class Correlations(Valued, EfficiencyTest):
         return needs if self.of == "rates" else replace(needs, further_horizons=(1, 2))
 
     def run(self, sample: Sample) -> Iterator[Estimate]:
-        own = self._values(sample)
-        if not (found := list(self._pairs(own, own.columns, own.columns))):
+        values = self._values(sample)
+        estimates = list(self._pairs(values, values.columns, values.columns))
+        if not estimates:
             raise NotApplicable(f"No model has {_FEWEST} different rates. The test icc says why.")
-        yield from found
+        yield from estimates
         if self.versus and self.versus != sample.forecaster:
             ours, theirs = sample.paired(self.versus)
             others = self._values(replace(sample, forecaster=self.versus, rows=theirs)).add_prefix("versus_")
             both = self._values(replace(sample, rows=ours)).join(others)
-            yield from (replace(each, versus=self.versus) for each in self._pairs(both, own.columns, others.columns))
+            for estimate in self._pairs(both, values.columns, others.columns):
+                yield replace(estimate, versus=self.versus)
 
     def _values(self, sample: Sample) -> pd.DataFrame:
         return self.rates_of(sample)[[*MODELS, COMPOSITE]] if self.of == "rates" else earnings_yields(sample)
 
     def _pairs(self, values: pd.DataFrame, specs: Iterable[str], terms: Iterable[str]) -> Iterator[Estimate]:
         present = values.notna().astype(int)
-        correlations, counts = values.corr(self.method, min_periods=_FEWEST), present.T @ present
+        correlations = values.corr(self.method, min_periods=_FEWEST)
+        counts = present.T @ present
         for spec, term in product(specs, terms):
-            if pd.notna(value := correlations[spec][term]):
+            value = correlations[spec][term]
+            if pd.notna(value):
                 yield Estimate(spec=spec, term=term, estimate=value, n=int(counts[spec][term]))

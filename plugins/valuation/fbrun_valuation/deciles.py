@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import Field, PositiveInt
 
 from fbrun import Chart, Needs, NotApplicable, Plot, Sample, Series, Yearly, YearlyTest
+from fbrun.calendar import month_of
 from fbrun_valuation.inputs import Valued
 from fbrun_valuation.models import COMPOSITE
 
@@ -20,13 +21,21 @@ class Deciles(Valued, YearlyTest):
     """Later returns of ten equal-weighted portfolios sorted on the implied cost of capital, and the 10-1 spread.
 
     Portfolios are formed from each month's origins, before any return is looked at. A return over n years is the
-    realized column return_n, annualized.
+    realized column return_n, annualized. It also takes the options of `Valuation` and of `fbrun.YearlyTest`.
+
+    Parameters
+    ----------
+    models : tuple of str
+        The valuation models to sort on.
+    years : tuple of int
+        The holding periods.
+    trim : float
+        The share of each tail of a year's returns that is left out. It selects firms on what happened later.
     """
 
     models: Annotated[tuple[Model, ...], Field(min_length=1)] = ("composite",)
     years: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (1, 2, 3)
     trim: Annotated[float, Field(ge=0, lt=0.5)] = 0.0
-    """The share of each tail of a year's returns that is left out. It selects firms on what happened later."""
 
     question = "Does the implied cost of capital predict returns?"
 
@@ -36,56 +45,65 @@ class Deciles(Valued, YearlyTest):
     def series(self, sample: Sample) -> Iterator[Yearly]:
         held = [years for years in self.years if sample.panel.has(f"return_{years}")] or self.years[:1]
         returns = {years: (1 + buy_and_hold(sample, years)) ** (1 / years) - 1 for years in held}
-        rates, origins = self.rates_of(sample), sample.rows.origin
+        rates = self.rates_of(sample)
+        origins = sample.rows.origin
         year = origins.dt.year
         for model in self.models:
-            cross_sections = rates[model].groupby([year, origins.dt.month])
+            cross_sections = rates[model].groupby(month_of(origins))
             sizes = cross_sections.transform("count")
             deciles = np.ceil(_DECILES * cross_sections.rank() / sizes).where(sizes >= _DECILES)
             for years, values in returns.items():
                 values = values.where(deciles.notna())
-                kept, step = values.count(), f"deciles of {model}: no rate, or no return_{years}"
+                kept = values.count()
+                step = f"deciles of {model}: no rate, or no return_{years}"
                 sample.panel.ledger.lose(sample.stage, step, len(values) - kept, kept)
                 if self.trim:
                     values = _trimmed(values, year, self.trim)
                     step = f"deciles of {model}: return_{years} trimmed"
                     sample.panel.ledger.lose(sample.stage, step, kept - values.count(), values.count())
                 means = values.groupby([year, deciles]).mean().unstack().reindex(columns=range(1, _DECILES + 1))
-                about = values.count(), model, years - 1
-                claim, signs = (
-                    "the highest and lowest deciles earn the same",
-                    ("returns fall with the rate", "returns rise with the rate"),
-                )
+                n = values.count()
                 yield Yearly(
-                    f"spread_{years}y", means[_DECILES] - means[1], *about, claim, signs, compared=model == COMPOSITE
+                    f"spread_{years}y",
+                    means[_DECILES] - means[1],
+                    n=n,
+                    spec=model,
+                    overlap=years - 1,
+                    claim="the highest and lowest deciles earn the same",
+                    signs=("returns fall with the rate", "returns rise with the rate"),
+                    compared=model == COMPOSITE,
                 )
                 for decile in means:
-                    yield Yearly(f"decile_{decile}_{years}y", means[decile], *about, headline=False)
+                    term = _decile_term(decile, years)
+                    yield Yearly(term, means[decile], n=n, spec=model, overlap=years - 1, headline=False)
 
     def charts(self, estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterator[Chart]:
-        rows = estimates.join(estimates.term.str.extract(r"decile_(?P<decile>\d+)_(?P<years>\d+)y"))
-        rows = rows[(rows.spec == self.models[-1]) & (rows.group == "all")].dropna(subset="decile")
-        plots = [
-            Plot(
-                [
-                    Series(own.decile.astype(int), own.estimate, str(name), "both")
-                    for name, own in same.groupby("forecaster", sort=False)
-                ],
-                f"{years}-year returns",
-                f"decile of {self.models[-1]}",
-                "return a year",
-            )
-            for years, same in rows.groupby("years")
-        ]
+        model = self.models[-1]
+        estimates = estimates[(estimates.spec == model) & (estimates.group == "all")]
+        plots = []
+        for years in sorted(set(self.years)):
+            deciles = {_decile_term(decile, years): decile for decile in range(1, _DECILES + 1)}
+            means = estimates[estimates.term.isin(list(deciles))]
+            series = [
+                Series(rows.term.map(deciles), rows.estimate, label=str(name), style="both")
+                for name, rows in means.groupby("forecaster", sort=False)
+            ]
+            if series:
+                plots.append(
+                    Plot(series, f"{years}-year returns", x_label=f"decile of {model}", y_label="return a year")
+                )
         if plots:
             yield Chart("deciles", "Mean returns after sorting on the implied cost of capital.", plots)
 
 
+def _decile_term(decile: object, years: int) -> str:
+    return f"decile_{decile}_{years}y"
+
+
 def _trimmed(returns: pd.Series, year: pd.Series, share: float) -> pd.Series:
-    by_year = returns.groupby(year)
-    return returns.where(
-        returns.between(by_year.transform("quantile", share), by_year.transform("quantile", 1 - share))
-    )
+    lowest = returns.groupby(year).transform("quantile", share)
+    highest = returns.groupby(year).transform("quantile", 1 - share)
+    return returns.where(returns.between(lowest, highest))
 
 
 def buy_and_hold(sample: Sample, years: int) -> pd.Series:

@@ -14,6 +14,7 @@ class EarningsResponse(YearlyTest):
         buy-and-hold return over the horizon = a + b error / market equity + u
 
     Each year's errors are given unit variance. A higher b marks a forecast nearer to what the market expected.
+    It takes the options of `fbrun.YearlyTest`.
     """
 
     question = "Do returns respond to the forecasts' errors?"
@@ -25,15 +26,17 @@ class EarningsResponse(YearlyTest):
             rows["error"] = rows.error / size.where(size > 0)
         rows = sample.panel.ledger.keep(rows, (rows.error + rows.gain).notna(), sample.stage, "erc: no price or return")
         years = rows[["error", "gain"]].groupby(rows.year)
-        net, sizes, spreads = rows[["error", "gain"]] - years.transform("mean"), years.size(), years.error.std()
-        slopes = (net.error * net.gain).groupby(rows.year).sum() / (sizes - 1) / spreads.where(spreads > 0)
-        claim, signs = "returns do not respond to errors", ("returns move against errors", "returns respond")
+        demeaned = rows[["error", "gain"]] - years.transform("mean")
+        sizes = years.size()
+        error_sds = years.error.std()
+        covariances = (demeaned.error * demeaned.gain).groupby(rows.year).sum() / (sizes - 1)
+        slopes = covariances / error_sds.where(error_sds > 0)
         yield Yearly(
             "erc",
             slopes[sizes >= _FEWEST],
-            int(sizes[sizes >= _FEWEST].sum()),
+            n=int(sizes[sizes >= _FEWEST].sum()),
             overlap=sample.horizon - 1,
-            claim=claim,
-            signs=signs,
+            claim="returns do not respond to errors",
+            signs=("returns move against errors", "returns respond"),
             compared=True,
         )

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun import Needs, NotApplicable, Panel, Sample
+from fbrun.calendar import month_of, months_before
 from fbrun_valuation.models import FORECASTS, Valuation, refuse_percentages
 from fbrun_valuation.units import assets_fit, check_panel
 
@@ -29,7 +30,8 @@ class Valued(Valuation):
             check_panel(panel)
 
     def rates_of(self, sample: Sample) -> pd.DataFrame:
-        firms, panel = valuation_inputs(sample), sample.panel
+        firms = valuation_inputs(sample)
+        panel = sample.panel
         if self.check_units and "dividends" in firms and "assets" in firms and not assets_fit(panel):
             firms = firms.drop(columns="assets")
             panel.ledger.note(
@@ -67,31 +69,37 @@ def valuation_inputs(sample: Sample) -> pd.DataFrame:
 def industry_roe(panel: Panel, records: pd.DataFrame) -> pd.Series:
     """By table row: the industry's median positive return on opening book equity, in the past ten years."""
     earnings = panel.numbers("earnings")[records.row] if panel.has("earnings") else records.last_outcome
-    if not panel.has("industry"):
+    if panel.has("industry"):
+        industry = panel.table.text(panel.column("industry")).to_numpy()[records.row]
+    else:
+        industry = np.full(len(records), "")
         panel.ledger.note("With no industry column, GLS fades each firm's ROE to the median of all firms.")
-    industry = panel.table.text(panel.column("industry")).to_numpy()[records.row] if panel.has("industry") else ""
     rows = records.assign(
         earnings=earnings / records.share_factor,
         book=panel.numbers("book")[records.row] / records.share_factor,
         industry=industry,
-        month=12 * records.origin.dt.year + records.origin.dt.month,
-        period=12 * records.target.dt.year + records.target.dt.month,
+        month=month_of(records.origin),
+        period=month_of(records.target),
     )
     years = rows.drop_duplicates(["entity", "period"])
     opening = years[["entity", "book"]].assign(period=years.period + 12)
     years = years.drop(columns="book").merge(opening, on=["entity", "period"]).query("earnings > 0 and book > 0")
     pools = dict(list(years.assign(roe=years.earnings / years.book).groupby("industry")))
-    found = pd.Series(np.nan, rows.index)
-    for name, asking in rows.groupby("industry"):
+    medians = pd.Series(np.nan, rows.index)
+    for name, firms in rows.groupby("industry"):
         if name in pools:
-            cutoffs, roe = asking.origin.groupby(asking.month).min(), pools[name].roe.to_numpy()
-            starts, stops = (
-                pools[name].origin.searchsorted(dates, side="right")
-                for dates in (cutoffs - pd.DateOffset(years=_ROE_YEARS), cutoffs)
-            )
-            medians = [
-                np.median(roe[a:b]) if b - a >= _FEWEST_IN_INDUSTRY else np.nan
-                for a, b in zip(starts, stops, strict=True)
-            ]
-            found[asking.index] = asking.month.map(pd.Series(medians, cutoffs.index))
-    return found.set_axis(rows.row)
+            cutoffs = firms.origin.groupby(firms.month).min()
+            medians[firms.index] = firms.month.map(_trailing_medians(pools[name], cutoffs))
+    return medians.set_axis(rows.row)
+
+
+def _trailing_medians(pool: pd.DataFrame, cutoffs: pd.Series) -> pd.Series:
+    """The median ROE in the ten years up to each cutoff. `pool` is sorted by origin."""
+    roe = pool.roe.to_numpy()
+    starts = pool.origin.searchsorted(months_before(cutoffs, 12 * _ROE_YEARS), side="right")
+    stops = pool.origin.searchsorted(cutoffs, side="right")
+    medians = [
+        np.median(roe[start:stop]) if stop - start >= _FEWEST_IN_INDUSTRY else np.nan
+        for start, stop in zip(starts, stops, strict=True)
+    ]
+    return pd.Series(medians, cutoffs.index)

@@ -13,7 +13,10 @@ FILE = "icc.parquet"
 
 @dataclass(frozen=True)
 class Rates(Valued, EfficiencyTest):
-    """Each model's implied cost of capital, and the share of rows that it fails on, by reason. Writes icc.parquet."""
+    """Each model's implied cost of capital, and the share of rows that it fails on, by reason. Writes icc.parquet.
+
+    It takes the options of `Valuation`.
+    """
 
     question = "What discount rates do the forecasts imply?"
     side_by_side = True
@@ -24,12 +27,14 @@ class Rates(Valued, EfficiencyTest):
     def run(self, sample: Sample) -> Iterator[Estimate]:
         rates = self.rates_of(sample)
         for model in (*MODELS, COMPOSITE):
-            found, shares = rates[model].dropna(), rates[f"{model}_reason"].value_counts(normalize=True, sort=False)
-            values = {"mean": found.mean(), "median": found.median(), "failed": 1 - shares[""]}
+            solved = rates[model].dropna()
+            shares = rates[f"{model}_reason"].value_counts(normalize=True, sort=False)
+            values = {"mean": solved.mean(), "median": solved.median(), "failed": 1 - shares[""]}
             for term, value in values.items():
                 if pd.notna(value):
-                    yield Estimate(spec=model, term=term, estimate=value, n=len(found))
-            for reason, share in shares.drop("")[lambda shares: shares > 0].items():
+                    yield Estimate(spec=model, term=term, estimate=value, n=len(solved))
+            failures = shares.drop("")
+            for reason, share in failures[failures > 0].items():
                 yield Estimate(spec=model, term=f"failed: {reason}", headline=False, estimate=share, n=len(rates))
         for year, median in rates[COMPOSITE].groupby(sample.rows.origin.dt.year).median().dropna().items():
             yield Estimate(period=str(year), spec=COMPOSITE, term="median", headline=False, estimate=median)
@@ -40,7 +45,7 @@ class Rates(Valued, EfficiencyTest):
             failed = rows[rows.term == "failed"].set_index("spec").estimate
             median = rows.estimate[(rows.term == "median") & (rows.spec == COMPOSITE)].max()
             shares = ", ".join(f"{model} {share:.0%}" for model, share in failed.items())
-            who = f"{name}{f' ({group})' * (group != 'all')}"
+            who = name if group == "all" else f"{name} ({group})"
             sentences.append(
                 f"{who} implies a median rate of {number(median) or 'nothing'}. Rows with no rate: {shares}."
             )
@@ -49,7 +54,10 @@ class Rates(Valued, EfficiencyTest):
     def files(self, samples: Sequence[Sample]) -> dict[str, pd.DataFrame]:
         parts = []
         for sample in samples:
-            keys = sample.rows[["entity", "origin", *["author"] * bool(sample.panel.dataset.author)]]
+            key_columns = ["entity", "origin"]
+            if sample.panel.dataset.author:
+                key_columns.append("author")
+            keys = sample.rows[key_columns]
             parts.append(pd.DataFrame({"forecaster": sample.forecaster, **keys, **self.rates_of(sample)}))
         table = pd.concat(parts, ignore_index=True)
         return {FILE: table.astype(dict.fromkeys(table.select_dtypes("category"), "str"))}

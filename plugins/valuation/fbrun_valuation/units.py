@@ -36,8 +36,8 @@ def check_panel(panel: Panel) -> None:
     horizons = records.horizon.to_numpy() if "horizon" in records else np.ones(len(rows))
     for name, values in panel.given.items():
         for horizon in range(1, 6):
-            own = np.where(horizons == horizon, values[rows], np.nan)
-            amounts.append(Amount(f"{name} for year {horizon}", "earnings", own, is_forecast=True))
+            at_horizon = np.where(horizons == horizon, values[rows], np.nan)
+            amounts.append(Amount(f"{name} for year {horizon}", "earnings", at_horizon, is_forecast=True))
     price = Amount(panel.column("market_equity"), "market_equity", panel.numbers("market_equity")[rows])
     fix = (
         'To convert a column, derive a copy and name it, as in --derive "dollars=COLUMN * 1e6" --column ROLE=dollars. '
@@ -71,7 +71,7 @@ def _used(columns: Mapping[str, Floats]) -> list[str]:
 def _refuse_mixed(price: Amount, amounts: list[Amount], firms: int, fix: str) -> None:
     ratios = [(amount, price, _PLAUSIBLE[amount.kind]) for amount in amounts]
     # Earnings are the closer yardstick, which shows forecasts per share even for firms with few millions of shares.
-    earnings = next((each for each in amounts if each.kind == "earnings" and not each.is_forecast), None)
+    earnings = next((amount for amount in amounts if amount.kind == "earnings" and not amount.is_forecast), None)
     if earnings is not None:
         growth = 1 / _MOST_FORECAST_GROWTH, _MOST_FORECAST_GROWTH
         ratios += [(amount, earnings, growth) for amount in amounts if amount.is_forecast]
@@ -95,6 +95,7 @@ def _is_odd(ratio: float, bounds: tuple[float, float], firms: int) -> bool:
 
 def _typical_ratio(amounts: Floats, yardsticks: Floats) -> float:
     """The median ratio of their sizes, where neither is 0 or missing. NaN if there is no such row."""
-    amounts, yardsticks = np.abs(amounts), np.abs(yardsticks)
+    amounts = np.abs(amounts)
+    yardsticks = np.abs(yardsticks)
     usable = (amounts > 0) & (yardsticks > 0)
     return float(np.median(amounts[usable] / yardsticks[usable])) if usable.any() else np.nan

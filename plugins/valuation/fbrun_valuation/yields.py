@@ -11,10 +11,17 @@ YEARS = (1, 2, 3)
 
 @dataclass(frozen=True)
 class EarningsYields(YearlyTest):
-    """Forecasts for three years over market equity: the average year's mean and median, and the number of firms."""
+    """Forecasts for three years over market equity: the average year's mean and median, and the number of firms.
+
+    It also takes the options of `fbrun.YearlyTest`.
+
+    Parameters
+    ----------
+    check_units : bool
+        Whether to refuse amounts whose size beside market equity shows that they are in another unit.
+    """
 
     check_units: bool = True
-    """Refuse amounts whose size beside market equity shows that they are in another unit."""
 
     question = "How high are the forecasts, relative to prices?"
 
@@ -26,11 +33,10 @@ class EarningsYields(YearlyTest):
             check_panel(panel)
 
     def series(self, sample: Sample) -> Iterator[Yearly]:
+        year = sample.rows.origin.dt.year
         for name, values in earnings_yields(sample).items():
             for statistic in ("mean", "median"):
-                yield Yearly(
-                    f"{name}_{statistic}", values.groupby(sample.rows.origin.dt.year).agg(statistic), values.count()
-                )
+                yield Yearly(f"{name}_{statistic}", values.groupby(year).agg(statistic), n=values.count())
 
     def run(self, sample: Sample) -> Iterator[Estimate]:
         yield from super().run(sample)

@@ -42,19 +42,20 @@ def forecasts(grids: Grids) -> Exhibit:
     cuts = [str(year) for year in range(years.min() + _PERIOD_YEARS, years.max() + 1, _PERIOD_YEARS)]
     rows = grids.run("yields", {"period.at": cuts}, tests="earnings_yields", splits="period", common_rows=False)
     cells = list(product((1, 2, 3), ("mean", "median")))
-    headers, spans = [*(name.capitalize() for _, name in cells), "Firms"], [*(f"Year {year}" for year, _ in cells), ""]
+    headers = [statistic.capitalize() for _, statistic in cells] + ["Firms"]
+    spans = [f"Year {year}" for year, _ in cells] + [""]
     panels = []
     for letter, (name, label) in zip("AB", grids.names.items(), strict=True):
-        sheet, own = Sheet(f"Panel {letter}: {label}", headers, spans, numbered=False), where(rows, forecaster=name)
-        for group, firms in where(own, term="firms").set_index("group").estimate.items():
-            means = [pick(own, group=group, term=f"e{year}_{statistic}") for year, statistic in cells]
+        sheet = Sheet(f"Panel {letter}: {label}", headers, spans, numbered=False)
+        yields = where(rows, forecaster=name)
+        for group, firms in where(yields, term="firms").set_index("group").estimate.items():
+            means = [pick(yields, group=group, term=f"e{year}_{statistic}") for year, statistic in cells]
             sheet.line(str(group).capitalize(), [*map(value, means), whole(firms)])
         panels.append(sheet.table())
     options = {"icc_correlations.of": "forecasts", "icc_correlations.versus": grids.linear}
     pairs = grids.run("yield_correlations", options, tests="icc_correlations")
-    panels.append(
-        correlations("Panel C: Correlations", pairs, grids.names, {f"e{year}": f"Year {year}" for year in (1, 2, 3)})
-    )
+    labels = {f"e{year}": f"Year {year}" for year in (1, 2, 3)}
+    panels.append(correlations("Panel C: Correlations", pairs, grids.names, labels))
     return Exhibit(panels=panels, notes=["Averages over each period's years of the mean and the median."])
 
 
@@ -64,7 +65,8 @@ def against_linear(grids: Grids) -> Exhibit:
 
 
 def six_variables(grids: Grids) -> Exhibit:
-    columns, name = [grids.bench.panel.column(role) for role in _SIX], f"{grids.network}_six"
+    columns = [grids.bench.panel.column(role) for role in _SIX]
+    name = f"{grids.network}_six"
     forecasters = {name: grids.network, grids.linear: grids.linear}
     rows = grids.quality("six", grids.linear, horizons=[1, 2, 3], forecasters=forecasters, predictors=columns)
     return _comparison(grids, rows, dict(zip(forecasters, grids.names.values(), strict=True)), "9")
@@ -73,14 +75,12 @@ def six_variables(grids: Grids) -> Exhibit:
 def against_analysts(grids: Grids) -> Exhibit:
     """The two have different outcomes, so they are two grids on the same firm-years."""
     grids.quality("quality", grids.linear, horizons=[1, 2, 3])
-    made = pd.concat(grids.bench.forecasts(grids.network, horizon) for horizon in (1, 2))
+    network_rows = pd.concat(grids.bench.forecasts(grids.network, horizon) for horizon in (1, 2))
     settings = {"horizons": [1, 2], "tests": QUALITY, "scale": "market_equity", "forecasters": "analysts"}
-    analysts = grids.other_view("analysts", MEDIANS, splits={"common": Among(made)}, **settings)
+    analysts = grids.other_view("analysts", MEDIANS, splits={"common": Among(network_rows)}, **settings)
     splits = {"common": Among(analysts.forecasts)}
-    ours, theirs = (
-        grids.quality("covered", horizons=[1, 2], forecasters=grids.network, splits=splits),
-        analysts.estimates,
-    )
+    ours = grids.quality("covered", horizons=[1, 2], forecasters=grids.network, splits=splits)
+    theirs = analysts.estimates
     differences = _differences(ours, theirs).assign(forecaster=grids.network)
     grids.bench.record("against_analysts", differences)
     names = {grids.network: grids.names[grids.network], "analysts": "Analysts"}
@@ -88,28 +88,31 @@ def against_analysts(grids: Grids) -> Exhibit:
 
 
 def _differences(ours: pd.DataFrame, analysts: pd.DataFrame) -> pd.DataFrame:
-    """What the option `versus` gives within one grid, from the yearly values of two."""
+    """The differences that the option `versus` gives within one grid, from the yearly values of two grids."""
     key = ["test", "horizon", "term"]
     both = ours[ours.period != "all"].merge(analysts, on=[*key, "period"], suffixes=("", "_analysts"))
-    found = []
-    for (test, horizon, term), years in both.set_axis(both.period.astype(int).to_numpy()).groupby(key):
+    both = both.set_axis(both.period.astype(int).to_numpy())
+    differences = []
+    for (test, horizon, term), years in both.groupby(key):
         overall = pick(ours, test=test, horizon=horizon, term=term)
         series = Yearly(str(term), years.estimate, overall.n, overlap=overall.horizon - 1)
         if term == "bias":
             series = replace(series, nearer_zero=("less biased", "more biased"))
         for estimate in series.differences(years.estimate_analysts):
-            found.append(vars(estimate) | {"versus": "analysts", "test": test, "horizon": horizon})
-    return pd.DataFrame(found)
+            differences.append(vars(estimate) | {"versus": "analysts", "test": test, "horizon": horizon})
+    return pd.DataFrame(differences)
 
 
 def encompassing(grids: Grids) -> Exhibit:
     rows = grids.other_view("quarterly", forecasters=["analysts", grids.network], tests="encompassing").estimates
     if (rows.status != "ok").all():
         raise NotApplicable(rows.note.iloc[0])
-    sheet, specs = Sheet("", ["Pooled, as published", "Headline: year effects"]), ("pooled", "time")
+    sheet = Sheet("", ["Pooled, as published", "Headline: year effects"])
+    specs = ("pooled", "time")
     for term, label in (("forecast", "Analysts"), ("other", grids.names[grids.network])):
-        sheet.coefficients(label, found := [pick(rows, forecaster="analysts", spec=spec, term=term) for spec in specs])
-    sheet.sizes(found)
+        estimates = [pick(rows, forecaster="analysts", spec=spec, term=term) for spec in specs]
+        sheet.coefficients(label, estimates)
+    sheet.sizes(estimates)
     sheet.quote(grids.quoted("7"))
     note = (
         "IBES's annual earnings per share, on the consensus in the year's last month and on the network's "
@@ -127,19 +130,20 @@ def _comparison(grids: Grids, rows: pd.DataFrame, names: Mapping[str, str], key:
 
 
 def _panels(grids: Grids, rows: pd.DataFrame, names: Mapping[str, str], key: str) -> Iterator[TextTable]:
+    """`names` has the labels of two forecasters, the network first. `key` is the table's number."""
+    network = next(iter(names))
     for letter, (title, term) in _PANELS.items():
-        cells = list(product(sorted(set(rows.horizon)), ["erc"] if term == "erc" else ["means", "medians"]))
+        tests = ["erc"] if term == "erc" else ["means", "medians"]
+        cells = list(product(sorted(set(rows.horizon)), tests))
         headers = ["Median" if test == "medians" else "Mean" for _, test in cells]
         sheet = Sheet(f"Panel {letter}: {title}", headers, [f"Year {horizon}" for horizon, _ in cells], numbered=False)
-        lines = [(label, name, term) for name, label in names.items()] + [
-            ("Difference", next(iter(names)), f"{term}_difference")
-        ]
-        found = [
-            [pick(rows, forecaster=name, horizon=horizon, test=test, term=wanted) for horizon, test in cells]
-            for _, name, wanted in lines
-        ]
-        for (label, _, _), line in zip(lines, found, strict=True):
-            sheet.coefficients(label, line)
-        sheet.sizes(found[0], fit=False)
+        for name, label in names.items():
+            sheet.coefficients(label, _line(rows, cells, name, term))
+        sheet.coefficients("Difference", _line(rows, cells, network, f"{term}_difference"))
+        sheet.sizes(_line(rows, cells, network, term), fit=False)
         sheet.quote(grids.quoted(f"{key}{letter}"))
         yield sheet.table()
+
+
+def _line(rows: pd.DataFrame, cells: list[tuple[int, str]], forecaster: str, term: str) -> list[object]:
+    return [pick(rows, forecaster=forecaster, horizon=horizon, test=test, term=term) for horizon, test in cells]

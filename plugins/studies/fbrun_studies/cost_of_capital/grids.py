@@ -45,7 +45,7 @@ class Grids:
         return self.bench.grid(name, options=_SETTINGS | dict(options or {}), **settings)
 
     def quality(self, name: str, versus: str | None = None, **settings: Any) -> pd.DataFrame:
-        self.bench.panel.column("market_equity")
+        self.bench.panel.column("market_equity")  # raises NotApplicable if the data lacks it
         options: dict[str, Any] = {f"{test}.versus": versus for test in QUALITY}
         return self.run(name, options | MEDIANS, tests=QUALITY, scale="market_equity", **settings)
 
@@ -68,8 +68,10 @@ class Grids:
         source = self.bench.source
         if not isinstance(source, Annual | SimulatedAnnual):
             raise NotApplicable("It needs IBES's forecasts, and so the raw tables of the source wrds_annual.")
-        if isinstance(source, Annual) and (absent := source.lacking(view)):
-            raise NotApplicable(f"It needs these raw tables: {', '.join(absent)}.")
+        if isinstance(source, Annual):
+            absent = source.lacking(view)
+            if absent:
+                raise NotApplicable(f"It needs these raw tables: {', '.join(absent)}.")
         options = {**_SETTINGS, **(options or {})}
         results = self.bench.run(replace(source, view=view), cached=True, options=options, **settings)
         self.bench.record(view, results.estimates)

@@ -54,14 +54,13 @@ def each_model(grids: Grids) -> Exhibit:
     panels = [correlations("Panel A: Correlations", where(rows, test="icc_correlations"), grids.names, _LABELS)]
     for letter, (name, label) in zip("BC", grids.names.items(), strict=True):
         sheet = Sheet(f"Panel {letter}: 10 less 1, {label}", list(_LABELS.values()), numbered=False)
-        own = where(rows, forecaster=name)
+        estimates = where(rows, forecaster=name)
         for years, held in _HELD.items():
-            sheet.coefficients(
-                held, [pick(own, test="deciles", spec=model, term=f"spread_{years}y") for model in _LABELS]
-            )
+            spreads = [pick(estimates, test="deciles", spec=model, term=f"spread_{years}y") for model in _LABELS]
+            sheet.coefficients(held, spreads)
         sheet.block()
         for term, text in (("median", "Median rate"), ("failed", "Share with no rate")):
-            sheet.line(text, (value(pick(own, test="icc", spec=model, term=term)) for model in _LABELS))
+            sheet.line(text, (value(pick(estimates, test="icc", spec=model, term=term)) for model in _LABELS))
         panels.append(sheet.table())
     return Exhibit(panels=panels, notes=[_RETURNS_NOTE])
 
@@ -69,11 +68,13 @@ def each_model(grids: Grids) -> Exhibit:
 def characteristics(grids: Grids) -> Exhibit:
     rows = grids.run("characteristics", forecasters=grids.network, tests="characteristics")
     specs = {"returns": "Alone", "alone": "Alone", "controlled": "With beta, size and log_bm", "all": "All together"}
-    sheet = Sheet("", list(specs.values()), ["Next year's return", *["The network's composite rate"] * 3])
+    rate = "The network's composite rate"
+    sheet = Sheet("", list(specs.values()), spans=["Next year's return", rate, rate, rate])
     for term in where(rows, spec="alone").term:
         sheet.coefficients(term, [pick(rows, spec=spec, term=term) for spec in specs])
     sheet.quote(grids.quoted("6"))
-    returns, rates = (pick(rows, spec=spec, term=rows.term.iloc[0]) for spec in ("returns", "alone"))
+    returns = pick(rows, spec="returns", term=rows.term.iloc[0])
+    rates = pick(rows, spec="alone", term=rows.term.iloc[0])
     note = (
         "Fama-MacBeth regressions on characteristics winsorized at 1% each year. The dissertation's Panel A is "
         f"column 1, Panel B column 2, and Panel C columns 3 and 4. Errors for the rate: {rates.inference}."

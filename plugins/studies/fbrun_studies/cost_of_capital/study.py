@@ -22,10 +22,17 @@ _EXHIBITS: dict[str, Callable[[Grids], Exhibit]] = {
 
 @dataclass(frozen=True)
 class CostOfCapitalStudy(Study):
-    """Deep-learning earnings forecasts and the implied cost of capital: the dissertation's Tables 1-9."""
+    """Deep-learning earnings forecasts and the implied cost of capital: the dissertation's Tables 1-9.
+
+    Parameters
+    ----------
+    network, linear : str
+        The two forecasters that are compared. Any can take either place.
+    published : bool
+        Whether to quote the dissertation's figures beneath the study's.
+    """
 
     network: str = "mlp"
-    """Any forecaster can take its place."""
     linear: str = "hvz"
     published: bool = False
 
@@ -39,7 +46,7 @@ class CostOfCapitalStudy(Study):
             raise ValueError("network and linear must be two different forecasters.")
 
     def exhibits(self) -> Mapping[str, Callable[[Bench], Exhibit]]:
-        return {title: partial(self._made, make) for title, make in _EXHIBITS.items()}
+        return {title: partial(self._exhibit, make) for title, make in _EXHIBITS.items()}
 
-    def _made(self, make: Callable[[Grids], Exhibit], bench: Bench) -> Exhibit:
+    def _exhibit(self, make: Callable[[Grids], Exhibit], bench: Bench) -> Exhibit:
         return make(Grids(bench, self.network, self.linear, self.published))

@@ -1,6 +1,7 @@
 """Tables OA1 and OA4-OA9."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,8 @@ _COVERAGE = {"stocks": "Stocks", "age": "Age", "log_assets": "Log assets", "high
 
 def cleaning(grids: Grids) -> Exhibit:
     rows = where(grids.main(1), test="cg", forecaster="ridge")
-    final, headline = pick(rows, spec="within"), pick(rows, headline=True)
+    final = pick(rows, spec="within")
+    headline = pick(rows, headline=True)
     steps = grids.bench.panel.ledger.attrition()
     ours = ["horizon 1", "ridge, horizon 1", "ridge, horizon 1, with revision"]
     steps = steps[steps.stage.isin(ours) | ~steps.stage.str.contains(r"horizon -?\d+(?:$|,)")]
@@ -30,19 +32,24 @@ def cleaning(grids: Grids) -> Exhibit:
 
 
 def every_month(grids: Grids) -> Exhibit:
-    human, options = grids.require_human(), {"averages.per": "month", "averages.lags": 12}
-    rows = grids.run("every_month", {"rf": "rf"}, options, (), tests="averages", horizons=[1, 2], origins="all")
+    human = grids.require_human()
+    options = {"averages.per": "month", "averages.lags": 12}
+    rows = grids.run("every_month", {"rf": "rf"}, options, require=(), tests="averages", horizons=[1, 2], origins="all")
     headers = ["Forest", "Analysts", "Actual", "Forest", "t", "Analysts", "t", "Forest", "Analysts", "N"]
-    sheet = Sheet("", headers, [*["Mean"] * 3, *["Forecast less actual"] * 4, *["MSE"] * 2, ""], numbered=False)
+    spans = ["Mean"] * 3 + ["Forecast less actual"] * 4 + ["MSE"] * 2 + [""]
+    sheet = Sheet("", headers, spans, numbered=False)
+
+    def both(horizon: int, term: str) -> list[Any]:
+        return [pick(rows, forecaster=name, horizon=horizon, term=term) for name in ("rf", human)]
+
     for horizon in (1, 2):
-        forecast, actual, bias, mse = (
-            [pick(rows, forecaster=name, horizon=horizon, term=term) for name in ("rf", human)]
-            for term in ("forecast", "actual", "bias", "mse")
-        )
-        optimism = [number(-each) for row in bias for each in (row.estimate, row.statistic)]
-        sheet.line(
-            f"Year {horizon}", [*map(value, (*forecast, actual[0])), *optimism, *map(value, mse), whole(mse[0].n)]
-        )
+        cells = [value(row) for row in both(horizon, "forecast")]
+        cells.append(value(both(horizon, "actual")[0]))
+        for bias in both(horizon, "bias"):
+            # The paper shows the forecast less the actual, which is minus the error.
+            cells += [number(-bias.estimate), number(-bias.statistic)]
+        losses = both(horizon, "mse")
+        sheet.line(f"Year {horizon}", [*cells, *map(value, losses), whole(losses[0].n)])
     sheet.quote(grids.quoted("OA4"))
     note = "Every origin, not only the first. Averages of monthly means, with Newey-West t-statistics (12 lags)."
     return Exhibit(panels=[sheet.table()], notes=[note])
@@ -60,9 +67,9 @@ def other_specifications(grids: Grids, horizon: int) -> Exhibit:
     panels = []
     for (title, key), letter in zip(variations.items(), "ABC", strict=True):
         sheet = Sheet(title, list(grids.names.values()))
-        found = [pick(rows, forecaster=name, term="revision", **key) for name in grids.names]
-        sheet.coefficients("Revision", found)
-        sheet.sizes(found)
+        estimates = [pick(rows, forecaster=name, term="revision", **key) for name in grids.names]
+        sheet.coefficients("Revision", estimates)
+        sheet.sizes(estimates)
         sheet.quote(None if letter == "C" else grids.quoted(f"OA{4 + horizon}{letter}"))
         panels.append(sheet.table())
     return Exhibit(panels=panels, notes=[T_NOTE, *lacks_human(grids)])
@@ -70,15 +77,11 @@ def other_specifications(grids: Grids, horizon: int) -> Exhibit:
 
 def subperiods(grids: Grids, horizon: int) -> Exhibit:
     rows = grids.run(f"periods_{horizon}", options={"period.at": "2007"}, tests="cg", splits="period", horizons=horizon)
-    panels = [
-        slopes(
-            f"Panel {letter}: Forecasts made {group}",
-            rows,
-            forecasters(grids, group=group),
-            grids.quoted(f"OA{6 + horizon}{letter}"),
-        ).table()
-        for letter, group in (("A", "before 2007"), ("B", "from 2007"))
-    ]
+    panels = []
+    for letter, group in (("A", "before 2007"), ("B", "from 2007")):
+        title = f"Panel {letter}: Forecasts made {group}"
+        quoted = grids.quoted(f"OA{6 + horizon}{letter}")
+        panels.append(slopes(title, rows, forecasters(grids, group=group), quoted).table())
     changes = findings(rows[rows.group == "later - earlier"])
     return Exhibit(panels=panels, notes=[SPECS_NOTE, *lacks_human(grids)], findings=changes)
 
@@ -92,12 +95,13 @@ def coverage(grids: Grids) -> Exhibit:
     followed = followed.assign(log_assets=np.log(followed.assets.where(followed.assets > 0)))
     means = {name: (name, "mean") for name in ("age", "log_assets", "high_tech", "technical")}
     years = followed.groupby(["analyst", "year"], as_index=False).agg(stocks=("entity", "size"), **means)
-    years = years.assign(later=years.technical * (years.year >= 2013)).astype({"year": np.int64})
+    years = years.assign(later=years.technical.where(years.year >= 2013, 0)).astype({"year": np.int64})
     designs = {
         "A": ("Analyst and year effects", "within", "later", "Technical x from 2013"),
         "B": ("Year effects", "time", "technical", "Technical"),
     }
-    panels, found = [], []
+    panels = []
+    estimates = []
     for letter, (title, spec, term, label) in designs.items():
         fits = (regress(years, name, [term], entity="analyst", time="year", cluster="entity") for name in _COVERAGE)
         rows = pd.concat(fit.reset_index().query(f"spec == '{spec}'") for fit in fits).assign(group=list(_COVERAGE))
@@ -106,7 +110,7 @@ def coverage(grids: Grids) -> Exhibit:
         sheet.sizes(list(rows.itertuples()))
         sheet.quote(grids.quoted(f"OA9{letter}"))
         panels.append(sheet.table())
-        found.append(rows)
-    grids.bench.record("coverage", pd.concat(found))
+        estimates.append(rows)
+    grids.bench.record("coverage", pd.concat(estimates))
     note = "One row for each analyst and year: the number of stocks followed, and their means. Clustered by analyst."
     return Exhibit(panels=panels, notes=[note, T_NOTE])

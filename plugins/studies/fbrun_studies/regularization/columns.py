@@ -8,7 +8,8 @@ import pandas as pd
 
 from fbrun_studies.journal import T_NOTE, Sheet, pick, value
 
-PAPERS_SPEC, HEADLINE = "The paper's specification: firm and year effects", "Headline: year effects only"
+PAPERS_SPEC = "The paper's specification: firm and year effects"
+HEADLINE = "Headline: year effects only"
 SPECS_NOTE = (
     "The paper's specification clusters by firm, and its firm effects bias the slope on short panels. The headline "
     f"takes the more cautious of the jackknives by firm and by year, and carries the verdict. {T_NOTE}"
@@ -21,7 +22,7 @@ class Column:
     key: Mapping[str, Any]
     span: str = ""
     headline_key: Mapping[str, Any] = field(default_factory=dict)
-    """Where the headline's differs."""
+    """What replaces parts of `key` for the headline."""
 
 
 def slopes(
@@ -41,18 +42,15 @@ def slopes(
     }
     for heading, keys in blocks.items():
         sheet.block(heading)
-        found = {
-            label: [pick(estimates, test=test, term=term, **key) for key in keys]
-            for term, label in (terms or {"revision": "Revision"}).items()
-        }
-        for label, rows in found.items():
-            sheet.coefficients(label, rows)
-        sheet.sizes(next(iter(found.values())), fit=heading == PAPERS_SPEC)
+        lines = {}
+        for term, label in (terms or {"revision": "Revision"}).items():
+            lines[label] = [pick(estimates, test=test, term=term, **key) for key in keys]
+            sheet.coefficients(label, lines[label])
+        first_line = next(iter(lines.values()))
+        sheet.sizes(first_line, fit=heading == PAPERS_SPEC)
     if (estimates.test == "accuracy").any():
         sheet.block()
-        sheet.line(
-            "Out-of-sample MSE",
-            (value(pick(estimates, test="accuracy", term="mse", **column.key)) for column in columns),
-        )
+        losses = [pick(estimates, test="accuracy", term="mse", **column.key) for column in columns]
+        sheet.line("Out-of-sample MSE", map(value, losses))
     sheet.quote(quoted)
     return sheet

@@ -20,8 +20,8 @@ SHOWN = {
     "ridge.alpha": ("0.1", "1", "10", "20", "30", "40"),
     "gbm.learning_rate": ("0.01", "0.05", "0.1", "0.2", "0.3", "0.4"),
 }
-# Ridge's and boosting's defaults are the paper's already. Each tree draws 5% of a window, which in a small sample
-# would be a dozen rows: hence a floor, below what that is in the paper's.
+# Ridge's and boosting's defaults are the paper's already. Each tree of the forest draws 5% of a window, which in a
+# small sample would be a dozen rows. So it has a floor, which is less than 5% of the paper's windows.
 _SETTINGS = {"rf.n_estimators": 2000, "rf.min_samples": 250}
 _SKLEARN_DEFAULTS = {
     "ridge_limited.alpha": 1,
@@ -71,16 +71,18 @@ class Grids:
         require: Sequence[str] = ("revision",),
         **settings: Any,
     ) -> pd.DataFrame:
-        """With the analysts, so that every table has the rows that they and the models share."""
+        """A grid of the models and the analysts, so that every table has the rows that they all share."""
         forecasters = {model: model for model in MODELS} if models is None else dict(models)
-        own: dict[str, Any] = dict(_SETTINGS)
+        all_options: dict[str, Any] = dict(_SETTINGS)
         if self.human:
-            averaged = self.human != self.given
-            forecasters = {self.human: "average" if averaged else self.human} | forecasters
-            own |= {"accuracy.benchmark": self.human} | ({f"{self.human}.of": [self.given]} if averaged else {})
-        return self.bench.grid(
-            name, forecasters=forecasters, options=own | dict(options or {}), require=require, **settings
-        )
+            all_options["accuracy.benchmark"] = self.human
+            if self.human == self.given:
+                forecasters = {self.human: self.human} | forecasters
+            else:
+                forecasters = {self.human: "average"} | forecasters
+                all_options[f"{self.human}.of"] = [self.given]
+        all_options.update(options or {})
+        return self.bench.grid(name, forecasters=forecasters, options=all_options, require=require, **settings)
 
     def main(self, horizon: int) -> pd.DataFrame:
         return self.run(f"horizon_{horizon}", tests=["cg", "accuracy"], horizons=horizon)
@@ -94,20 +96,22 @@ class Grids:
         if not self.limited and len(kept) in (0, len(every)):
             raise NotApplicable("It needs predictors both among and beyond WRDS's ratios, or regularization.limited.")
         models = {f"{model}_limited": model for model in MODELS}
-        return self.run(
+        rows = self.run(
             "limited", models, _SKLEARN_DEFAULTS, tests=["cg", "accuracy"], horizons=[1, 2], predictors=kept
-        ), kept
+        )
+        return rows, kept
 
     def sweep(self, key: str) -> pd.DataFrame:
-        values = [value for place, value in enumerate(SWEEPS[key]) if value in SHOWN[key] or not place % self.every]
-        model, options = key.partition(".")[0], {"cg.specs": "within"}
+        values = [value for place, value in enumerate(SWEEPS[key]) if value in SHOWN[key] or place % self.every == 0]
+        model = key.partition(".")[0]
+        options = {"cg.specs": "within"}
         return self.run(
             f"{model}_sweep", {model: model}, options, tests=["cg", "accuracy", "trend"], sweep={key: values}
         )
 
     def by_characteristic(self, role: str) -> pd.DataFrame:
-        """`paper` sorts on whole-sample averages. Its group sizes show a median, with missing values counted high."""
-        self.bench.panel.column(role)
+        """The split `paper` sorts on whole-sample averages, at the median, with missing values counted high."""
+        self.bench.panel.column(role)  # raises NotApplicable if the data lacks it
         options = {"paper.basis": "whole_sample", "paper.missing": "high"}
         return self.run(role, {"ridge": "ridge", "gbm": "gbm"}, options, tests="cg", splits={"paper": role, role: role})
 

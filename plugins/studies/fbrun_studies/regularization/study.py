@@ -35,14 +35,23 @@ _EXHIBITS: dict[str, Callable[[Grids], Exhibit]] = {
 
 @dataclass(frozen=True)
 class RegularizationStudy(Study):
-    """The tables and figures of "Behavioral Machine Learning? Regularization and Forecast Bias"."""
+    """The tables and figures of "Behavioral Machine Learning? Regularization and Forecast Bias".
+
+    Parameters
+    ----------
+    analysts : str, optional
+        The column of human forecasts. By default, the first of the given forecasts.
+    limited : tuple of str
+        Table 5's predictors. By default, all but the financial ratios.
+    every : int
+        Thin the two sweeps to every so many values, beside those that Table 6 shows.
+    published : bool
+        Whether to quote the paper's figures beneath the study's.
+    """
 
     analysts: str | None = None
-    """The column of human forecasts. By default, the first --given."""
     limited: tuple[str, ...] = ()
-    """Table 5's predictors. By default, all but the financial ratios."""
     every: Annotated[int, Field(ge=1, le=40)] = 1
-    """Thin the two sweeps to every so many values, beside those that Table 6 shows."""
     published: bool = False
 
     title = "Regularization and forecast bias"
@@ -51,7 +60,7 @@ class RegularizationStudy(Study):
     preamble = f"Findings come from the headline specification, each at the 5% level. {HOLM_NOTE}"
 
     def exhibits(self) -> Mapping[str, Callable[[Bench], Exhibit]]:
-        return {title: partial(self._made, make) for title, make in _EXHIBITS.items()}
+        return {title: partial(self._exhibit, make) for title, make in _EXHIBITS.items()}
 
-    def _made(self, make: Callable[[Grids], Exhibit], bench: Bench) -> Exhibit:
+    def _exhibit(self, make: Callable[[Grids], Exhibit], bench: Bench) -> Exhibit:
         return make(Grids(bench, self.analysts, self.limited, self.every, self.published))

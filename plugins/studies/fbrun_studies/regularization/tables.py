@@ -27,8 +27,14 @@ def lacks_human(grids: Grids) -> list[str]:
 
 
 def summary(grids: Grids) -> Exhibit:
-    found = {label: next(filter(grids.bench.panel.has, names), None) for label, names in _CHARACTERISTICS.items()}
-    firm = {"Outcome": "actual"} | {label: name for label, name in found.items() if name}
+    firm = {"Outcome": "actual"}
+    absent = []
+    for label, names in _CHARACTERISTICS.items():
+        column = next(filter(grids.bench.panel.has, names), None)
+        if column:
+            firm[label] = column
+        else:
+            absent.append(f"{label} needs a column {names[0]}.")
     options = {"summary.of": [*firm.values(), "forecast", "error", "revision"]}
     rows = grids.run("summary", tests="summary", options=options)
 
@@ -43,7 +49,6 @@ def summary(grids: Grids) -> Exhibit:
     for letter, variable in zip("BCD", ("forecast", "error", "revision"), strict=True):
         lines = {label: (name, variable) for name, label in grids.names.items()}
         panels.append(panel(letter, f"{variable.capitalize()}s", lines))
-    absent = [f"{label} needs a column {_CHARACTERISTICS[label][0]}." for label, name in found.items() if not name]
     return Exhibit(
         panels=panels,
         notes=["The rows of Table 3. The error is the actual less the forecast.", *absent, *lacks_human(grids)],
@@ -65,7 +70,7 @@ def accuracy(grids: Grids) -> Exhibit:
     losses.quote(grids.quoted("2A"))
     wins.quote(grids.quoted("2B"))
     return Exhibit(
-        panels=[losses.table(), *[wins.table()] * bool(grids.human)],
+        panels=[losses.table(), wins.table()] if grids.human else [losses.table()],
         notes=["The rows of Table 3, divided by the date of the forecast. A tie is half a win.", *lacks_human(grids)],
         findings=Accuracy().findings(overall.query("headline and status == 'ok'"))[:1],
     )
@@ -74,11 +79,12 @@ def accuracy(grids: Grids) -> Exhibit:
 def win_rates(grids: Grids) -> Exhibit:
     grids.require_human()
     rows = where(grids.main(1), term="win_rate").query("period != 'all'")
-    plots = [
-        Plot([Series(own.period.astype(int), own.estimate, style="both")], label, "fiscal year", "win rate", level=0.5)
-        for name, label in MODELS.items()
-        if len(own := where(rows, forecaster=name))
-    ]
+    plots = []
+    for name, label in MODELS.items():
+        years = where(rows, forecaster=name)
+        if len(years):
+            series = Series(years.period.astype(int), years.estimate, style="both")
+            plots.append(Plot([series], title=label, x_label="fiscal year", y_label="win rate", level=0.5))
     if not plots:
         raise NotApplicable("No model has a forecast in common with the analysts.")
     return Exhibit(
@@ -95,11 +101,10 @@ def main_slopes(grids: Grids, horizon: int) -> Exhibit:
 
 def few_predictors(grids: Grids) -> Exhibit:
     rows, kept = grids.few_predictors()
-    columns = [
-        Column(label, {"forecaster": f"{name}_limited", "horizon": horizon}, years)
-        for horizon, years in _YEARS.items()
-        for name, label in MODELS.items()
-    ]
+    columns = []
+    for horizon, span in _YEARS.items():
+        for name, label in MODELS.items():
+            columns.append(Column(label, {"forecaster": f"{name}_limited", "horizon": horizon}, span))
     notes = [f"The models have scikit-learn's default settings, and these predictors: {', '.join(kept)}.", SPECS_NOTE]
     if grids.show_published:
         notes.append("The published two-year columns repeat one-year sample sizes, so they are a poor target.")
@@ -108,9 +113,11 @@ def few_predictors(grids: Grids) -> Exhibit:
 
 
 def intensity(grids: Grids) -> Exhibit:
-    panels, trends = [], []
+    panels = []
+    trends = []
     for key, title in _SWEPT.items():
-        rows, model = grids.sweep(key), key.partition(".")[0]
+        rows = grids.sweep(key)
+        model = key.partition(".")[0]
         columns = [Column(shown, {"forecaster": model, "variant": shown}) for shown in SHOWN[key]]
         panels.append(slopes(title, rows, columns, grids.quoted(f"6{model}")).table())
         trends.append(where(rows, test="trend", forecaster=model))
@@ -137,25 +144,29 @@ def intensity_curves(grids: Grids) -> Exhibit:
     def curves(key: str) -> Iterator[Series]:
         for label, spec in ((HEADLINE, "time"), (PAPERS_SPEC, "within")):
             rows = where(grids.sweep(key), test="cg", spec=spec).query("variant != ''")
-            yield Series(rows.variant.astype(float), rows.estimate, label, "line", rows.conf_low, rows.conf_high)
+            yield Series(rows.variant.astype(float), rows.estimate, label, low=rows.conf_low, high=rows.conf_high)
 
-    plots = [Plot(list(curves(key)), _SWEPT[key], key, "slope on revision", level=0) for key in SWEEPS]
+    plots = [
+        Plot(list(curves(key)), title=_SWEPT[key], x_label=key, y_label="slope on revision", level=0) for key in SWEEPS
+    ]
     return Exhibit(charts=[Chart("figure 2", "Slopes of error on revision, with 95% intervals.", plots)])
 
 
 def heterogeneity(grids: Grids) -> Exhibit:
-    panels, notes, interactions = [], [], []
+    panels = []
+    notes = []
+    interactions = []
     for letter, role, label in (("A", "rd", "R&D"), ("B", "age", "Age")):
         try:
             rows = grids.by_characteristic(role)
         except NotApplicable as reason:
             notes.append(f"Panel {letter} is not made. {reason}")
             continue
-        columns = [
-            Column(group.capitalize(), {"forecaster": name, "group": group, "split": "paper"}, who, {"split": role})
-            for name, who in list(grids.names.items())[:3]
-            for group in ("low", "high", "interaction")
-        ]
+        columns = []
+        for name in (grids.human, "ridge", "gbm"):
+            for group in ("low", "high", "interaction"):
+                key = {"forecaster": name, "group": group, "split": "paper"}
+                columns.append(Column(group.capitalize(), key, span=grids.names[name], headline_key={"split": role}))
         terms = {"revision": "Revision", f"revision:{role}": f"Revision x {label}"}
         panels.append(slopes(f"Panel {letter}: {label}", rows, columns, grids.quoted(f"7{letter}"), terms).table())
         interactions.append(where(rows, split=role, group="interaction"))
@@ -171,16 +182,14 @@ def heterogeneity(grids: Grids) -> Exhibit:
 
 def adoption(grids: Grids) -> Exhibit:
     rows = grids.by_background("adoption", tests="cg")
-    columns = [
-        Column(label, {"group": f"{kind}, {when}"}, _PERIODS[when])
-        for when in ("before 2013", "from 2013")
-        for kind, label in _KINDS.items()
-    ]
-    columns += [Column(label, {"group": f"{kind}, change"}, "Change") for kind, label in _KINDS.items()]
-    columns.append(Column("Difference", {"group": "difference-in-differences"}, "Change"))
+    columns = []
+    for when in ("before 2013", "from 2013"):
+        columns += [Column(label, {"group": f"{kind}, {when}"}, _PERIODS[when]) for kind, label in _KINDS.items()]
+    changes = {f"{kind}, change": label for kind, label in _KINDS.items()}
+    changes["difference-in-differences"] = "Difference"
+    columns += [Column(label, {"group": group}, "Change") for group, label in changes.items()]
     sheet = slopes("", rows, columns, grids.quoted("8"))
-    differences = rows[rows.group.str.contains("change|difference")]
-    return Exhibit(panels=[sheet.table()], notes=[SPECS_NOTE], findings=findings(differences))
+    return Exhibit(panels=[sheet.table()], notes=[SPECS_NOTE], findings=findings(rows[rows.group.isin(list(changes))]))
 
 
 def levels(grids: Grids) -> Exhibit:
@@ -193,13 +202,12 @@ def levels(grids: Grids) -> Exhibit:
     if len(absent) == len(signals):
         raise NotApplicable(" ".join(absent))
     rows = grids.run("levels", tests="levels", horizons=2, require=())
-    panels = [
-        slopes(
-            f"Panel {letter}: {label}", rows, forecasters(grids), grids.quoted(f"9{letter}"), {name: label}, "levels"
-        ).table()
-        for name, (letter, label) in signals.items()
-        if grids.bench.panel.has(name)
-    ]
+    panels = []
+    for name, (letter, label) in signals.items():
+        if grids.bench.panel.has(name):
+            title = f"Panel {letter}: {label}"
+            quoted = grids.quoted(f"9{letter}")
+            panels.append(slopes(title, rows, forecasters(grids), quoted, terms={name: label}, test="levels").table())
     notes = ["The error two years ahead, on the level of a signal.", SPECS_NOTE, *absent, *lacks_human(grids)]
     return Exhibit(panels=panels, notes=notes, findings=findings(rows, "levels"))
 
@@ -208,25 +216,28 @@ def real_effects(grids: Grids) -> Exhibit:
     traced = grids.bench.panel.has("traced")
     options = {"real_effects.screen": "traced", "real_effects.above": 0.4} if traced else {}
     rows = grids.by_background("real_effects", tests="real_effects", options=options)
-    groups, controls = [f"{kind}, from 2013" for kind in _KINDS], set(rows.term) - {"", "revision", "predicted_error"}
+    groups = [f"{kind}, from 2013" for kind in _KINDS]
+    controls = set(rows.term) - {"", "revision", "predicted_error"}
     sheet = Sheet("", [*_KINDS.values()] * 2, ["Error"] * 2 + ["Change in investment"] * 2)
     for heading, spec in (("The paper's specification: firm effects in the first stage", "within"), (HEADLINE, "time")):
-        found = {
-            term: [pick(rows, group=group, spec=spec, term=term) for group in groups]
-            for term in ("revision", "predicted_error", *sorted(controls))
-        }
+        lines = {}
+        for term in ("revision", "predicted_error", *sorted(controls)):
+            lines[term] = [pick(rows, group=group, spec=spec, term=term) for group in groups]
         sheet.block(heading)
-        for term, own in found.items():
-            cells = [*own, None, None] if term == "revision" else [None, None, *own]
+        for term, line in lines.items():
+            # The first two columns are the first stage, and the last two the second.
+            cells = [*line, None, None] if term == "revision" else [None, None, *line]
             sheet.coefficients(term if term in controls else term.replace("_", " ").capitalize(), cells)
-        sheet.sizes([*found["revision"], *found["predicted_error"]], fit=False)
+        sheet.sizes([*lines["revision"], *lines["predicted_error"]], fit=False)
     sheet.quote(grids.quoted("10"))
+    if traced:
+        screen_note = "The second stage keeps rows on which over 40% of analysts have a known background."
+    else:
+        screen_note = "The second stage keeps every row, since the data has no `traced` share of known analysts."
     notes = [
         "Forecasts from 2013 on. The second stage has year effects, and its errors are bootstrapped over both stages.",
         "The paper's predicted error includes a firm effect, which holds later errors. The headline's does not.",
-        "The second stage keeps rows on which over 40% of analysts have a known background."
-        if traced
-        else "The second stage keeps every row, since the data has no `traced` share of known analysts.",
+        screen_note,
         T_NOTE,
     ]
     return Exhibit(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun import InputError
+from fbrun.calendar import month_of
 
 _MOST_PAIRS = 50_000_000
 
@@ -25,29 +26,27 @@ class Sample:
         stocks = self.treated(years).drop_duplicates(["case", "permno"])
         wanted = stocks[["case", "type", "group", "permno"]].assign(date=stocks.case_date)
         pairs = self._around(wanted, "permno")
-        own = pd.MultiIndex.from_frame(self.cases[["case", "estimid"]])
-        return pairs[~pd.MultiIndex.from_frame(pairs[["case", "estimid"]]).isin(own)]
+        accused = pd.MultiIndex.from_frame(self.cases[["case", "estimid"]])
+        return pairs[~pd.MultiIndex.from_frame(pairs[["case", "estimid"]]).isin(accused)]
 
     def _around(self, cases: pd.DataFrame, key: str) -> pd.DataFrame:
-        """The case's own day counts as after."""
-        made = self.recommendations.sort_values([key, "date"], ignore_index=True)
+        """Each case paired with the recommendations that share its `key`. The case's own day counts as after."""
+        recommendations = self.recommendations.sort_values([key, "date"], ignore_index=True)
 
         def position(keys: pd.Series, dates: pd.Series) -> np.ndarray:
+            """One number that sorts as the key and then the date do."""
             return np.asarray(keys.to_numpy(np.int64) * 1_000_000 + dates.to_numpy("datetime64[D]").astype(np.int64))
 
-        span, positions = pd.DateOffset(months=self.months), position(made[key], made.date)
-        starts, stops = (
-            np.searchsorted(positions, position(cases[key], edge)) for edge in (cases.date - span, cases.date + span)
-        )
-        if (counts := stops - starts).sum() > _MOST_PAIRS:
+        span = pd.DateOffset(months=self.months)
+        positions = position(recommendations[key], recommendations.date)
+        starts = np.searchsorted(positions, position(cases[key], cases.date - span))
+        stops = np.searchsorted(positions, position(cases[key], cases.date + span))
+        counts = stops - starts
+        if counts.sum() > _MOST_PAIRS:
             raise InputError(f"The cases meet over {_MOST_PAIRS:,} recommendations. Use fewer cases, or fewer months.")
+        # Each case's range from its start to its stop, one after another.
         rows = np.arange(counts.sum()) + np.repeat(starts - np.cumsum(counts) + counts, counts)
-        about = cases[["case", "type", "group", "date"]].iloc[np.repeat(np.arange(len(cases)), counts)]
-        pairs: pd.DataFrame = (
-            made.iloc[rows]
-            .reset_index(drop=True)
-            .join(about.rename(columns={"date": "case_date"}).reset_index(drop=True))
-        )
-        return pairs.assign(
-            before=(pairs.date < pairs.case_date) * 1.0, month=12 * pairs.date.dt.year + pairs.date.dt.month
-        )
+        repeated = cases[["case", "type", "group", "date"]].iloc[np.repeat(np.arange(len(cases)), counts)]
+        repeated = repeated.rename(columns={"date": "case_date"}).reset_index(drop=True)
+        pairs: pd.DataFrame = recommendations.iloc[rows].reset_index(drop=True).join(repeated)
+        return pairs.assign(before=(pairs.date < pairs.case_date).astype(float), month=month_of(pairs.date))

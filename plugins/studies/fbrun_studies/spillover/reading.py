@@ -14,8 +14,8 @@ _SIDES = {1: "Buy", 2: "Buy", 4: "Sell", 5: "Sell"}
 _MOST_LABELS = 12
 
 
-def read_sample(inputs: Inputs, files: Mapping[str, File], design: Design, by: str | None, months: int) -> Sample:
-    cases = _cases(inputs, files, design, by)
+def _recommendations(inputs: Inputs, files: Mapping[str, File], design: Design) -> pd.DataFrame:
+    """The buys and sells that have an abnormal return."""
     table = inputs.read(files["recommendations"], ["estimid", "ireccd", "anndats"], name="the table of recommendations")
     rows = pd.DataFrame(
         {
@@ -26,7 +26,8 @@ def read_sample(inputs: Inputs, files: Mapping[str, File], design: Design, by: s
     )
     rows = rows.assign(side=rows.code.map(_SIDES))
     rows["permno"] = _permnos(inputs, table, rows.date, files.get("tickers"))
-    ledger, stage = inputs.ledger, table.name
+    ledger = inputs.ledger
+    stage = table.name
     ledger.start(stage, "rows read", len(rows))
     rows = ledger.keep(rows, rows.side.notna(), stage, "neither a buy nor a sell")
     rows = ledger.keep(rows, rows.estimid.notna(), stage, "no estimid")
@@ -35,14 +36,19 @@ def read_sample(inputs: Inputs, files: Mapping[str, File], design: Design, by: s
     measured = design.measure(
         inputs,
         files["returns"],
-        table.select(rows.index.to_numpy()),
-        rows.permno.reset_index(drop=True),
-        {"date": "anndats"},
+        events=table.select(rows.index.to_numpy()),
+        securities=rows.permno.reset_index(drop=True),
+        roles={"date": "anndats"},
     )
     rows = rows.assign(car=measured.table.car.to_numpy(), reason=measured.table.reason.to_numpy())
     for reason in rows.reason[rows.reason != ""].unique():
         rows = ledger.keep(rows, rows.reason != reason, stage, reason)
+    return rows
 
+
+def read_sample(inputs: Inputs, files: Mapping[str, File], design: Design, by: str | None, months: int) -> Sample:
+    cases = _cases(inputs, files, design, by)
+    rows = _recommendations(inputs, files, design)
     brokerages = pd.Index(rows.estimid.unique()).sort_values()
     linked = cases.assign(estimid=brokerages.get_indexer(pd.Index(cases.estimid))).query("estimid >= 0")
     if linked.empty:
@@ -51,7 +57,7 @@ def read_sample(inputs: Inputs, files: Mapping[str, File], design: Design, by: s
             "abnormal return. Check that both files have rows, and the links' brokerage and estimid."
         )
     left = linked.case.nunique()
-    ledger.lose("Cases", "the brokerage has no recommendation", cases.case.nunique() - left, left)
+    inputs.ledger.lose("Cases", "the brokerage has no recommendation", cases.case.nunique() - left, left)
     coded = {
         "estimid": brokerages.get_indexer(pd.Index(rows.estimid)),
         "permno": pd.factorize(rows.permno, sort=True)[0],
@@ -60,23 +66,26 @@ def read_sample(inputs: Inputs, files: Mapping[str, File], design: Design, by: s
 
 
 def _cases(inputs: Inputs, files: Mapping[str, File], design: Design, by: str | None) -> pd.DataFrame:
-    table = inputs.read(files["cases"], ["brokerage", "date", "type", *filter(None, [by])], name="the table of cases")
+    needed = ["brokerage", "date", "type"]
+    if by:
+        needed.append(by)
+    table = inputs.read(files["cases"], needed, name="the table of cases")
     links = inputs.read(files["links"], ["brokerage", "estimid"], name="the table of links")
     labels = {"type": _folded(table, "type"), "group": None}
     if by or table.has("gender"):
         labels["group"] = _folded(table, by or "gender")
     cases = pd.DataFrame({"case": np.arange(len(table)), "brokerage": _folded(table, "brokerage"), **labels})
     for name in labels:
-        if (kinds := cases[name].nunique()) > _MOST_LABELS:
+        kinds = cases[name].nunique()
+        if kinds > _MOST_LABELS:
             column = (by or "gender") if name == "group" else name
             raise InputError(f"{table.name} has {kinds:,} kinds of {column}, and the limit is {_MOST_LABELS}.")
     cases["date"] = design.local_days(table, "date")
     pairs = pd.DataFrame({name: _folded(links, name) for name in ("brokerage", "estimid")}).dropna().drop_duplicates()
     inputs.ledger.start("Cases", "rows read", len(cases))
     cases = inputs.ledger.keep(cases, cases.date.notna(), "Cases", "no date")
-    return inputs.ledger.keep(
-        cases, cases.brokerage.isin(pairs.brokerage), "Cases", "brokerage not in the links"
-    ).merge(pairs)
+    cases = inputs.ledger.keep(cases, cases.brokerage.isin(pairs.brokerage), "Cases", "brokerage not in the links")
+    return cases.merge(pairs)
 
 
 def _permnos(inputs: Inputs, table: Table, dates: pd.Series, tickers: File | None) -> pd.Series:
@@ -91,10 +100,9 @@ def _permnos(inputs: Inputs, table: Table, dates: pd.Series, tickers: File | Non
         {"ticker": _folded(links, "ticker"), "permno": _identifiers(links, "permno"), "score": score, **spans}
     )
     asked = pd.DataFrame({"ticker": _folded(table, "ticker"), "origin": dates})
-    found = in_force(asked, known.dropna(subset=["ticker", "permno"]), ["ticker"], "sdate", "edate").sort_values(
-        ["score", "permno"]
-    )
-    return found.permno[~found.index.duplicated()].reindex(dates.index)
+    pairs = in_force(asked, known.dropna(subset=["ticker", "permno"]), ["ticker"], "sdate", "edate")
+    pairs = pairs.sort_values(["score", "permno"])
+    return pairs.permno[~pairs.index.duplicated()].reindex(dates.index)
 
 
 def _identifiers(table: Table, column: str) -> pd.Series:
@@ -102,5 +110,5 @@ def _identifiers(table: Table, column: str) -> pd.Series:
 
 
 def _folded(table: Table, column: str) -> pd.Series:
-    """Names are typed in either case."""
+    """The column's identifiers in lower case, since names are typed in either."""
     return _identifiers(table, column).str.lower()

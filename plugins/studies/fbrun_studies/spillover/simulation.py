@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-_BROKERAGES, _CASES = 80, 200
+_BROKERAGES = 80
+_CASES = 200
 _REACTIONS = np.array([0.02, 0.015, 0, -0.03, -0.04])  # to IBES's codes 1 to 5
 _CODE_SHARES = (0.2, 0.25, 0.25, 0.2, 0.1)
 _STOCK_DAYS_A_RECOMMENDATION = 12
-_LASTS = 63  # trading days
+_QUARTER = 63  # trading days
 
 
 def simulate(stocks: int, spillover: float, seed: int) -> dict[str, pd.DataFrame]:
@@ -16,28 +17,32 @@ def simulate(stocks: int, spillover: float, seed: int) -> dict[str, pd.DataFrame
     That does not depend on the case's type or the adviser's gender. Each brokerage's standing also drifts from quarter
     to quarter, so its recommendations are not independent.
     """
-    random, days = np.random.default_rng(seed), pd.bdate_range("2005-01-01", "2017-06-30")
+    random = np.random.default_rng(seed)
+    days = pd.bdate_range("2005-01-01", "2017-06-30")
     sizes = random.dirichlet(np.full(_BROKERAGES, 2))
     accused = random.choice(_BROKERAGES, _CASES, p=sizes)
     when = random.choice(np.flatnonzero((days.year >= 2007) & (days.year < 2016)), _CASES)
-    standing = random.lognormal(0, 0.15, (_BROKERAGES, len(days) // _LASTS + 1)).repeat(_LASTS, axis=1)
+    standing = random.lognormal(0, 0.15, (_BROKERAGES, len(days) // _QUARTER + 1)).repeat(_QUARTER, axis=1)
     doubted = np.zeros(standing.shape, bool)
     for brokerage, day in zip(accused, when, strict=True):
-        doubted[brokerage, day : day + _LASTS] = True
+        doubted[brokerage, day : day + _QUARTER] = True
 
     count = stocks * len(days) // _STOCK_DAYS_A_RECOMMENDATION
-    author, code = random.choice(_BROKERAGES, count, p=sizes), random.choice(5, count, p=_CODE_SHARES)
-    stock, day, late = (
-        random.integers(stocks, size=count),
-        random.integers(len(days) - 1, size=count),
-        random.random(count) < 0.2,
-    )
+    author = random.choice(_BROKERAGES, count, p=sizes)
+    code = random.choice(5, count, p=_CODE_SHARES)
+    stock = random.integers(stocks, size=count)
+    day = random.integers(len(days) - 1, size=count)
+    late = random.random(count) < 0.2
     market = random.normal(0.0003, 0.01, len(days))
     returns = market[:, None] * random.normal(1, 0.3, stocks) + 0.012 * random.standard_t(5, (len(days), stocks))
-    np.add.at(returns, (day + late, stock), _REACTIONS[code] * (standing * (1 - spillover * doubted))[author, day])
+    influence = standing * np.where(doubted, 1 - spillover, 1)
+    reaction_day = np.where(late, day + 1, day)
+    np.add.at(returns, (reaction_day, stock), _REACTIONS[code] * influence[author, day])
 
-    permnos, numbers = (10_000 + np.arange(stocks)).astype(str), pd.Series(np.arange(_BROKERAGES)).astype("str")
-    names, codes = ("Simulated brokerage " + numbers).to_numpy(), ("SIM" + numbers).to_numpy()
+    permnos = (10_000 + np.arange(stocks)).astype(str)
+    numbers = pd.Series(np.arange(_BROKERAGES)).astype("str")
+    names = ("Simulated brokerage " + numbers).to_numpy()
+    codes = ("SIM" + numbers).to_numpy()
     recommendations = {"permno": permnos[stock], "estimid": codes[author], "ireccd": code + 1, "anndats": days[day]}
     cases = {
         "brokerage": names[accused],
