@@ -14,6 +14,8 @@ from fbrun.base.arrays import Bools, Dates, Floats, Ints
 
 @dataclass(frozen=True)
 class Features:
+    """Predictors, with a column for each name."""
+
     names: tuple[str, ...]
     values: Floats  # filled, except where no median was public yet
     missing: Bools  # before filling
@@ -25,9 +27,9 @@ class Store:
 
     horizon: int
     features: Features
-    feature_row: Ints
-    entities: np.ndarray
-    entity: Ints
+    feature_row: Ints  # each row's position in `features`
+    entities: np.ndarray  # their names
+    entity: Ints  # each row's position in `entities`
     origin: Dates
     target: Dates
     known_at: Dates
@@ -35,11 +37,15 @@ class Store:
     actual: Floats
 
     def digest(self, ids: Ints, with_outcomes: bool) -> bytes:
-        """Of all that a forecaster can see of these rows. It does not depend on what other rows there are."""
-        rows, total = self.feature_row[ids], xxh3_128(self._entity_digests[self.entity[ids]].data)
+        """A hash of all that a forecaster can see of these rows. It does not depend on what other rows there are."""
+        rows = self.feature_row[ids]
+        total = xxh3_128(self._entity_digests[self.entity[ids]].data)
         total.update(self.features.values.take(rows, axis=0).data)
         total.update(self.features.missing.take(rows, axis=0).data)
-        for column in (self.origin, self.target, self.last_outcome, *(self.known_at, self.actual) * with_outcomes):
+        columns: list[np.ndarray] = [self.origin, self.target, self.last_outcome]
+        if with_outcomes:
+            columns += [self.known_at, self.actual]
+        for column in columns:
             total.update(column[ids].tobytes())
         return total.digest()
 
@@ -58,7 +64,8 @@ class Extent(NamedTuple):
     @classmethod
     def of(cls, values: Floats) -> "Extent":
         low = values.min(axis=0)
-        if (unfilled := np.isnan(low)).any():
+        unfilled = np.isnan(low)
+        if unfilled.any():  # fmin and fmax skip NaN, but are slower
             return cls(np.fmin.reduce(values), np.fmax.reduce(values), unfilled)
         return cls(low, values.max(axis=0), unfilled)
 

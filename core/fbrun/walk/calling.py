@@ -15,11 +15,12 @@ from fbrun.contracts.window import Window
 
 
 def execution(model: Forecaster) -> Hashable:
-    """Forecasters that agree on this can be fitted together."""
+    """How a forecaster is run. Those for which this is equal can be fitted together."""
     return type(model), model.device, model.accepts_missing, model.releases_gil, model.windows_at_once
 
 
 def checked(result: ArrayLike | Forecast, window: Window) -> Forecast:
+    """A forecaster's result as a Forecast with one float for each row. Raises ValueError if it is not valid."""
     forecast = result if isinstance(result, Forecast) else Forecast(result)
     expected = window.n_predict
     values = np.asarray(aligned(forecast.values, pd.RangeIndex(expected), "its forecasts"), np.float64)
@@ -29,5 +30,6 @@ def checked(result: ArrayLike | Forecast, window: Window) -> Forecast:
         raise ValueError(
             f"it returned an infinite forecast, or one beyond {LARGEST_NUMBER:g}, at {window.cutoff:%Y-%m-%d}"
         )
-    # As the cache would return them, so that a repeated run gives the same.
-    return Forecast(values.ravel(), json.loads(as_json(dict(forecast.details))) if forecast.details else {})
+    # The details go through JSON, as cached ones do, so that a repeated run gives the same manifest.
+    details = json.loads(as_json(dict(forecast.details))) if forecast.details else {}
+    return Forecast(values.ravel(), details)

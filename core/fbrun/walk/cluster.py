@@ -39,7 +39,7 @@ def connect(address: str) -> Any:
 def on_cluster(
     work: Callable[[int], _Result], tasks: int, address: str, models: Sequence[Identity], thread_safe: bool
 ) -> Iterator[_Result]:
-    """work(0), work(1), ..., as they finish. The data inside `work` travels once to each worker."""
+    """The results of work(0), work(1), ..., as they finish. The data inside `work` travels once to each worker."""
     from distributed import KilledWorker, as_completed
 
     expected: dict[str, str] = {}
@@ -54,8 +54,12 @@ def on_cluster(
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
             shared = client.submit(_Parcel(work), pure=False)
-            arguments = shared, frozenset(packages), expected, thread_safe
-            futures = [client.submit(_run, *arguments, task, pure=False, priority=-task) for task in range(tasks)]
+            futures = [
+                client.submit(
+                    _run, shared, frozenset(packages), expected, thread_safe, task, pure=False, priority=-task
+                )
+                for task in range(tasks)
+            ]
             for future in as_completed(futures, loop=client.loop):
                 yield future.result()
         except (KilledWorker, CancelledError) as error:
@@ -66,7 +70,7 @@ def on_cluster(
 
 
 class _Parcel:
-    """Packed here, since Dask would send each of thousands of small arrays on its own, which takes minutes."""
+    """An object that is pickled in advance. Dask would send its thousands of small arrays one by one, for minutes."""
 
     def __init__(self, content: object) -> None:
         import cloudpickle
@@ -75,7 +79,9 @@ class _Parcel:
         self.rest = cloudpickle.dumps(content, protocol=5, buffer_callback=self._set_aside)
 
     def _set_aside(self, buffer: pickle.PickleBuffer) -> bool:
-        if not (is_small := buffer.raw().nbytes < _SMALL_BYTES):
+        """Keep a large array out of the pickle, to save copying it. True tells pickle to include the buffer."""
+        is_small = buffer.raw().nbytes < _SMALL_BYTES
+        if not is_small:
             self.arrays.append(np.asarray(buffer.raw()))
         return is_small
 
@@ -87,6 +93,7 @@ class _Parcel:
         return {"rest": self.rest, "arrays": self.arrays}
 
     def __call__(self) -> "_Parcel":
+        """Lets the parcel be submitted as a task whose result is itself."""
         return self
 
 
@@ -99,11 +106,12 @@ def _run(parcel: _Parcel, packages: frozenset[str], expected: Mapping[str, str],
 
 
 def _check_code(packages: frozenset[str], expected: Mapping[str, str]) -> None:
-    """Other code would give other numbers, which the cache would then keep under this code's name."""
+    """Refuse a worker whose code differs from this machine's. Its numbers would be cached under the wrong code."""
     advice = "Install the same environment on every worker, and restart them."
     try:
-        found = code_of(packages).versions
+        versions = code_of(packages).versions
     except Unidentifiable as reason:
         raise InputError(f"On a Dask worker, {reason}. {advice}") from None
-    if differing := sorted(name for name, version in expected.items() if found.get(name) != version):
+    differing = sorted(name for name, version in expected.items() if versions.get(name) != version)
+    if differing:
         raise InputError(f"A Dask worker differs from this machine in {', '.join(differing)}. {advice}")

@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 class Estimator(Forecaster):
     """A scikit-learn-style estimator."""
 
-    template: ClassVar[Any]
-    parameters: ClassVar[tuple[str, ...]]
+    template: ClassVar[Any]  # the user's estimator, which is cloned for each fit
+    parameters: ClassVar[tuple[str, ...]]  # those of its parameters that are options
 
     def check(self, panel: "Panel") -> None:
         try:
@@ -40,6 +40,7 @@ class Estimator(Forecaster):
 
     def forecast(self, window: Window) -> Floats:
         model = self._model(window.seed)
+        # An estimator with a `standardize` parameter of its own does the standardizing itself.
         if "standardize" not in self.parameters and getattr(self, "standardize", False):
             data = Standardized(window)
             model.fit(data.X, data.y)
@@ -50,14 +51,16 @@ class Estimator(Forecaster):
     def _model(self, seed: int) -> Any:
         from sklearn.base import clone
 
-        model, original = clone(self.template, safe=False), _parameters(self.template)
+        model = clone(self.template, safe=False)
+        original = _parameters(self.template)
         values = {name: getattr(self, name) for name in self.parameters}
         changes = {name: value for name, value in values.items() if repr(value) != repr(original[name])}
         # Left unset, these would make forecasts unrepeatable, and each window would take every core.
-        unset = {"random_state": seed, "n_jobs": 1}
+        if_unset = {"random_state": seed, "n_jobs": 1}
         for name, value in (original | changes).items():
-            if value is None and (own := name.rpartition("__")[2]) in unset:
-                changes[name] = unset[own]
+            last_part = name.rpartition("__")[2]  # a pipeline names them step__parameter
+            if value is None and last_part in if_unset:
+                changes[name] = if_unset[last_part]
         if changes:
             model.set_params(**{name: clone(value, safe=False) for name, value in changes.items()})
         return model
@@ -73,6 +76,7 @@ def is_import_path(name: str) -> bool:
 
 
 def imported(path: str, options: Mapping[str, Any]) -> type[Estimator]:
+    """The forecaster class for an estimator that is named by its import path."""
     try:
         kind = pkgutil.resolve_name(path)
     except Exception as error:
@@ -94,23 +98,35 @@ def wrapped(estimator: object) -> type[Estimator]:
         raise InputError(f"Pass an estimator, not its class: write {estimator.__name__}().")
     if callable(getattr(estimator, "predict_proba", None)):
         raise InputError(f"{type(estimator).__name__} is a classifier. Choose a regressor.")
-    parameters = {
-        name: value
-        for name, value in _parameters(estimator).items()
-        if name.isidentifier() and not keyword.iskeyword(name) and (name == "device" or not hasattr(Estimator, name))
-    }
-    options: dict[str, Any] = {
-        name: (_Several if isinstance(value, list | tuple) else _One, field(default_factory=lambda v=value: v))  # type: ignore[misc]
-        for name, value in parameters.items()
-    }
-    options.setdefault("standardize", (bool, False))
+    parameters = {name: value for name, value in _parameters(estimator).items() if _can_be_option(name)}
+    options = [_option(name, value) for name, value in parameters.items()]
+    if "standardize" not in parameters:
+        options.append(("standardize", bool, False))
+
     kind = type(estimator)
-    namespace = {"template": estimator, "parameters": tuple(parameters), "__module__": __name__}
-    namespace["requires"] = Requires(tuple({kind.__module__.partition(".")[0]} - {"__main__"}))
-    specification = [(name, hint, default) for name, (hint, default) in options.items()]
-    made = make_dataclass(kind.__name__, specification, bases=(Estimator,), namespace=namespace, frozen=True)
-    made.__qualname__ = f"Estimator[{kind.__module__}.{kind.__qualname__}]"
-    return made
+    package = kind.__module__.partition(".")[0]
+    namespace = {
+        "template": estimator,
+        "parameters": tuple(parameters),
+        "__module__": __name__,
+        "requires": Requires() if package == "__main__" else Requires(modules=(package,)),
+    }
+    wrapper = make_dataclass(kind.__name__, options, bases=(Estimator,), namespace=namespace, frozen=True)
+    wrapper.__qualname__ = f"Estimator[{kind.__module__}.{kind.__qualname__}]"
+    return wrapper
+
+
+def _can_be_option(name: str) -> bool:
+    """A field must have a legal name, and must not hide any attribute of a Forecaster but `device`."""
+    if not name.isidentifier() or keyword.iskeyword(name):
+        return False
+    return name == "device" or not hasattr(Estimator, name)
+
+
+def _option(name: str, default: object) -> tuple[str, Any, Any]:
+    """A field for make_dataclass. The default comes from a factory, since it may be mutable."""
+    hint = _Several if isinstance(default, list | tuple) else _One
+    return name, hint, field(default_factory=lambda: default)
 
 
 def _parameters(estimator: Any) -> dict[str, Any]:
@@ -118,19 +134,23 @@ def _parameters(estimator: Any) -> dict[str, Any]:
 
 
 def _one(value: Any) -> Any:
-    """Read text as Python would. A list is refused, which makes it a list of candidates."""
+    """One value, with text read as a Python literal. A list is refused, so that it is taken as candidates to tune."""
     if isinstance(value, list) or (isinstance(value, str) and set(value) & set(",;")):
         raise ValueError("it takes one value")
     if isinstance(value, str):
+        literal = value.capitalize() if value.lower() in ("true", "false", "none") else value
         with suppress(ValueError, SyntaxError):
-            return ast.literal_eval(value.capitalize() if value.lower() in ("true", "false", "none") else value)
+            return ast.literal_eval(literal)
     return value
 
 
 def _several(value: Any) -> Any:
+    """The value of a parameter whose default is a list or a tuple."""
     if isinstance(value, str) and value.lower() != "none":
         value = value.split(",")
-    return type(value)(map(_one, value)) if isinstance(value, list | tuple) else _one(value)
+    if isinstance(value, list | tuple):
+        return type(value)(map(_one, value))
+    return _one(value)
 
 
 _One = Annotated[Any, BeforeValidator(_one)]

@@ -13,16 +13,20 @@ from fbrun.data.panels.panel import Panel
 from fbrun.data.store import Features
 
 _COLUMNS_AT_ONCE = 8  # a cache line of each row
+_BYTES_A_CELL = 9  # a float, and whether it is missing
 
 
 def filled_features(
     panel: Panel, inputs: pd.DataFrame, jobs: int | None, roles: tuple[str, ...] | None = None
 ) -> Features:
-    """Use the median (or mean) over each entity's latest record: within the industry if possible, else overall."""
+    """The predictors of `inputs`, with missing values filled.
+
+    The filler is the median (or mean) of the entities' latest records: within the industry if possible, else overall.
+    """
     names = panel.predictors if roles is None else tuple(map(panel.column, roles))
-    fewer = "Name fewer with --predictors."
-    at_most(MOST_PREDICTORS, len(names), "predictors", owner=panel.table.name, fix=fewer)
-    in_memory(9 * len(inputs) * len(names), f"{len(inputs):,} rows of {len(names):,} predictors", fewer)
+    fix = "Name fewer with --predictors."
+    at_most(MOST_PREDICTORS, len(names), "predictors", owner=panel.table.name, fix=fix)
+    in_memory(_BYTES_A_CELL * len(inputs) * len(names), f"{len(inputs):,} rows of {len(names):,} predictors", fix)
     rows = inputs.row.to_numpy()
     values = np.empty((len(inputs), len(names)))
 
@@ -38,42 +42,52 @@ def filled_features(
 
 
 def _fill(values: Floats, missing: Bools, panel: Panel, inputs: pd.DataFrame, jobs: int | None) -> None:
-    industry = np.full(len(inputs), -1)
+    industry = np.full(len(inputs), -1)  # -1 is no industry
     if panel.has("industry"):
         industry = pd.factorize(panel.table.text(panel.column("industry")))[0][inputs.row]
     cutoffs, starts = calendar.refits(inputs.origin.to_numpy(), months(panel.dataset.refit))
-    centre = _medians if panel.dataset.fill == "median" else _means
+    average = _medians if panel.dataset.fill == "median" else _means
 
     def fill(task: tuple[int, int, Ints]) -> None:
+        """Fill the rows of one refit, from the pool of records that were public at its cutoff."""
         start, stop, pool = task
         gaps = missing[start:stop]
-        if not len(columns := np.flatnonzero(gaps.any(axis=0))) or not len(pool):
+        columns = np.flatnonzero(gaps.any(axis=0))
+        if not len(columns) or not len(pool):
             return
         observed = np.where(missing[pool].T[columns], np.nan, values[pool].T[columns])
-        rows, which = np.nonzero(gaps[:, columns])
-        centres = centre(observed, np.zeros(len(pool), np.int64), 1)[which, 0]
+        gap_rows, gap_columns = np.nonzero(gaps[:, columns])
+        overall = average(observed, groups=np.zeros(len(pool), np.int64), n_groups=1)
+        fillers = overall[gap_columns, 0]
         if industry[pool].max() >= 0:
-            own = industry[start + rows]
-            local = centre(observed, industry[pool] + 1, max(own.max(), industry[pool].max()) + 2)[which, own + 1]
-            centres = np.where(np.isnan(local) | (own < 0), centres, local)
-        values[start + rows, columns[which]] = centres
+            # Groups count from 0, so each is its industry's code plus one.
+            gap_industry = industry[start + gap_rows]
+            n_groups = max(gap_industry.max(), industry[pool].max()) + 2
+            by_industry = average(observed, groups=industry[pool] + 1, n_groups=n_groups)
+            within_industry = by_industry[gap_columns, gap_industry + 1]
+            fillers = np.where(np.isnan(within_industry) | (gap_industry < 0), fillers, within_industry)
+        values[start + gap_rows, columns[gap_columns]] = fillers
 
-    in_threads(fill, zip(starts, [*starts[1:], len(inputs)], cross_sections(inputs, cutoffs), strict=True), jobs)
+    stops = [*starts[1:], len(inputs)]
+    in_threads(fill, zip(starts, stops, cross_sections(inputs, cutoffs), strict=True), jobs)
 
 
-def _means(columns: Floats, groups: Ints, count: int) -> Floats:
-    return pd.DataFrame(columns.T).groupby(groups).mean().reindex(range(count)).to_numpy().T
+def _means(observed: Floats, groups: Ints, n_groups: int) -> Floats:
+    """Each predictor's mean in each group. `observed` and the result have a row for each predictor."""
+    return pd.DataFrame(observed.T).groupby(groups).mean().reindex(range(n_groups)).to_numpy().T
 
 
-def _medians(columns: Floats, groups: Ints, count: int) -> Floats:
-    """Each column's median in each group. Sorting is several times faster than nanmedian."""
-    ordered, sizes = np.ascontiguousarray(columns[:, np.argsort(groups, kind="stable")]), np.bincount(groups)
+def _medians(observed: Floats, groups: Ints, n_groups: int) -> Floats:
+    """Each predictor's median in each group, laid out as in `_means`. Sorting is much faster than nanmedian."""
+    ordered = np.ascontiguousarray(observed[:, np.argsort(groups, kind="stable")])
+    sizes = np.bincount(groups)
     present = np.flatnonzero(sizes)
     starts = (np.cumsum(sizes) - sizes)[present]
     for start, size in zip(starts, sizes[present], strict=True):
         ordered[:, start : start + size].sort()  # NaN goes last
-    known = np.add.reduceat(~np.isnan(ordered), starts, axis=1)
-    below, above = (np.take_along_axis(ordered, starts + np.maximum(known - odd, 0) // 2, axis=1) for odd in (1, 0))
-    medians = np.full((len(columns), count), np.nan)
-    medians[:, present] = (below + above) / 2
+    n_known = np.add.reduceat(~np.isnan(ordered), starts, axis=1)
+    lower_middle = np.take_along_axis(ordered, starts + np.maximum(n_known - 1, 0) // 2, axis=1)
+    upper_middle = np.take_along_axis(ordered, starts + n_known // 2, axis=1)
+    medians = np.full((len(observed), n_groups), np.nan)
+    medians[:, present] = (lower_middle + upper_middle) / 2
     return medians

@@ -15,7 +15,7 @@ from fbrun.base.messages import printable
 from fbrun.contracts.forecaster import Forecast, Forecaster
 from fbrun.contracts.window import Window
 from fbrun.walk import devices
-from fbrun.walk.cache.identity import being_fitted
+from fbrun.walk.cache.identity import Identity, being_fitted
 from fbrun.walk.cache.workers import Expectation, WorkerDiffers
 from fbrun.walk.calling import checked
 from fbrun.walk.cluster import on_cluster
@@ -40,7 +40,9 @@ def fit(
     model = variants[0]
     pending = dict(enumerate(_batches(model, windows)[::-1]))
     gpus = devices.visible_gpus()[: workers.jobs] if model.device == "cuda" else ()
-    count = (workers.jobs or _affordable(windows)) if model.trains and len(pending) > 1 and not gpus else 1
+    n_workers = 1
+    if model.trains and len(pending) > 1 and not gpus:
+        n_workers = workers.jobs or _affordable(windows)
 
     def finished(run: _Runner, expected: Expectation | None) -> Iterator[list[tuple[Window, list[Forecast]]]]:
         numbers = list(pending)
@@ -48,17 +50,8 @@ def fit(
             yield list(zip(pending.pop(numbers[position]), results, strict=True))
 
     with threadpool_limits(1), being_fitted(variants if model.trains else ()) as identities:
-        # Local processes are stopped by any error, so a second attempt has new ones, with nothing stale in them.
-        attempts: list[_Runner] = []
-        if len(gpus) > 1:
-            attempts = [lambda work: on_gpus(work, len(work.batches), gpus)] * 2
-        elif (address := workers.scheduler) and model.trains and not gpus:
-            attempts = [lambda work: on_cluster(work, len(work.batches), address, identities, model.releases_gil)]
-        elif count > 1 and not model.releases_gil:
-            attempts = [partial(_with_joblib, count, backend="loky", inner_max_num_threads=1)] * 2
-
         difference = None
-        for attempt in attempts:
+        for attempt in _in_other_processes(model, identities, gpus, workers.scheduler, n_workers):
             try:
                 yield from finished(attempt, Expectation.of(identities))
                 return
@@ -67,37 +60,59 @@ def fit(
         if difference:
             notice = f"{type(model).__name__} is fitted in this process, not by workers: {difference}."
             print(printable(notice), file=sys.stderr)
-        yield from finished(partial(_with_joblib, count if model.releases_gil else 1, backend="threading"), None)
+        n_threads = n_workers if model.releases_gil else 1
+        yield from finished(partial(_with_joblib, n_threads, backend="threading"), expected=None)
 
 
-def _with_joblib(count: int, work: "_Work", **backend: object) -> Iterator[_Finished]:
+def _in_other_processes(
+    model: Forecaster, identities: Sequence[Identity], gpus: Sequence[str], scheduler: str | None, n_workers: int
+) -> list[_Runner]:
+    """The attempts to make at fitting in other processes. There are none if this process should do it.
+
+    Local processes get two. Any error stops them, so the second attempt has new ones, with nothing stale in them.
+    """
+    if len(gpus) > 1:
+        return [lambda work: on_gpus(work, len(work.batches), gpus)] * 2
+    if scheduler and model.trains and not gpus:
+        return [lambda work: on_cluster(work, len(work.batches), scheduler, identities, thread_safe=model.releases_gil)]
+    if n_workers > 1 and not model.releases_gil:
+        return [partial(_with_joblib, n_workers, backend="loky", inner_max_num_threads=1)] * 2
+    return []
+
+
+def _with_joblib(n_workers: int, work: "_Work", **backend: object) -> Iterator[_Finished]:
     """Each task carries only its own windows."""
     fit_one = joblib.delayed(_fit_batch)
     tasks = (fit_one(work.variants, batch, number, work.expected) for number, batch in enumerate(work.batches))
     with joblib.parallel_config(**backend):
-        yield from joblib.Parallel(count, return_as="generator_unordered")(tasks)
+        yield from joblib.Parallel(n_workers, return_as="generator_unordered")(tasks)
 
 
 def _batches(model: Forecaster, windows: Sequence[Window]) -> list[Sequence[Window]]:
-    if size := model.windows_at_once:
+    """The groups of windows that go to `forecast_many` together."""
+    size = model.windows_at_once
+    if size:
         return [windows[start : start + size] for start in range(0, len(windows), size)]
     shares_work = any("forecast_many" in vars(kind) for kind in type(model).__mro__ if kind is not Forecaster)
-    return [list(batch) for _, batch in groupby(windows, lambda each: each.cutoff.year if shares_work else each.cutoff)]
+    if shares_work:
+        return [list(batch) for _, batch in groupby(windows, lambda window: window.cutoff.year)]
+    return [list(batch) for _, batch in groupby(windows, lambda window: window.cutoff)]
 
 
 def _affordable(windows: Sequence[Window]) -> int:
-    largest = max(window.n_train * len(window.predictors) for window in windows) * 8
-    fits_in_memory = psutil.virtual_memory().available // (_WORKER_BYTES + _COPIES_OF_A_WINDOW * largest)
-    return int(max(1, min(joblib.cpu_count(), fits_in_memory)))
+    """How many workers there are cores and free memory for."""
+    largest_bytes = max(window.n_train * len(window.predictors) for window in windows) * 8
+    fit_in_memory = psutil.virtual_memory().available // (_WORKER_BYTES + _COPIES_OF_A_WINDOW * largest_bytes)
+    return int(max(1, min(joblib.cpu_count(), fit_in_memory)))
 
 
 @dataclass(frozen=True)
 class _Work:
-    """All of a horizon's tasks, for workers that receive the data once and then only numbers."""
+    """All of a horizon's tasks, for workers that receive the data once and then only each batch's number."""
 
     variants: Sequence[Forecaster]
     batches: Sequence[Sequence[Window]]
-    expected: Expectation | None  # if it is for other processes
+    expected: Expectation | None  # what another process must match; None in this process
 
     def __call__(self, number: int) -> _Finished:
         return _fit_batch(self.variants, self.batches[number], number, self.expected)
@@ -110,7 +125,8 @@ def _fit_batch(
         expected.check()
     windows = [replace(window, _keeps_missing=variants[0].accepts_missing) for window in windows]
     results = type(variants[0]).forecast_many(variants, windows)
-    return number, [
-        [checked(forecast, window) for _, forecast in zip(variants, forecasts, strict=True)]
-        for window, forecasts in zip(windows, results, strict=True)
-    ]
+    batch = []
+    for window, forecasts in zip(windows, results, strict=True):
+        # The strict zip refuses a plugin that gives too few or too many results.
+        batch.append([checked(forecast, window) for _, forecast in zip(variants, forecasts, strict=True)])
+    return number, batch

@@ -9,11 +9,11 @@ import joblib
 from joblib.externals.loky import ProcessPoolExecutor
 
 _Result = TypeVar("_Result")
-_work: list[Callable[[int], Any]] = []  # within a GPU's process
+_work: list[Callable[[int], Any]] = []  # within a GPU's process, the one piece of work that it last received
 
 
 def on_gpus(work: Callable[[int], _Result], tasks: int, gpus: Sequence[str]) -> Iterator[_Result]:
-    """work(0), work(1), ..., each on whichever GPU is free. The data inside `work` travels once to each."""
+    """Run work(0), work(1), ..., each on whichever GPU is free. The data inside `work` travels once to each GPU."""
     processes = [_process(gpu) for gpu in gpus]
     free: SimpleQueue[Any] = SimpleQueue()
 
@@ -25,8 +25,9 @@ def on_gpus(work: Callable[[int], _Result], tasks: int, gpus: Sequence[str]) -> 
             free.put(process)
 
     try:
-        for process, received in [(process, process.submit(_receive, work)) for process in processes]:
-            received.result()
+        deliveries = [process.submit(_receive, work) for process in processes]
+        for process, delivery in zip(processes, deliveries, strict=True):
+            delivery.result()
             free.put(process)
         parallel = joblib.Parallel(len(gpus), backend="threading", return_as="generator")
         yield from parallel(map(joblib.delayed(run), range(tasks)))

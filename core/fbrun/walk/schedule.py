@@ -20,50 +20,84 @@ def schedule(panel: Panel, rows: pd.DataFrame, features: Features, feature_row: 
     if rows.empty:
         return []
     horizon = int(rows.horizon.iloc[0])
-    columns = (rows[name].to_numpy() for name in ("entity", "origin", "target", "known_at", "last_outcome", "actual"))
-    store = Store(horizon, features, feature_row, panel.entities, *columns)
+    store = Store(
+        horizon=horizon,
+        features=features,
+        feature_row=feature_row,
+        entities=panel.entities,
+        entity=rows.entity.to_numpy(),
+        origin=rows.origin.to_numpy(),
+        target=rows.target.to_numpy(),
+        known_at=rows.known_at.to_numpy(),
+        last_outcome=rows.last_outcome.to_numpy(),
+        actual=rows.actual.to_numpy(),
+    )
     cutoffs, starts = calendar.refits(store.origin, months(panel.dataset.refit))
-    width, ids = len(features.names), np.split(np.arange(len(rows)), starts[1:])
-    unlimited = Limits(None, np.full(width, -np.inf), np.full(width, np.inf), clips_training=False)
+    training = _cohorts(store, cutoffs, panel.dataset)
+    to_predict = np.split(np.arange(len(rows)), starts[1:])
+    infinite = np.full(len(features.names), np.inf)
+    unlimited = Limits(fallback=None, low=-infinite, high=infinite, clips_training=False)
     return [
-        Window(cutoff, _seed(seed, horizon, cutoff), sum(len(each.ids) for each in past), store, past, new, unlimited)
-        for cutoff, past, new in zip(
-            pd.DatetimeIndex(cutoffs), _cohorts(store, cutoffs, panel.dataset), ids, strict=True
+        Window(
+            cutoff=cutoff,
+            seed=_seed(seed, horizon, cutoff),
+            n_train=sum(len(cohort.ids) for cohort in cohorts),
+            _store=store,
+            _cohorts=cohorts,
+            _predict_ids=predict_ids,
+            _limits=unlimited,
         )
+        for cutoff, cohorts, predict_ids in zip(pd.DatetimeIndex(cutoffs), training, to_predict, strict=True)
     ]
 
 
 def anchored(windows: Sequence[Window]) -> list[Window]:
-    years = [list(year) for _, year in groupby(windows, lambda window: window.cutoff.year)]
-    return [each if each is year[0] else replace(each, _anchor=year[0]) for year in years for each in year]
+    """The windows, each knowing the first window of its calendar year."""
+    result = []
+    for _, year in groupby(windows, lambda window: window.cutoff.year):
+        first, *later = year
+        result.append(first)
+        result += [replace(window, _anchor=first) for window in later]
+    return result
 
 
 def _cohorts(store: Store, cutoffs: Dates, dataset: Dataset) -> Iterator[tuple[Cohort, ...]]:
-    """Each window's training rows, grouped by the window that first had them and, if it rolls, by month.
+    """Each window's training rows, grouped by the window that first had them and, if windows roll, by month.
 
     Grouping by the window that they leave would be simpler, but that depends on later dates.
     """
     span = dataset.window_months(store.horizon)
     dates = store.origin if dataset.window_by == "origin" else store.known_at
-    if span is None:
+    if span is None:  # an expanding window: with every date the same, no row ever leaves
         dates = np.zeros_like(dates)
-    oldest = np.zeros_like(cutoffs) if span is None else calendar.months_before(cutoffs, span)
+        window_starts = np.zeros_like(cutoffs)
+    else:
+        window_starts = calendar.months_before(cutoffs, span)
+
     ids = np.flatnonzero(~np.isnan(store.actual) & (store.known_at <= cutoffs[-1]))
-    enters, month = np.searchsorted(cutoffs, store.known_at[ids]), calendar.month_of(dates[ids])
-    order = np.lexsort((dates[ids], enters))
-    ids, enters, month = ids[order], enters[order], month[order]
-    starts = np.flatnonzero(np.diff(enters, prepend=-1).astype(bool) | np.diff(month, prepend=0).astype(bool))
-    cohorts = [Cohort(store, start, ids[start:stop]) for start, stop in pairwise([*starts.tolist(), len(ids)])]
-    enters, first, last = enters[starts], dates[ids[starts]], dates[[each.ids[-1] for each in cohorts]]
-    for number, limit in enumerate(oldest):
-        inside = (enters <= number) & (last >= limit)
-        for index in np.flatnonzero(inside & (first < limit)):
-            gone = int(np.searchsorted(dates[cohorts[index].ids], limit))
-            cohorts[index] = Cohort(store, cohorts[index].rank + gone, cohorts[index].ids[gone:])
+    first_window = np.searchsorted(cutoffs, store.known_at[ids])
+    order = np.lexsort((dates[ids], first_window))
+    ids = ids[order]
+    first_window = first_window[order]
+    window_changes = np.diff(first_window, prepend=-1).astype(bool)
+    month_changes = np.diff(calendar.month_of(dates[ids]), prepend=0).astype(bool)
+    starts = np.flatnonzero(window_changes | month_changes)
+    cohorts = [Cohort(store, rank=start, ids=ids[start:stop]) for start, stop in pairwise([*starts.tolist(), len(ids)])]
+
+    enters = first_window[starts]
+    earliest = dates[ids[starts]]
+    latest = dates[[cohort.ids[-1] for cohort in cohorts]]
+    for number, window_start in enumerate(window_starts):
+        inside = (enters <= number) & (latest >= window_start)
+        # A cohort that straddles the window's start loses its older rows.
+        for index in np.flatnonzero(inside & (earliest < window_start)):
+            cohort = cohorts[index]
+            n_gone = int(np.searchsorted(dates[cohort.ids], window_start))
+            cohorts[index] = Cohort(store, rank=cohort.rank + n_gone, ids=cohort.ids[n_gone:])
         yield tuple(cohorts[index] for index in np.flatnonzero(inside).tolist())
 
 
 def _seed(seed: int, horizon: int, cutoff: pd.Timestamp) -> int:
-    """From the task alone, so that it is the same whichever worker runs it and whatever else is run."""
+    """A window's seed. It is the same whichever worker fits the window, and whatever else is run."""
     entropy = [seed, horizon % 2**32, cutoff.toordinal()]
-    return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 1)
+    return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 1)  # 31 bits, to fit a signed integer

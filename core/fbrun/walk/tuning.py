@@ -21,12 +21,11 @@ class Tuned(BatchForecaster):
     """Fits each candidate without the latest outcomes, scores it on them, and refits the best on all rows."""
 
     def __init__(self, candidates: Sequence[Forecaster], choices: Sequence[Mapping[str, Any]]) -> None:
-        self.candidates, self.choices = candidates, choices
+        self.candidates = candidates
+        self.choices = choices  # for each candidate, its values of the tuned options
         first = candidates[0]
-        if (
-            not first.trains
-            or len({(execution(each), tuple(each.components()), each.inputs()) for each in candidates}) > 1
-        ):
+        setups = {(execution(model), tuple(model.components()), model.inputs()) for model in candidates}
+        if not first.trains or len(setups) > 1:
             raise ValueError("only options that change how a model is fitted can be tuned. Try --sweep.")
         for declared in ("device", "requires", "accepts_missing", "releases_gil", "windows_at_once"):
             setattr(self, declared, getattr(first, declared))
@@ -49,12 +48,10 @@ class Tuned(BatchForecaster):
         kind = type(self.candidates[0])
         trials = [window.holdout(VALIDATION_SHARE) for window in windows]
         attempts = kind.forecast_many(self.candidates, [trial for trial, _ in trials])
-        losses = np.array(
-            [
-                _validation_losses([checked(forecast, trial) for forecast in forecasts], outcomes)
-                for (trial, outcomes), forecasts in zip(trials, attempts, strict=True)
-            ]
-        )
+        window_losses = []
+        for (trial, outcomes), forecasts in zip(trials, attempts, strict=True):
+            window_losses.append(_validation_losses([checked(forecast, trial) for forecast in forecasts], outcomes))
+        losses = np.array(window_losses)
         winners = np.nanargmin(losses, axis=1)
         results = {}
         for winner in np.unique(winners):
@@ -70,8 +67,9 @@ class Tuned(BatchForecaster):
         """How often each value was chosen, the commonest first."""
         parts = []
         for option in self.choices[0]:
-            chosen = Counter(str(each[option]) for each in details).most_common(4)
-            parts.append(f"{option} = " + ", ".join(f"{value} ({times / len(details):.0%})" for value, times in chosen))
+            commonest = Counter(str(window[option]) for window in details).most_common(4)
+            shares = ", ".join(f"{value} ({times / len(details):.0%})" for value, times in commonest)
+            parts.append(f"{option} = {shares}")
         return "; ".join(parts)
 
 

@@ -17,7 +17,7 @@ _NO_EFFECT = ("EXTENDED_ARG", "PUSH_NULL")
 
 @dataclass(frozen=True)
 class Bytecode:
-    """Of a function and those inside it. Its file and line numbers do not count."""
+    """A summary of a function's code, and of the functions inside it. Its file and line numbers do not count."""
 
     digest: str
     names: frozenset[str]  # globals and attributes alike
@@ -25,25 +25,28 @@ class Bytecode:
 
     @property
     def chooses_modules(self) -> bool:
+        """Whether the modules that it uses are known only when it runs."""
         return None in self.imports or {"sys", "modules"} <= self.names
 
     def loaded_imports(self, package: str | None) -> Iterator[ModuleType]:
-        """A module that is not loaded yet cannot have been changed in memory."""
+        """The modules that it imports, if they are loaded. Any other cannot have been changed in memory."""
         for name in filter(None, self.imports):
             with suppress(ImportError, KeyError):
-                if isinstance(module := sys.modules[resolve_name(name, package)], ModuleType):
+                module = sys.modules[resolve_name(name, package)]
+                if isinstance(module, ModuleType):
                     yield module
 
 
 @lru_cache(maxsize=10_000)
 def read_bytecode(code: CodeType) -> Bytecode:
-    inner = [read_bytecode(each) for each in code.co_consts if isinstance(each, CodeType)]
+    inner = [read_bytecode(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
+    constants = [_constant(constant) for constant in code.co_consts]
     arguments = code.co_argcount, code.co_kwonlyargcount, code.co_flags, code.co_varnames, code.co_freevars
-    body = code.co_code, code.co_exceptiontable, code.co_names, [_constant(each) for each in code.co_consts]
+    body = code.co_code, code.co_exceptiontable, code.co_names, constants
     return Bytecode(
-        xxh3_128_hexdigest(ascii((arguments, body)).encode()),
-        frozenset(code.co_names).union(*(each.names for each in inner)),
-        frozenset(_imports(code)).union(*(each.imports for each in inner)),
+        digest=xxh3_128_hexdigest(ascii((arguments, body)).encode()),
+        names=frozenset(code.co_names).union(*(function.names for function in inner)),
+        imports=frozenset(_imports(code)).union(*(function.imports for function in inner)),
     )
 
 
@@ -62,7 +65,8 @@ def _imports(code: CodeType) -> Iterator[str | None]:
     steps = [step for step in dis.get_instructions(code) if step.opname not in _NO_EFFECT]
     for position, step in enumerate(steps):
         if step.opname == "IMPORT_NAME":
-            level, members = steps[position - 2].argval, steps[position - 1].argval
+            level = steps[position - 2].argval
+            members = steps[position - 1].argval
             yield "." * level + step.argval
             if members is None:  # `import a.b` binds a
                 yield step.argval.partition(".")[0]

@@ -31,18 +31,19 @@ class Name(NamedTuple):
     path: str
 
     def value(self) -> Any:
-        found: Any = sys.modules.get(self.module, ABSENT)
-        if found is _FBRUN:  # its names are imported on first use
+        value: Any = sys.modules.get(self.module, ABSENT)
+        if value is _FBRUN:  # its names are imported on first use
             return getattr(_FBRUN, self.path, ABSENT)
         for part in self.path.split("."):
-            found = getattr(found, "__dict__", {}).get(part, ABSENT)
-        return found
+            value = getattr(value, "__dict__", {}).get(part, ABSENT)
+        return value
 
 
 class Description:
-    """What has a Name is described by it, and listed in `names` to be described in its turn.
+    """Takes the digest of one value, and collects the names, packages, texts and paths that the value reaches.
 
-    Libraries are known by their versions. Only a function that was put into one from outside is listed.
+    A part that has a Name enters the digest as that name only. It is listed in `names`, to be described separately.
+    Libraries are identified by their versions, so nothing in one is listed, except a function patched in from outside.
     """
 
     def __init__(self, defining: Name | None = None) -> None:
@@ -83,7 +84,7 @@ class Description:
         elif kind is tuple:
             self._add_each("tuple", value)
         elif kind in (set, frozenset):
-            self._write(kind.__name__, sorted(self._apart(each) for each in value))
+            self._write(kind.__name__, sorted(self._digest_alone(member) for member in value))
         elif id(value) in self._seen:
             self._write("again", self._seen[id(value)][0])
         else:
@@ -95,13 +96,16 @@ class Description:
         for value in values:
             self._add(value)
 
-    def _apart(self, value: object) -> str:
-        """A set's order differs between processes, so no member's digest may depend on those before it."""
-        outer = self._hash, self._seen
-        self._hash, self._seen = xxh3_128(), dict(self._seen)
+    def _digest_alone(self, value: object) -> str:
+        """The digest of a set's member. It must not depend on the members before, whose order varies by process."""
+        outer_hash = self._hash
+        outer_seen = self._seen
+        self._hash = xxh3_128()
+        self._seen = dict(outer_seen)
         self._add(value)
         digest = self._hash.hexdigest()
-        self._hash, self._seen = outer
+        self._hash = outer_hash
+        self._seen = outer_seen
         return digest
 
     def _add_object(self, value: Any) -> None:
@@ -123,8 +127,8 @@ class Description:
             self._write(kind.__name__)
         elif kind.__name__ == "_lru_cache_wrapper" and _is_local_function(value.__wrapped__):
             # What it remembers may have come from code that has since been changed back.
-            remembered = [each for each in gc.get_referents(value) if not isinstance(each, type)]
-            self._add_each("memo", [each for each in remembered if each is not vars(value)])
+            remembered = [part for part in gc.get_referents(value) if not isinstance(part, type)]
+            self._add_each("memo", [part for part in remembered if part is not vars(value)])
         elif kind.__module__.startswith("numba.") and hasattr(value, "__wrapped__"):
             # Compiling fixes the values of its globals, so it matters whether that has happened.
             self._add_each("compiled", [value.__wrapped__, len(getattr(value, "signatures", ()))])
@@ -132,15 +136,15 @@ class Description:
             self._add_instance(value)
 
     def _add_instance(self, value: Any) -> None:
-        """As pickle would take it apart, which reaches all of its state."""
+        """Take an object apart as pickle would, which reaches all of its state."""
         kind = type(value)
         if getattr(kind, "cacheable", None) is not None and not value.cacheable:
             self.obstacles.append(f"{kind.__name__} declares that it is not cacheable")
         if isinstance(value, os.PathLike):
             self.paths.add(os.fsdecode(value))
-        if isinstance(value, os.PathLike) and is_library(kind.__module__):
-            self._write("path", os.fsdecode(value))
-            return
+            if is_library(kind.__module__):
+                self._write("path", os.fsdecode(value))
+                return
         try:
             reducer = copyreg.dispatch_table.get(kind)
             parts: Any = reducer(value) if reducer else value.__reduce_ex__(5)
@@ -151,7 +155,7 @@ class Description:
         if isinstance(parts, str):
             self._write("global", getattr(value, "__module__", None), parts)
             return
-        build, arguments, state, items, pairs = (*parts, None, None, None)[:5]
+        build, arguments, state, items, pairs = (*parts, None, None, None)[:5]  # the last three are optional
         self._add_each("instance", [kind, build, arguments, tuple(items or ()), tuple(pairs or ())])
         if type(state) is dict:
             self._add_attributes(state)
@@ -188,7 +192,7 @@ class Description:
             self.names.add(name)
         elif isinstance(value, type):
             self._add_each("class", [type(value), *value.__bases__])
-            self._add_attributes({key: each for key, each in vars(value).items() if _is_behaviour(key, each)})
+            self._add_attributes(_behaviour(value))
         else:
             self._add_function(value)
 
@@ -196,7 +200,7 @@ class Description:
         code = read_bytecode(function.__code__)
         self._write(code.digest)
         self._add_each("function", [function.__defaults__, function.__kwdefaults__, tuple(_closed_over(function))])
-        self._add_attributes({key: each for key, each in vars(function).items() if _is_behaviour(key, each)})
+        self._add_attributes(_behaviour(function))
 
         namespace = function.__globals__
         module = str(namespace.get("__name__"))
@@ -215,11 +219,11 @@ class Description:
                 if not name.startswith(("fbrun", "__")):
                     self._note_whole_module(name)
         imported = list(code.loaded_imports(namespace.get("__package__")))
-        for each in imported:
-            self._note_whole_module(each.__name__)
-        for each in (*imported, *used.values()):
-            if isinstance(each, ModuleType):
-                self._note_attributes_used(each, code.names)
+        for imported_module in imported:
+            self._note_whole_module(imported_module.__name__)
+        for value in (*imported, *used.values()):
+            if isinstance(value, ModuleType):
+                self._note_attributes_used(value, code.names)
 
     def _note_whole_module(self, module: str) -> None:
         if module == "__main__":
@@ -231,7 +235,7 @@ class Description:
             self.names.update(Name(module, name) for name in names if not name.startswith("__"))
 
     def _note_attributes_used(self, module: ModuleType, used: frozenset[str]) -> None:
-        """Of a library, and of fbrun, which are too large to describe whole."""
+        """List only the attributes that are used of a library or of fbrun, which are too large to describe whole."""
         if module is _FBRUN:
             self.names.update(Name("fbrun", name) for name in used.intersection(dir(_FBRUN)).difference(_COMMANDS))
         elif is_library(module.__name__):
@@ -262,9 +266,13 @@ def _is_local_function(value: Any) -> bool:
     return module in sys.modules and not is_library(module)
 
 
-def _is_behaviour(name: str, value: object) -> bool:
-    """Python's own notes on a class, such as __slotnames__, come and go with use."""
-    return not name.startswith("__") or isinstance(value, FunctionType | classmethod | staticmethod)
+def _behaviour(definition: type | FunctionType) -> dict[str, object]:
+    """Its attributes, without Python's own notes such as __slotnames__, which come and go with use."""
+    return {
+        name: value
+        for name, value in vars(definition).items()
+        if not name.startswith("__") or isinstance(value, FunctionType | classmethod | staticmethod)
+    }
 
 
 def _closed_over(function: FunctionType) -> Iterator[object]:

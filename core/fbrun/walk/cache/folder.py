@@ -31,18 +31,22 @@ class Holding:
 
 
 def amount(held: list[Holding]) -> str:
-    return f"{count(sum(each.windows for each in held), 'window')} ({sum(each.size for each in held) / 1e6:,.1f} MB)"
+    windows = sum(holding.windows for holding in held)
+    size = sum(holding.size for holding in held)
+    return f"{count(windows, 'window')} ({size / 1e6:,.1f} MB)"
 
 
 def locate(choice: bool | str | Path = True) -> Path | None:
     """The chosen folder, or else that of FBRUN_CACHE, or else the user's own. None if the cache is off."""
     if choice is True:
         choice = os.environ.get("FBRUN_CACHE") or user_cache_path("fbrun")
-    return None if choice in (False, "off") else user_path(str(choice)).absolute() / _OURS
+    if choice in (False, "off"):
+        return None
+    return user_path(str(choice)).absolute() / _OURS
 
 
 def holdings(folder: Path) -> list[Holding]:
-    found = []
+    held = []
     for shelf in sorted(folder.glob("*/")):
         files = []
         for path in shelf.iterdir():
@@ -50,8 +54,9 @@ def holdings(folder: Path) -> list[Holding]:
                 files.append(path.stat())
         if files:
             written = datetime.fromtimestamp(max(file.st_mtime for file in files))
-            found.append(Holding(shelf.name, len(files), sum(file.st_size for file in files), written))
-    return found
+            size = sum(file.st_size for file in files)
+            held.append(Holding(shelf.name, windows=len(files), size=size, written=written))
+    return held
 
 
 def clear(folder: Path) -> None:

@@ -1,6 +1,6 @@
 """What makes one forecaster the same as another: its options, the files they name, and its code as it is in memory.
 
-Code on disk is not enough, since a session can assign to any module or class.
+Code on disk is not enough, since a running program can assign to any module or class.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -32,8 +32,8 @@ class Memory:
         return xxh3_128_hexdigest(ascii(sorted(self.values.items())).encode())
 
 
-# A fit may import a module or fill a memo. That is no change of code, so the memory after it stands for the memory
-# before it. The key has the named files' digest too, since a memo may hold what one of them used to say.
+# A fit may import a module or fill a memo. That is no change of code, so this maps the memory after a fit to the memory
+# before it. The key has the named files' digest too, since a memo may hold what one of those files used to say.
 _before_fitting: dict[tuple[str, str], Memory] = {}
 
 
@@ -41,8 +41,8 @@ _before_fitting: dict[tuple[str, str], Memory] = {}
 class Identity:
     options: str  # a digest of its class's name and its options
     files: NamedFiles
-    held: Memory  # when this was taken
-    memory: Memory  # the same, apart from what fits have done to it
+    held: Memory  # as it was when this identity was taken
+    memory: Memory  # the same, without what fits have imported or memoized
     packages: frozenset[str]  # those that define it, its options and what it reaches
     obstacles: tuple[str, ...]  # why it cannot be cached
 
@@ -59,6 +59,7 @@ class Identity:
         return code
 
     def stands_for(self, later: "Identity") -> None:
+        """Record that the later identity's memory is this one's, changed only by fitting."""
         _before_fitting[later.held.digest, self.files.digest] = self.memory
 
     def check_same_code(self, later: "Identity") -> None:
@@ -76,24 +77,33 @@ class Reader:
         self._described: dict[Name, tuple[str, Description]] = {}
 
     def identify(self, model: object) -> Identity:
-        own = Description()
-        options = own.of((model, _HANDED_TO_EVERY_MODEL))
-        held = self._reached_from(own.names)
-        obstacles = [*own.obstacles, *(f"part of it has no lasting name: {name}" for name in own.unnamed)]
-        obstacles += [f"its option {path} is not a file or a folder" for path in own.paths if _is_absent(path)]
+        description = Description()
+        options = description.of((model, _HANDED_TO_EVERY_MODEL))
+        held = self._reached_from(description.names)
+        obstacles = list(description.obstacles)
+        obstacles += [f"part of it has no lasting name: {name}" for name in description.unnamed]
+        obstacles += [f"its option {path} is not a file or a folder" for path in description.paths if _is_absent(path)]
         try:
-            files = NamedFiles.by(own.texts | own.paths)
+            files = NamedFiles.by(description.texts | description.paths)
         except Unidentifiable as reason:
             files = NamedFiles.by(())
             obstacles.append(str(reason))
         memory = _before_fitting.get((held.digest, files.digest), held)
-        packages = memory.packages | own.packages
-        return Identity(options, files, held, memory, packages, (*obstacles, *memory.obstacles))
+        return Identity(
+            options=options,
+            files=files,
+            held=held,
+            memory=memory,
+            packages=memory.packages | description.packages,
+            obstacles=(*obstacles, *memory.obstacles),
+        )
 
     def digest_of(self, name: Name) -> str:
         if name not in self._described:
-            description, value = Description(name), name.value()
-            self._described[name] = "absent" if value is ABSENT else description.of(value), description
+            description = Description(name)
+            value = name.value()
+            digest = "absent" if value is ABSENT else description.of(value)
+            self._described[name] = digest, description
         return self._described[name][0]
 
     def _reached_from(self, names: Iterable[Name]) -> Memory:
@@ -121,6 +131,7 @@ def identify(models: Iterable[object]) -> list[Identity]:
 
 @contextmanager
 def being_fitted(models: Sequence[object]) -> Iterator[list[Identity]]:
+    """Give the models' identities, and afterwards record that what the fit did to memory was no change of code."""
     before = identify(models)
     was_abandoned = False
     try:

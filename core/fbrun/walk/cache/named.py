@@ -3,8 +3,9 @@
 import glob
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from xxhash import xxh3_128_hexdigest
@@ -33,17 +34,19 @@ class NamedFiles:
             if _URL.match(os.path.expandvars(text)):
                 raise Unidentifiable("one of its options is a URL, whose content may change")
         try:
-            found = {text: _files(text) for text in sorted(texts)}
-            stamps = {path: _stamp(path) for files in found.values() for _, path in files}
-            contents = [(text, label, file_digest(path)) for text, files in found.items() for label, path in files]
+            files = {text: _files(text) for text in sorted(texts)}
+            stamps = _stamps(files.values())
+            contents = []
+            for text, labelled in files.items():
+                contents += [(text, label, file_digest(path)) for label, path in labelled]
         except OSError as error:
             raise Unidentifiable(f"{error.filename}, which an option names, cannot be read") from error
-        likely = frozenset(text for text in texts if found[text] or set(text) & set("./\\~$"))
-        return cls(likely, xxh3_128_hexdigest(ascii(contents).encode()), stamps)
+        likely_paths = frozenset(text for text in texts if files[text] or set(text) & set("./\\~$"))
+        return cls(texts=likely_paths, digest=xxh3_128_hexdigest(ascii(contents).encode()), stamps=stamps)
 
     def check_unchanged(self) -> None:
         try:
-            stamps = {path: _stamp(path) for text in self.texts for _, path in _files(text)}
+            stamps = _stamps(map(_files, self.texts))
         except OSError:
             stamps = {}
         if stamps != self.stamps:
@@ -54,29 +57,35 @@ def expanded(text: str) -> str:
     return os.path.expanduser(os.path.expandvars(text))  # noqa: PTH111  (pathlib's raises for an unknown user)
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def _stamps(lists_of_files: Iterable[list[tuple[str, Path]]]) -> _Stamps:
+    """Each file's size and times, which show a change without reading it."""
+    stamps: _Stamps = {}
+    for _, path in chain.from_iterable(lists_of_files):
+        status = path.stat()
+        stamps[path] = status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return stamps
 
 
 def _files(text: str) -> list[tuple[str, Path]]:
-    """Each with a label that does not depend on where the working folder or the home folder is."""
+    """The files that a text names, each with a label that does not depend on the working folder or the home folder."""
     if len(text) > LONGEST_NAME or "\0" in text:
         return []
-    found = set()
-    entries = ((root, path) for root in _places(text) for path in _within(root))
-    for number, (root, path) in enumerate(entries):
-        if number == _MOST_FILES:
-            raise Unidentifiable(f"its option {text} names over {_MOST_FILES:,} files")
-        if path.is_file():
-            found.add((path.relative_to(root.parent).as_posix(), path))
-        elif path.exists() and not path.is_dir():
-            raise Unidentifiable(f"{path}, which an option names, is not an ordinary file")
-    return sorted(found)
+    files = set()
+    n_seen = 0
+    for root in _places(text):
+        for path in _within(root):
+            n_seen += 1
+            if n_seen > _MOST_FILES:
+                raise Unidentifiable(f"its option {text} names over {_MOST_FILES:,} files")
+            if path.is_file():
+                files.add((path.relative_to(root.parent).as_posix(), path))
+            elif path.exists() and not path.is_dir():
+                raise Unidentifiable(f"{path}, which an option names, is not an ordinary file")
+    return sorted(files)
 
 
 def _places(text: str) -> Iterator[Path]:
-    """As it stands, and as a list, a pattern or a template, with ~ and environment variables expanded."""
+    """What a text names as a path, a list, a pattern or a template, with and without ~ and $VARIABLES expanded."""
     parts = {text, *(part.strip() for part in re.split(f"[,;{os.pathsep}]", text))}
     for spelling in {*parts, *map(expanded, parts)} - {""}:
         if os.path.lexists(spelling):

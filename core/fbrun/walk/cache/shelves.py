@@ -1,4 +1,4 @@
-"""Forecasts kept on disk: a folder for each forecaster's code, and in it a file for each window.
+"""Forecasts kept on disk: a folder (a shelf) for each forecaster's code, and in it a file for each window.
 
 A file is a checksum, a line of JSON that lists its variants with their details, and their forecasts as raw doubles.
 Reading one runs no code. Each appears whole or not at all, so runs need no lock to share them.
@@ -29,7 +29,7 @@ _DOUBLE = "<f8"
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _Shelved:
     """Where one forecaster's windows are kept."""
 
     model: Forecaster
@@ -43,11 +43,11 @@ class Cache:
     def __init__(self, folder: Path | None, models: Mapping[str, Forecaster]) -> None:
         self.folder = folder
         self.uncached: dict[str, str] = {}  # why not, by forecaster
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, _Shelved] = {}
         self._last_loaded: set[str] = set()
         if not folder:
             return
-        # The others are quicker to compute than to read.
+        # A forecaster that does not train is quicker to compute than to read.
         trained = {name: model for name, model in models.items() if model.trains}
         for (name, model), identity in zip(trained.items(), identify(trained.values()), strict=True):
             try:
@@ -55,26 +55,28 @@ class Cache:
             except Unidentifiable as reason:
                 self.uncached[name] = str(reason)
             else:
-                self._entries[name] = _Entry(model, identity, identity.state, code, folder / _shelf_name(model, code))
+                shelf = folder / _shelf_name(model, code)
+                self._entries[name] = _Shelved(model, identity, state=identity.state, code=code, shelf=shelf)
 
     def load(self, names: set[str], window: Window) -> dict[str, Forecast]:
         if names != self._last_loaded:  # other forecasters may have run meanwhile
             self._last_loaded = names
             self._drop_altered(names)
-        found: dict[str, Forecast] = {}
+        loaded: dict[str, Forecast] = {}
         for shelf, entries in self._by_shelf(names).items():
             kept = _read(shelf, window)
-            found |= {name: kept[entry.state] for name, entry in entries.items() if entry.state in kept}
-        return found
+            loaded |= {name: kept[entry.state] for name, entry in entries.items() if entry.state in kept}
+        return loaded
 
-    def save(self, made: Mapping[Window, Mapping[str, Forecast]]) -> None:
-        for shelf, entries in self._by_shelf(next(iter(made.values()))).items():
+    def save(self, by_window: Mapping[Window, Mapping[str, Forecast]]) -> None:
+        names = next(iter(by_window.values())).keys()  # every window has the same forecasters
+        for shelf, entries in self._by_shelf(names).items():
             try:
-                # A worker that started late would have read the edit.
+                # If a file was edited during the run, a worker that started late may have read the new version.
                 next(iter(entries.values())).code.check_unchanged()
                 for entry in entries.values():
                     entry.identity.files.check_unchanged()
-                for window, forecasts in made.items():
+                for window, forecasts in by_window.items():
                     new = {entry.state: forecasts[name] for name, entry in entries.items()}
                     _write(shelf, window, _read(shelf, window) | new)
             except Unidentifiable as reason:
@@ -86,8 +88,8 @@ class Cache:
                     "are kept. Free some space, choose another folder with --cache, or run with --no-cache."
                 ) from error
 
-    def _by_shelf(self, names: Container[str]) -> dict[Path, dict[str, _Entry]]:
-        shelves: dict[Path, dict[str, _Entry]] = defaultdict(dict)
+    def _by_shelf(self, names: Container[str]) -> dict[Path, dict[str, _Shelved]]:
+        shelves: dict[Path, dict[str, _Shelved]] = defaultdict(dict)
         for name, entry in self._entries.items():
             if name in names:
                 shelves[entry.shelf][name] = entry
@@ -114,12 +116,13 @@ def _shelf_name(model: Forecaster, code: Code) -> str:
 
 
 def _read(shelf: Path, window: Window) -> dict[str, Forecast]:
-    """Nothing, if the file is absent or damaged."""
+    """A window's forecasts, by each variant's state. It is empty if the file is absent or damaged."""
     try:
         content = (shelf / window._digest.hex()).read_bytes()
     except OSError:
         return {}
-    checksum, body = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+    checksum = content[:_CHECKSUM_BYTES]
+    body = content[_CHECKSUM_BYTES:]
     if checksum != _checksum(body, shelf, window):
         return {}
     header, _, numbers = body.partition(b"\n")

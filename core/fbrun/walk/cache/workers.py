@@ -25,11 +25,13 @@ _files_seen: dict[frozenset[str], str] = {}
 
 
 class WorkerDiffers(Exception):
-    """The message says in what."""
+    """A worker's code or files are not the user's. The message says what differs."""
 
 
 @dataclass(frozen=True)
 class Expectation:
+    """What a worker's memory and files must hold before it may fit some forecasters."""
+
     values: Mapping[Name, str]
     files: frozenset[tuple[frozenset[str], str]]  # each variant's texts, with the digest of what they name
     key: str  # the same for any fit of the same code and files
@@ -37,14 +39,18 @@ class Expectation:
 
     @classmethod
     def of(cls, identities: Sequence[Identity]) -> "Expectation":
-        values = {name: digest for each in identities for name, digest in each.memory.values.items()}
-        # What is not cached may read a file that only the workers have.
-        named = [each.files for each in identities if each.files.stamps or not each.obstacles]
-        key = " ".join(sorted({each.memory.digest + each.files.digest for each in identities}))
-        return cls(values, frozenset((each.texts, each.digest) for each in named), key)
+        values: dict[Name, str] = {}
+        files = set()
+        for identity in identities:
+            values.update(identity.memory.values)
+            # A forecaster that is not cached may name a file that only the workers have.
+            if identity.files.stamps or not identity.obstacles:
+                files.add((identity.files.texts, identity.files.digest))
+        key = " ".join(sorted({identity.memory.digest + identity.files.digest for identity in identities}))
+        return cls(values, frozenset(files), key)
 
     def check(self) -> None:
-        """In a worker, before each task. Only the first of a fit takes any time."""
+        """Raise WorkerDiffers if this worker does not match. It is called before each task, but works once a fit."""
         with _checking:
             if self.fit in _fits_checked:
                 return
@@ -72,10 +78,10 @@ class Expectation:
                 raise WorkerDiffers(f"{file} changed after they started")
         for texts, digest in self.files:
             try:
-                found = NamedFiles.by(texts)
+                here = NamedFiles.by(texts)
             except Unidentifiable as reason:
                 raise WorkerDiffers(str(reason)) from None
-            if found.digest != digest:
+            if here.digest != digest:
                 raise WorkerDiffers("a file that an option names differs there")
-            if found.stamps and _files_seen.setdefault(texts, digest) != digest:
+            if here.stamps and _files_seen.setdefault(texts, digest) != digest:
                 raise WorkerDiffers("until they are restarted, they may remember an older file that an option names")
