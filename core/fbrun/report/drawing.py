@@ -1,6 +1,7 @@
 """Drawing a chart: as SVG for the page, and as PDF for a paper."""
 
 import io
+import math
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -25,7 +26,7 @@ _STYLE: dict[Any, object] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
-_MARKERS = {"points": ("o", 18), "both": ("o", 12), "star": ("*", 140), "intervals": ("o", 30)}
+_MARKERS = {"points": ("o", 18), "both": ("o", 12), "star": ("*", 140), "intervals": ("o", 30)}  # shape, size
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Picture:
 
 def draw(chart: Chart, stamp: str) -> Picture:
     """`stamp` goes on the figure itself, since a PDF travels without its caption."""
-    svg, pdf = io.BytesIO(), io.BytesIO()
+    svg = io.BytesIO()
+    pdf = io.BytesIO()
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = _figure(chart)
@@ -49,13 +51,14 @@ def draw(chart: Chart, stamp: str) -> Picture:
 
 
 def _figure(chart: Chart) -> Figure:
-    every = [series for plot in chart.plots for series in plot.series]
+    all_series = [series for plot in chart.plots for series in plot.series]
     columns = min(chart.columns, len(chart.plots))
-    rows = -(-len(chart.plots) // columns)
-    lines = max((np.size(series.y) for series in every if series.style == "intervals"), default=0)
-    height = 0.8 + 0.2 * lines if lines else 2.2 + 1.2 / columns
-    figure = Figure((10 if columns > 1 else 7.5, 0.3 + rows * height), layout="constrained")
-    labels = list(dict.fromkeys(series.label for series in every if series.label))
+    rows = math.ceil(len(chart.plots) / columns)
+    most_intervals = max((np.size(series.y) for series in all_series if series.style == "intervals"), default=0)
+    row_height = 0.8 + 0.2 * most_intervals if most_intervals else 2.2 + 1.2 / columns
+    width = 10 if columns > 1 else 7.5
+    figure = Figure(figsize=(width, 0.3 + rows * row_height), layout="constrained")
+    labels = list(dict.fromkeys(series.label for series in all_series if series.label))
     for number, plot in enumerate(chart.plots, start=1):
         _plot(figure.add_subplot(rows, columns, number), plot, labels)
     if len(labels) > 1:
@@ -66,15 +69,18 @@ def _figure(chart: Chart) -> Figure:
 
 def _plot(axes: Axes, plot: Plot, labels: list[str]) -> None:
     for series in plot.series:
-        _series(axes, series, f"C{labels.index(series.label) if series.label else 0}")
+        colour = f"C{labels.index(series.label)}" if series.label else "C0"
+        _series(axes, series, colour)
     sideways = any(series.style == "intervals" for series in plot.series)
     if plot.level is not None:
-        (axes.axvline if sideways else axes.axhline)(plot.level, color="grey", linewidth=0.8, zorder=0)
+        reference_line = axes.axvline if sideways else axes.axhline
+        reference_line(plot.level, color="grey", linewidth=0.8, zorder=0)
     axes.set(title=plot.title, xlabel=plot.x_label, ylabel=plot.y_label)
     x = np.concatenate([np.asarray(series.x) for series in plot.series])
     if sideways or x.dtype.kind not in "if":
         return
-    if 0 < 100 * x.min() <= x.max() and np.median(x) < x.max() / 5:
+    spans_two_decades = 0 < 100 * x.min() <= x.max()
+    if spans_two_decades and np.median(x) < x.max() / 5:
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter("")
@@ -83,23 +89,36 @@ def _plot(axes: Axes, plot: Plot, labels: list[str]) -> None:
 
 
 def _series(axes: Axes, series: Series, colour: str) -> None:
-    x, y = np.asarray(series.x), np.asarray(series.y)
+    x = np.asarray(series.x)
+    y = np.asarray(series.y)
     if series.style == "intervals":
-        names, y = y, np.arange(len(y))
-        # An interval that rests on one entity can be endless. It runs off the edge, so that the rest stay readable.
-        low, high = np.asarray(series.low), np.asarray(series.high)
-        widths = (high - low)[np.isfinite(high - low)]
-        reach = 4 * np.median(widths) if len(widths) else 1 + np.abs(x).max()
-        axes.hlines(y, np.maximum(low, x.min() - reach), np.minimum(high, x.max() + reach), color=colour)
-        axes.set_xmargin(0 if (low < x.min() - reach).any() else 0.05)
-        axes.set_yticks(y, names)
-        axes.set_ylim(len(y) - 0.5, -0.5)
+        y = np.arange(len(y))
+        _intervals(axes, series, colour)
     elif series.low is not None and series.high is not None:
         axes.fill_between(x, series.low, series.high, color=colour, alpha=0.15, linewidth=0)
     if series.style in ("line", "both"):
         axes.plot(x, y, color=colour, linewidth=1.2)
     if series.style in _MARKERS:
-        (marker, size), faces = _MARKERS[series.style], np.where(series.filled, colour, "white").ravel().tolist()
-        axes.scatter(x, y, size, marker=marker, facecolors=faces, edgecolors=colour, zorder=3)
-    for tag, *point in zip(series.tags, x, y, strict=False):
-        axes.annotate(tag, (point[0], point[1]), (4, 4), textcoords="offset points", fontsize=7, color=colour)
+        marker, size = _MARKERS[series.style]
+        faces = np.where(series.filled, colour, "white").ravel().tolist()
+        axes.scatter(x, y, s=size, marker=marker, facecolors=faces, edgecolors=colour, zorder=3)
+    for tag, tag_x, tag_y in zip(series.tags, x, y, strict=False):
+        axes.annotate(tag, xy=(tag_x, tag_y), xytext=(4, 4), textcoords="offset points", fontsize=7, color=colour)
+
+
+def _intervals(axes: Axes, series: Series, colour: str) -> None:
+    """A horizontal line for each name, from the top down."""
+    estimates = np.asarray(series.x)
+    names = np.asarray(series.y)
+    low = np.asarray(series.low)
+    high = np.asarray(series.high)
+    # An interval that rests on one entity can be endless. It runs off the edge, so that the rest stay readable.
+    widths = (high - low)[np.isfinite(high - low)]
+    reach = 4 * np.median(widths) if len(widths) else 1 + np.abs(estimates).max()
+    left_edge = estimates.min() - reach
+    right_edge = estimates.max() + reach
+    positions = np.arange(len(names))
+    axes.hlines(positions, np.maximum(low, left_edge), np.minimum(high, right_edge), color=colour)
+    axes.set_xmargin(0 if (low < left_edge).any() else 0.05)
+    axes.set_yticks(positions, names)
+    axes.set_ylim(len(names) - 0.5, -0.5)

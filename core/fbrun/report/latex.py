@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 
 from fbrun.base.disk import slug, unused
 from fbrun.base.messages import printable
@@ -16,12 +15,15 @@ _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
     "omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 )
-_MATHS = {"\u2264": r"\leq", "\u2265": r"\geq", "\u2260": r"\neq", "\u2248": r"\approx", "\u2212": "-"} | {
-    unicodedata.lookup(
-        f"greek {'small' if name.islower() else 'capital'} letter {name.replace('mbd', 'md')}"
-    ): f"\\{name}"
-    for name in _GREEK.split()
-}
+
+
+def _greek_letter(name: str) -> str:
+    case = "small" if name.islower() else "capital"
+    return unicodedata.lookup(f"greek {case} letter {name.replace('mbd', 'md')}")  # Unicode's spelling is "lamda"
+
+
+_MATHS = {"\u2264": r"\leq", "\u2265": r"\geq", "\u2260": r"\neq", "\u2248": r"\approx", "\u2212": "-"}
+_MATHS |= {_greek_letter(name): f"\\{name}" for name in _GREEK.split()}
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
@@ -50,74 +52,109 @@ _OPENING = r"""% Compile this file alone, or \input it in a document that loads 
 def files(report: Report) -> dict[str, bytes]:
     """tables.tex with every table, and each alone in tables/, under the name that is its label."""
     tables: dict[str, str] = {}
+
+    def add(title: str, panels: Sequence[TextTable], notes: Sequence[str]) -> None:
+        short_title = title.partition(":")[0] if _NUMBERED.fullmatch(title) else title
+        name = unused(slug(short_title).lower(), tables)
+        tables[name] = "\n".join(_floats(title, name, panels, notes, report))
+
     for exhibit in report.exhibits:
-        main = [(exhibit.title, exhibit.panels, exhibit.notes)] * bool(exhibit.panels)
-        for title, panels, notes in (*main, *((table.title, [table], []) for table in exhibit.details)):
-            name = unused(slug(title.partition(":")[0] if _NUMBERED.fullmatch(title) else title).lower(), tables)
-            tables[name] = "\n".join(_floats(title, name, panels, notes, report))
+        if exhibit.panels:
+            add(exhibit.title, exhibit.panels, exhibit.notes)
+        for table in exhibit.details:
+            add(table.title, [table], notes=[])
     bodies = {"tables.tex": "\n".join(tables.values())} | {f"tables/{name}.tex": body for name, body in tables.items()}
     return {path: "\n".join([_OPENING, body, r"\fbrunend", ""]).encode() for path, body in bodies.items()}
 
 
-def _floats(title: str, label: str, panels: Sequence[TextTable], notes: Sequence[str], report: Report) -> Iterator[str]:
+def _pages(panels: Sequence[TextTable]) -> list[list[tuple[TextTable, range]]]:
+    """For each page, the panels on it, and which of their rows."""
+    most_rows = _LINES_A_PAGE - _OVERHEAD
     pages: list[list[tuple[TextTable, range]]] = []
     room = 0
     for panel in panels:
-        for start in range(0, len(panel.cells), most := _LINES_A_PAGE - _OVERHEAD):
-            rows = range(start, min(start + most, len(panel.cells)))
-            if (room := room - (height := len(rows) + _OVERHEAD + len(panel.above))) < 0:
-                pages, room = [*pages, []], _LINES_A_PAGE - height
+        for start in range(0, len(panel.cells), most_rows):
+            rows = range(start, min(start + most_rows, len(panel.cells)))
+            height = len(rows) + _OVERHEAD + len(panel.above)
+            if height > room:
+                pages.append([])
+                room = _LINES_A_PAGE
+            room -= height
             pages[-1].append((panel, rows))
+    return pages
+
+
+def _floats(title: str, label: str, panels: Sequence[TextTable], notes: Sequence[str], report: Report) -> Iterator[str]:
+    """The lines of one table, as a `table` environment for each page."""
+    pages = _pages(panels)
     numbered = _NUMBERED.fullmatch(title)
-    for number, page in enumerate(pages):
+    for page in pages:
+        is_first = page is pages[0]
         yield r"\begin{table}[htbp]\centering\footnotesize\setlength{\tabcolsep}{4pt}"
         if numbered:
             yield rf"\fbrunnumber{{{numbered[1]}}}"
-        caption = f"{numbered[2] if numbered else title}{' (continued)' * bool(number)}"
-        caption += f". Data: {report.data}" * report.simulated
-        yield rf"\caption{{{_escape(caption)}}}" + rf"\label{{tab:{label}}}" * (not number)
+        caption = numbered[2] if numbered else title
+        if not is_first:
+            caption += " (continued)"
+        if report.simulated:
+            caption += f". Data: {report.data}"
+        anchor = rf"\label{{tab:{label}}}" if is_first else ""
+        yield rf"\caption{{{_escape(caption)}}}{anchor}"
         for panel, rows in page:
             if panel.title not in ("", title):
                 yield rf"\par\medskip\textbf{{{_escape(panel.title)}}}"
             yield from _tabular(panel, rows)
         if page is pages[-1]:
-            remarks = " ".join(dict.fromkeys([*(note for panel in panels for note in panel.notes), *notes]))
+            panel_notes = [note for panel in panels for note in panel.notes]
+            remarks = " ".join(dict.fromkeys([*panel_notes, *notes]))
             yield rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {_escape(remarks)}}}"
         yield "\\end{table}\\fbrunpage\n"
 
 
 def _tabular(table: TextTable, rows: range) -> Iterator[str]:
     numeric = [header in table.numeric for header in table.cells]
-    stars = [max(map(_stars, column), default=0) for column in table.cells.to_numpy().T]
-    yield rf"\par\smallskip\fbruntable{{{''.join('lr'[each] for each in numeric)}}}{{\toprule"
+    most_stars = [max(map(_stars, column), default=0) for column in table.cells.to_numpy().T]
+    alignment = "".join("r" if is_number else "l" for is_number in numeric)
+    yield rf"\par\smallskip\fbruntable{{{alignment}}}{{\toprule"
     for line in table.above:
-        ends = accumulate(span for _, span in line)
-        under = [
-            rf"\cmidrule(lr){{{end - span + 1}-{end}}}"
-            for (text, span), end in zip(line, ends, strict=True)
-            if text and span > 1
-        ]
-        cells = (rf"\multicolumn{{{span}}}{{{'rc'[span > 1]}}}{{{_escape(text)}}}" for text, span in line)
-        yield " & ".join(cells) + r" \\ " + "".join(under)
+        yield _spanning_header(line)
     yield " & ".join(_escape(str(header)) for header in table.cells) + r" \\ \midrule"
     for number, row in zip(rows, table.cells.to_numpy()[rows.start : rows.stop], strict=True):
-        texts = list(map(_cell, row, numeric, stars))
+        texts = list(map(_cell, row, numeric, most_stars))
         if number in table.quoted:
             texts = [rf"\textit{{{text}}}" for text in texts]
-        yield r"\midrule " * (number in table.rules and number > rows.start) + " & ".join(texts) + r" \\"
+        rule = r"\midrule " if number in table.rules and number > rows.start else ""
+        yield rule + " & ".join(texts) + r" \\"
     yield r"\bottomrule}"
+
+
+def _spanning_header(line: Sequence[tuple[str, int]]) -> str:
+    """A header line, with a rule under each text that spans several columns."""
+    cells = []
+    rules = []
+    first_column = 1
+    for text, span in line:
+        alignment = "c" if span > 1 else "r"
+        cells.append(rf"\multicolumn{{{span}}}{{{alignment}}}{{{_escape(text)}}}")
+        if text and span > 1:
+            rules.append(rf"\cmidrule(lr){{{first_column}-{first_column + span - 1}}}")
+        first_column += span
+    return " & ".join(cells) + r" \\ " + "".join(rules)
 
 
 def _stars(text: str) -> int:
     return len(text) - len(text.rstrip("*"))
 
 
-def _cell(text: str, is_number: bool, stars: int) -> str:
+def _cell(text: str, is_number: bool, most_stars: int) -> str:
     """A number leaves room for its column's stars, so that decimal points line up."""
     if not is_number:
         return _escape(text)
-    room = "*" * (stars - _stars(text))
-    return _escape(text).replace("-", "$-$") + rf"\hphantom{{{room}}}" * bool(text and room)
+    cell = _escape(text).replace("-", "$-$")
+    padding = "*" * (most_stars - _stars(text))
+    if text and padding:
+        cell += rf"\hphantom{{{padding}}}"
+    return cell
 
 
 def _escape(text: str) -> str:

@@ -6,45 +6,60 @@ import pandas as pd
 
 from fbrun.base.messages import count
 
-_LARGE = 0.25  # of the rows
-_CHOSEN = ("filtered out", "discarded")
+_LARGE = 0.25  # the share of rows whose loss is worth a mention
+_ASKED_FOR = ("filtered out", "discarded")
 _READING = r"\w+ read$"
+_MOST_TABLES = 3
 
 
 def summary(attrition: pd.DataFrame, tested: Sequence[tuple[int, Sequence[str]]] = ()) -> list[str]:
-    """`tested` has each sample's size, with the ledger's stages that led to it."""
+    """`tested` has each sample's size, with the ledger's stages that led to it. The horizon's stage comes first."""
     lines = []
     for stage, steps in _readings(attrition).items():
-        read, kept = steps.left.iloc[0], steps.left.iloc[-1]
+        read = steps.left.iloc[0]
+        kept = steps.left.iloc[-1]
         line = f"{read:,} {steps.step.iloc[0]} from {stage}, and {kept:,} kept."
-        lines.append(f"{line} {_main_loss(steps)}" if _is_large(read, kept) else line)
-    if not tested:
-        return lines
-    (fewest, stages), most = min(tested), max(tested)[0]
+        if _is_large(read, kept):
+            line += f" {_main_loss(steps)}"
+        lines.append(line)
+    if tested:
+        lines.append(_sample_sizes(attrition, tested))
+    return lines
+
+
+def _sample_sizes(attrition: pd.DataFrame, tested: Sequence[tuple[int, Sequence[str]]]) -> str:
+    fewest, stages = min(tested)
+    most = max(size for size, _ in tested)
     sizes = f"{fewest:,} to {most:,} forecasts" if fewest < most else count(most, "forecast")
-    line = f"Each test used {sizes}."
-    of_horizon, of_sample = (attrition[attrition.stage.isin(some)] for some in (stages[:1], stages[1:]))
+    horizon_steps = attrition[attrition.stage.isin(stages[:1])]
+    sample_steps = attrition[attrition.stage.isin(stages[1:])]
     # A model has one row where the horizon has one for each author, so the count starts from the model's own.
-    possible = of_sample.left.iloc[0] + of_horizon.lost.sum()
-    if _is_large(possible, fewest):
-        line = f"{line[:-1]}, of {possible:,} possible. {_main_loss(pd.concat([of_horizon, of_sample]))}"
-    return [*lines, line]
+    possible = sample_steps.left.iloc[0] + horizon_steps.lost.sum()
+    if not _is_large(possible, fewest):
+        return f"Each test used {sizes}."
+    return f"Each test used {sizes}, of {possible:,} possible. {_main_loss(pd.concat([horizon_steps, sample_steps]))}"
 
 
 def large_losses(attrition: pd.DataFrame) -> Iterator[str]:
-    """Of the last table read, and of each horizon: those that the user did not ask for."""
-    stages = [*list(_readings(attrition))[-1:], *attrition.stage[attrition.stage.str.startswith("horizon")].unique()]
-    for stage in stages:
-        steps = attrition[(attrition.stage == stage) & ~attrition.step.str.startswith(_CHOSEN)]
-        rows, lost = steps.left.iloc[0], steps.lost.sum()
+    """A sentence on each large loss that the user did not ask for, in the last table read and at each horizon."""
+    last_table = list(_readings(attrition))[-1:]
+    horizons = attrition.stage[attrition.stage.str.startswith("horizon")].unique()
+    for stage in [*last_table, *horizons]:
+        steps = attrition[(attrition.stage == stage) & ~attrition.step.str.startswith(_ASKED_FOR)]
+        rows = steps.left.iloc[0]
+        lost = steps.lost.sum()
         if lost and _is_large(rows, rows - lost):
             yield f"Lost from {stage}: {lost:,} of {count(rows, 'row')}. {_main_loss(steps)}"
 
 
 def _readings(attrition: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Each table that was read. Of a source's many, only the one that it built."""
-    stages = list(attrition.stage[attrition.step.str.contains(_READING)].unique()) if len(attrition) else []
-    return {stage: attrition[attrition.stage == stage] for stage in (stages if len(stages) < 4 else stages[-1:])}
+    """The steps of each table that was read. If a source read many, only those of the table that it built."""
+    if attrition.empty:
+        return {}
+    stages = list(attrition.stage[attrition.step.str.contains(_READING)].unique())
+    if len(stages) > _MOST_TABLES:
+        stages = stages[-1:]
+    return {stage: attrition[attrition.stage == stage] for stage in stages}
 
 
 def _is_large(before: int, after: int) -> bool:

@@ -1,6 +1,6 @@
 """Tables in a terminal. Everything is passed as Text, so that no label is taken for markup."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box
 from rich.console import Console, RenderableType
@@ -21,10 +21,12 @@ def report_parts(report: Report) -> Iterator[RenderableType]:
     yield from lines((f"Warning: {text}" for text in report.warnings), "bold yellow")
     for exhibit in report.exhibits:
         if exhibit.brief is not None:
-            yield from (part for table in exhibit.brief for part in table_parts(table, exhibit.topic))
+            for table in exhibit.brief:
+                yield from table_parts(table, exhibit.topic)
         elif exhibit.panels or not exhibit.charts:
             yield Text(f"\n{printable(exhibit.title)}", "bold underline")
-            yield from (part for table in exhibit.panels for part in table_parts(table))
+            for table in exhibit.panels:
+                yield from table_parts(table)
             yield from lines(exhibit.notes, "dim")
 
 
@@ -32,14 +34,22 @@ def table_parts(source: TextTable, subtitle: str = "") -> Iterator[RenderableTyp
     if source.title:
         yield Text.assemble("\n", (printable(source.title), "bold"), (f"  {subtitle}".rstrip(), "italic"))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    above = [[text * (not place) for text, span in line for place in range(span)] for line in source.above]
-    for header, *others in zip(source.cells, *above, strict=True):
-        text = "\n".join(map(printable, [*others, str(header)]))
+    above = [_by_column(line) for line in source.above]
+    for header, *texts_above in zip(source.cells, *above, strict=True):
+        text = "\n".join(map(printable, [*texts_above, str(header)]))
         table.add_column(Text(text), justify="right" if header in source.numeric else "left")
     for number, row in enumerate(source.cells.to_numpy()):
         table.add_row(*(Text(printable(cell)) for cell in row), style="italic" if number in source.quoted else None)
     yield table
     yield from lines(source.notes, "dim")
+
+
+def _by_column(line: Sequence[tuple[str, int]]) -> list[str]:
+    """A header line with one text for each column. A text that spans several stands over the first of them."""
+    texts = []
+    for text, span in line:
+        texts += [text if place == 0 else "" for place in range(span)]
+    return texts
 
 
 def lines(texts: Iterable[str], style: str = "") -> Iterator[RenderableType]:

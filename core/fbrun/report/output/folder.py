@@ -24,7 +24,7 @@ _LOCK = ".fbrun-lock"
 
 
 def check_folder(folder: Path, *inputs: Path | None) -> None:
-    """Refuse before the work, not after it."""
+    """Raise InputError if the output could not be saved there. This is called before the work, so none is wasted."""
     _check_writable(folder)
     if folder.exists():
         with _locked(folder):
@@ -34,18 +34,18 @@ def check_folder(folder: Path, *inputs: Path | None) -> None:
 def write(folder: Path, files: Mapping[str, Content], manifest: Mapping[str, Any], inputs: Iterable[Path]) -> None:
     """Replace the earlier set. The inputs, edited files and files that are not fbrun's are all kept."""
     _check_writable(folder)
-    read = RunInputs(inputs)
+    run_inputs = RunInputs(inputs)
     with _locked(folder):
         written = Written.of(folder)
-        _check_names(written, read)
-        files, notices = _clear_of_inputs(folder, files, read)
+        _check_names(written, run_inputs)
+        files, notices = _clear_of_inputs(folder, files, run_inputs)
         staging = Path(tempfile.mkdtemp(prefix=STAGING_PREFIX, dir=folder))
         try:
             hashes = _stage(staging / "new", files, manifest)
         except BaseException:
             shutil.rmtree(staging, ignore_errors=True)
             raise
-        swap = Swap(written, staging, read)
+        swap = Swap(written, staging, run_inputs)
         swap.run(hashes)
         for notice in (*notices, *swap.notices):
             print(printable(notice), file=sys.stderr)
@@ -95,21 +95,26 @@ def _locked(folder: Path) -> Iterator[None]:
 def _clear_of_inputs(
     folder: Path, files: Mapping[str, Content], inputs: RunInputs
 ) -> tuple[dict[str, Content], list[str]]:
-    """An input keeps its name, or the same command would next read fbrun's output. The new file takes another.
+    """The files, renamed where they would replace an input, and a notice of each renaming.
 
-    A subfolder is renamed as a whole, since its scripts name the files beside them.
+    The input must keep its name, or the same command would next read fbrun's output. A subfolder is renamed as a
+    whole, since its scripts name the files beside them.
     """
 
     def first_input_among(names: Iterable[str]) -> Path | None:
-        blocking = (in_the_way(folder, name) for name in names)
-        return next((folder / name for name in blocking if name and inputs.include(folder / name)), None)
+        for name in names:
+            blocking = in_the_way(folder, name)
+            if blocking and inputs.include(folder / blocking):
+                return folder / blocking
+        return None
 
     placed: dict[str, Content] = {}
     notices = []
     for top in dict.fromkeys(name.partition("/")[0] for name in files):
         endings = [name.removeprefix(top) for name in files if name.partition("/")[0] == top]
-        chosen, alternatives = top, other_names(top, "new")
         clash = first_input_among(top + ending for ending in endings)
+        chosen = top
+        alternatives = other_names(top, "new")
         while first_input_among(chosen + ending for ending in endings):
             chosen = next(alternatives)
         if clash:

@@ -30,6 +30,7 @@ def _as_text_cells(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _inert(cells: pd.Series) -> pd.Series:
+    """The cells as text, with an apostrophe before any that a spreadsheet would take for a formula."""
     text = cells.astype("str")
     is_number = text.str.fullmatch(r"[-+]\d*\.?\d+([eE][-+]?\d+)?")
     return text.mask(text.str.match(r"[-=+@\t\r]") & ~is_number, "'" + text)

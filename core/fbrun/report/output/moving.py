@@ -18,7 +18,10 @@ class Swap:
     """
 
     def __init__(self, written: Written, staging: Path, inputs: RunInputs) -> None:
-        self.folder, self.written, self.staging, self.inputs = written.folder, written, staging, inputs
+        self.folder = written.folder
+        self.written = written
+        self.staging = staging
+        self.inputs = inputs
         self.notices: list[str] = []
         self._moves: list[tuple[Path, Path]] = []
 
@@ -34,7 +37,7 @@ class Swap:
             self._remove_empty_subfolders([*self.written.hashes, *arriving])
 
     def clear_away(self) -> None:
-        """This save's staging folder, and those of saves that were killed. They hold nothing of the user's."""
+        """Delete this save's staging folder, and those of saves that were killed. They hold nothing of the user's."""
         for staging in self.folder.glob(f"{STAGING_PREFIX}*"):
             shutil.rmtree(staging, ignore_errors=True)
 
@@ -51,7 +54,8 @@ class Swap:
                 self._move(self.folder / name, self.staging / "old" / name)
             elif name not in arriving and os.path.lexists(self.folder / name):
                 self.notices.append(f"{self.folder / name} was edited, so it stays. It is from an earlier run.")
-        for name in sorted(arriving, key=lambda name: name == MANIFEST):
+        manifest_last = sorted(arriving, key=lambda name: name == MANIFEST)
+        for name in manifest_last:
             self._make_way(name, arriving)
             self._move(self.staging / "new" / name, self.folder / name)
 
@@ -67,9 +71,9 @@ class Swap:
         if blocking is None:
             return
         kept = next(
-            each
-            for each in other_names(blocking, "kept")
-            if each not in arriving and not os.path.lexists(self.folder / each)
+            candidate
+            for candidate in other_names(blocking, "kept")
+            if candidate not in arriving and not os.path.lexists(self.folder / candidate)
         )
         self._move(self.folder / blocking, self.folder / kept)
         why = "was edited" if blocking in self.written.hashes else "was in the way of a new file"

@@ -24,7 +24,7 @@ class Written:
 
     @classmethod
     def of(cls, folder: Path) -> "Written":
-        """As the manifest says, and the journal of any save that was killed."""
+        """Read them from the folder's manifest, and from the journal of any save that was killed."""
         written = cls(folder, {})
         written._add_manifest()
         for journal in folder.glob(f"{STAGING_PREFIX}*/{JOURNAL}"):
@@ -48,7 +48,7 @@ class Written:
         outputs = manifest.get("outputs")
         if "format_version" not in manifest or not isinstance(outputs, dict) or "results.csv" not in outputs:
             return
-        # Without checksums, only a change of layout shows.
+        # In a manifest that has no checksums, an edit shows only if it changed the layout of the text.
         actual = _checksums(manifest)
         stated = manifest.get("checksums", actual)
         is_untouched = stated == actual and path.read_text("utf-8", "replace") == _text(manifest)
@@ -59,9 +59,9 @@ class Written:
 
 
 def manifest_text(manifest: Mapping[str, Any], outputs: Mapping[str, str]) -> str:
-    """With the other files' hashes and its own checksums, so that an edit to any of them shows."""
-    whole = json.loads(as_json({**manifest, "outputs": outputs}))
-    return _text(whole | {"checksums": _checksums(whole)})
+    """The manifest's JSON, with the other files' hashes and its own checksums, so that an edit to any of them shows."""
+    content = json.loads(as_json({**manifest, "outputs": outputs}))
+    return _text(content | {"checksums": _checksums(content)})
 
 
 def _checksums(manifest: Mapping[str, Any]) -> dict[str, str]:
@@ -84,7 +84,8 @@ def _read_object(path: Path) -> dict[str, Any]:
 
 def inputs_in(manifest: Mapping[str, Any]) -> Iterator[Path]:
     """What a run may have read: its data, its registry, and whatever a plugin's option names."""
-    data, registry = manifest["data"], manifest.get("registry") or {}
+    data = manifest["data"]
+    registry = manifest.get("registry") or {}
     yield from paths_in([data.get("path"), *data.get("files", ()), registry.get("path")])
     yield from paths_in(list(_options_in(manifest)))
 
@@ -104,8 +105,8 @@ def paths_in(value: object) -> Iterator[Path]:
     elif isinstance(value, Mapping):
         yield from paths_in(list(value.values()))
     elif isinstance(value, list | tuple | set | frozenset):
-        for each in value:
-            yield from paths_in(each)
+        for item in value:
+            yield from paths_in(item)
 
 
 class RunInputs:
