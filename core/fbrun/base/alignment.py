@@ -6,18 +6,24 @@ import pandas as pd
 
 
 def aligned(values: Any, index: pd.Index, what: str) -> Any:
-    """A Series is matched by its index, as pandas would. Arrays, and a Series indexed by other things, go in order."""
+    """A plugin's values, in the order of the rows with this `index`. `what` names the values in an error.
+
+    A Series is matched by its index, as pandas would. An array is taken in order, and so is a Series that is indexed
+    by something other than the rows.
+    """
     if not isinstance(values, pd.Series) or values.index.equals(index):
         return values
-    own, is_as_long = values.index, len(values) == len(index)
-    if own.is_unique and pd.api.types.is_integer_dtype(own):
-        if index.isin(own).all() and (index.is_unique or not is_as_long):
+    labels = values.index
+    same_length = len(values) == len(index)
+    if labels.is_unique and pd.api.types.is_integer_dtype(labels):
+        covers_every_row = index.isin(labels).all()
+        if covers_every_row and (index.is_unique or not same_length):
             return values.reindex(index)
         # An index of 0, 1, 2... may be just what was left when the rows' own was dropped.
-        is_renumbered = own.equals(pd.RangeIndex(len(own)))
-        if own.isin(index).all() and not is_renumbered:
+        is_renumbered = labels.equals(pd.RangeIndex(len(labels)))
+        if labels.isin(index).all() and not is_renumbered:
             return values.reindex(index)
-    if not is_as_long:
+    if not same_length:
         raise ValueError(
             f"{what}: {len(values):,} values cannot be matched to {len(index):,} rows. Keep the rows' index on them."
         )

@@ -5,7 +5,6 @@ import json
 import os
 import re
 from collections.abc import Container
-from itertools import count
 from pathlib import Path
 
 
@@ -19,15 +18,24 @@ def file_digest(path: Path) -> str:
 
 
 def as_json(value: object, indent: int | None = None) -> str:
-    return json.dumps(
-        value, indent=indent, default=lambda each: each.tolist() if hasattr(each, "tolist") else str(each)
-    )
+    return json.dumps(value, indent=indent, default=_jsonable)
+
+
+def _jsonable(value: object) -> object:
+    """NumPy's arrays and numbers become Python's, and anything else becomes text."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def slug(text: str) -> str:
-    """Safe in a file's name, and in a script that names the file."""
+    """The text in a form that is safe in a file's name, and in a script that names the file."""
     return re.sub("[^A-Za-z0-9]+", "-", text).strip("-")[:80] or "x"
 
 
 def unused(name: str, taken: Container[str]) -> str:
-    return next(each for number in count(1) if (each := name + f".{number}" * (number > 1)) not in taken)
+    """The first of name, name.2, name.3... that is not taken."""
+    candidate = name
+    number = 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}.{number}"
+    return candidate

@@ -17,8 +17,9 @@ def at_most(most: int, amount: int, noun: str, *, owner: str, fix: str) -> None:
 
 
 def in_memory(size: int, what: str, fix: str) -> None:
-    """The other half is for the copies that any work on it makes."""
-    if size > (total := psutil.virtual_memory().total) / 2:
+    """Refuse a `size` in bytes above half of the memory. The other half is for the copies that any work makes."""
+    total = psutil.virtual_memory().total
+    if size > total / 2:
         raise InputError(
             f"{what} would take at least {size / 1e9:,.1f} GB, and the limit is half of this machine's "
             f"{total / 1e9:,.1f} GB of memory. {fix}"

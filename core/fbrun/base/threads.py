@@ -12,11 +12,11 @@ from threadpoolctl import ThreadpoolController
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-_MOST = 8  # beyond it the interpreter's lock, not the cores, sets the pace
+_MOST_THREADS = 8  # more would only wait for the interpreter's lock
 
 
 def in_threads(function: Callable[[_Item], _Result], items: Iterable[_Item], jobs: int | None) -> list[_Result]:
-    with ThreadPoolExecutor(min(jobs or joblib.cpu_count(), _MOST)) as pool:
+    with ThreadPoolExecutor(min(jobs or joblib.cpu_count(), _MOST_THREADS)) as pool:
         return list(pool.map(function, items))
 
 

@@ -10,55 +10,77 @@ from pyarrow import compute
 from fbrun.base.arrays import Floats
 from fbrun.data.cells.parsing import agreed, is_missing
 
+# For each decimal mark, the characters that may separate thousands.
 _GROUPING = {".": ",' \u00a0\u202f\u2019", ",": ".' \u00a0\u202f\u2019"}
 _CURRENCY = "[$\u20ac\u00a3\u00a5]"
 
 
 def share_of_numbers(text: pd.Series) -> float:
     """How much of a column, missing values aside, looks numeric. NaN if it is all missing."""
-    if (values := _machine_written(text, ".")) is not None and not np.isnan(values).all():
+    values = _machine_written(text, ".")
+    if values is not None and not np.isnan(values).all():
         return 1.0
     present = _plain(text[~is_missing(text)])
     return float(present.str.fullmatch("|".join(map(_number_pattern, _GROUPING)), case=False).mean())
 
 
 def parse_numbers(text: pd.Series, decimal: str | None = None) -> Floats:
-    if (quick := _machine_written(text, decimal)) is not None:
+    """A column's numbers. With no `decimal` mark given, both are tried, and must not give different numbers."""
+    quick = _machine_written(text, decimal)
+    if quick is None:
+        text = text.str.strip()
+        quick = _machine_written(text, decimal)
+    if quick is not None:
         return quick
-    if (quick := _machine_written(text := text.str.strip(), decimal)) is not None:
-        return quick
+
     present = ~is_missing(text)
     plain = _plain(text[present])
-    readings = [_numbers(plain, mark) for mark in ([decimal] if decimal else _GROUPING)]
-    values = np.full(len(text), np.nan)
-    values[present] = agreed(
-        readings,
+    marks = [decimal] if decimal else list(_GROUPING)
+    _, parsed = agreed(
+        [_numbers(plain, mark) for mark in marks],
         np.flatnonzero(present),
         unparsed="is not a number like the others. Correct it, or name it with --missing if it stands for no value",
         ambiguous="reads two ways. Say which mark is the decimal one: --decimal . or --decimal ,",
-    )[1]
+    )
+    values = np.full(len(text), np.nan)
+    values[present] = parsed
     return values
 
 
 def _machine_written(text: pd.Series, decimal: str | None) -> Floats | None:
-    """The usual case, twenty times faster: nothing but plain numbers and blanks, which can be read only one way."""
+    """The numbers of a column that has only plain numbers and blanks, and reads only one way. Otherwise None.
+
+    That is the usual case, and this is twenty times faster than the general way.
+    """
     cells = pa.array(text)
     try:
         values = compute.if_else(compute.equal(cells, ""), None, cells).cast(pa.float64())
     except pa.ArrowInvalid:
         return None
-    if decimal != ".":
-        for some in (cells[:10_000], cells):
-            if len(with_point := some.filter(compute.match_substring(some, "."))):
-                break
-        could_be_grouped = compute.match_substring_regex(with_point[:1000], f"^(?:{_number_pattern(',')})$")
-        if len(with_point) and (decimal or compute.all(could_be_grouped).as_py()):
-            return None
+    if decimal != "." and _points_may_group(cells, decimal):
+        return None
     return np.asarray(values.to_numpy(zero_copy_only=False))
 
 
+def _points_may_group(cells: pa.Array, decimal: str | None) -> bool:
+    """Whether the cells have points that may separate thousands, as in 1.234, where the decimal mark is a comma."""
+    with_point = _with_point(cells[:10_000])  # the top usually settles it
+    if not len(with_point):
+        with_point = _with_point(cells)
+    if not len(with_point):
+        return False
+    if decimal:
+        return True
+    could_be_grouped = compute.match_substring_regex(with_point[:1000], f"^(?:{_number_pattern(',')})$")
+    return bool(compute.all(could_be_grouped).as_py())
+
+
+def _with_point(cells: pa.Array) -> pa.Array:
+    return cells.filter(compute.match_substring(cells, "."))
+
+
 def _plain(text: pd.Series) -> pd.Series:
-    """Without a spreadsheet's dress: currency signs, (12) for -12, a typographic minus, TRUE and FALSE."""
+    """Undo a spreadsheet's formatting: currency signs, (12) for -12, a typographic minus, TRUE and FALSE."""
     if text.str.fullmatch("true|false", case=False).all():
         return text.str.lower().map({"true": "1", "false": "0"}).astype("str")
     if not text.str.contains(f"[(\u2212]|{_CURRENCY}").any():
@@ -68,13 +90,16 @@ def _plain(text: pd.Series) -> pd.Series:
 
 
 def _number_pattern(decimal: str) -> str:
-    point, whole = re.escape(decimal), rf"(\d+|[1-9]\d{{0,2}}([{_GROUPING[decimal]}]\d{{3}})+)"
+    point = re.escape(decimal)
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{_GROUPING[decimal]}]\d{{3}})+)"
     pattern = rf"[-+]?(({whole}({point}\d*)?|{point}\d+)(e[-+]?\d+)?( ?%)?|inf|infinity)"
     return pattern.replace(r"\d", "[0-9]")  # Python's \d takes other scripts' digits, which Arrow cannot parse
 
 
 def _numbers(text: pd.Series, decimal: str) -> Floats:
-    valid, group = text.str.fullmatch(_number_pattern(decimal), case=False), f"[{_GROUPING[decimal]}]"
+    """The cells read with one decimal mark, and NaN for any that cannot be."""
+    valid = text.str.fullmatch(_number_pattern(decimal), case=False)
+    group = f"[{_GROUPING[decimal]}]"
     digits = text[valid]
     percent = digits.str.endswith("%")
     if digits.str.contains(f"{group}|%").any():

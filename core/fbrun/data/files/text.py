@@ -21,6 +21,7 @@ from fbrun.data.table import Table
 
 _SEPARATORS = ",;\t|"
 _CHUNK = 1 << 22
+_TEXT_SUFFIXES = ("", ".csv", ".tsv", ".txt", ".tab", ".dat")
 
 
 def read_text(path: Path, named: Named, encoding: str | None, only: Sequence[str]) -> Table:
@@ -28,9 +29,10 @@ def read_text(path: Path, named: Named, encoding: str | None, only: Sequence[str
         start = stream.read(_CHUNK).removeprefix("\ufeff")
         top = list(islice(io.StringIO(start), HEADER_LINES))
         csv.field_size_limit(max(csv.field_size_limit(), _CHUNK))  # with the wrong separator, a line is one field
-        candidates = [_row(top, line, separator) for line in range(len(top)) for separator in _SEPARATORS]
-        (separator, line), columns = headers(path, candidates, named)[0]
-        body = bytearray(start[sum(map(len, top[:line])) :].encode())
+        candidates = [_row(top, start_line, separator) for start_line in range(len(top)) for separator in _SEPARATORS]
+        (separator, header_line), columns = headers(path, candidates, named)[0]
+        header_end = sum(map(len, top[:header_line]))
+        body = bytearray(start[header_end:].encode())
         while chunk := stream.read(_CHUNK):
             body += chunk.encode()
             held_whole(path, len(body))  # an archive's size shows only now
@@ -38,27 +40,32 @@ def read_text(path: Path, named: Named, encoding: str | None, only: Sequence[str
 
     wanted = {name.casefold() for name in only}
     positions = [position for position, name in enumerate(columns) if not wanted or name.casefold() in wanted]
-    cells, lines = _parsed(path, body, separator or ",", len(columns), positions, line)
-    filled = np.zeros(len(lines), bool)
+    cells, lines = _parsed(
+        path, body, separator=separator or ",", width=len(columns), positions=positions, header_line=header_line
+    )
+    is_filled = np.zeros(len(lines), bool)
     for column in cells.columns:
-        filled |= compute.binary_length(column).to_numpy() > 0
-    rows = np.flatnonzero(filled)
+        is_filled |= compute.binary_length(column).to_numpy() > 0
+    rows = np.flatnonzero(is_filled)
 
     def fetch(position: int) -> pd.Series:
         column = cells.column(position)
-        return pd.Series(column[: len(rows)] if filled[: len(rows)].all() else column.take(rows), dtype="str")
+        if is_filled[: len(rows)].all():  # any blank rows are at the end, so a slice saves a copy
+            return pd.Series(column[: len(rows)], dtype="str")
+        return pd.Series(column.take(rows), dtype="str")
 
     return Table(path.name, [columns[position] for position in positions], fetch, lines[rows], "line")
 
 
 def _row(lines: list[str], start: int, separator: str) -> Candidate:
-    """With the line on which it ends, since a quoted cell may hold line breaks."""
+    """The row that starts at a line. It is placed by the line on which it ends, since a cell may hold line breaks."""
     reader = csv.reader(lines[start:], delimiter=separator)
     cells = list(map(column_name, next(reader, [])))
     return (separator, start + reader.line_num), cells
 
 
 def held_whole(path: Path, size: int) -> None:
+    """Refuse a file that must be held whole, if its `size` in bytes is too much for the memory."""
     in_memory(size, path.name, "Keep fewer columns, or save it as Parquet, which is read a column at a time.")
 
 
@@ -67,11 +74,9 @@ def _unpacked(path: Path) -> IO[bytes]:
         stream: IO[bytes] = pa.input_stream(path)
         return stream
     with zipfile.ZipFile(path) as archive:
-        # A Mac adds hidden files of its own.
-        names = [
-            each.filename for each in archive.infolist() if not each.is_dir() and Path(each.filename).name[0] != "."
-        ]
-        if len(names) != 1 or Path(names[0]).suffix.lower() not in ("", ".csv", ".tsv", ".txt", ".tab", ".dat"):
+        names = [member.filename for member in archive.infolist() if not member.is_dir()]
+        names = [name for name in names if not Path(name).name.startswith(".")]  # a Mac adds hidden files of its own
+        if len(names) != 1 or Path(names[0]).suffix.lower() not in _TEXT_SUFFIXES:
             raise InputError(f"{path.name} holds {', '.join(names[:5]) or 'nothing'}, not one text file. Unzip it.")
         return archive.open(names[0])
 
@@ -79,7 +84,10 @@ def _unpacked(path: Path) -> IO[bytes]:
 def _parsed(
     path: Path, body: bytearray, separator: str, width: int, positions: list[int], header_line: int
 ) -> tuple[pa.Table, np.ndarray]:
-    """The cells, and each row's line. By Arrow, since pandas pads a short row unseen, and a cut-off file would pass."""
+    """The cells, and each row's line number.
+
+    Arrow does the parsing, because pandas silently pads a short row, so that a cut-off file would pass.
+    """
     skipped: list[int] = []
     ragged: list[Any] = []
 
@@ -97,7 +105,7 @@ def _parsed(
             delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=note_ragged
         ),
         arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), include_columns=[names[each] for each in positions]
+            column_types=dict.fromkeys(names, pa.string()), include_columns=[names[position] for position in positions]
         ),
     )
     if ragged:
@@ -106,4 +114,6 @@ def _parsed(
             f"{path.name}, line {header_line + row.number}, has {row.actual_columns} fields where the header has "
             f"{width}: '{row.text[:80]}'. Complete or delete that line, and quote any text that holds the separator."
         )
-    return cells, np.delete(np.arange(len(cells) + len(skipped)), np.array(skipped, int) - 1) + 1 + header_line
+    # Arrow numbers rows from 1, and the skipped ones count.
+    row_numbers = np.arange(len(cells) + len(skipped)) + 1
+    return cells, header_line + np.delete(row_numbers, np.array(skipped, int) - 1)

@@ -16,10 +16,10 @@ def latest_public(events: pd.DataFrame, rows: pd.DataFrame, by: list[str], colum
     """
     events = events.sort_values(["public", "target", "origin", "author"])
     newest = events[events.target == events.groupby(by).target.cummax()]
-    found = pd.merge_asof(
+    matched = pd.merge_asof(
         rows[[*by, "origin"]], newest[[*by, "public", *columns]], left_on="origin", right_on="public", by=by
     )
-    return found[columns].set_index(rows.index)
+    return matched[columns].set_index(rows.index)
 
 
 def cross_sections(records: pd.DataFrame, cutoffs: Dates) -> Iterator[Ints]:
@@ -28,8 +28,9 @@ def cross_sections(records: pd.DataFrame, cutoffs: Dates) -> Iterator[Ints]:
     `records` must be sorted by origin.
     """
     origins = records.origin.to_numpy()
-    replaced = records.groupby("entity").origin.shift(-1).to_numpy()
+    next_origins = records.groupby("entity").origin.shift(-1).to_numpy()
     starts = np.searchsorted(origins, months_before(cutoffs, 12))
     stops = np.searchsorted(origins, cutoffs, side="right")
     for cutoff, start, stop in zip(cutoffs, starts, stops, strict=True):
-        yield start + np.flatnonzero(~(replaced[start:stop] <= cutoff))
+        is_replaced = next_origins[start:stop] <= cutoff  # false for an entity's last record, whose next is NaT
+        yield start + np.flatnonzero(~is_replaced)

@@ -23,20 +23,27 @@ def by_horizon(table: Table, settings: Dataset, ledger: Ledger, names: UsualName
         raise InputError("Give just one of --ahead, --earlier, and --target with its --given and --horizon-column.")
     if table.has(FORECASTER):
         raise InputError(f"{table.name} has a column '{FORECASTER}', the name that its forecasts will get. Rename it.")
-    unknown = (*settings.realized, *filter(None, (settings.outcome, settings.known_at)))
-    sheet = _Sheet(table, settings.model_copy(update={"filters": (), "realized": unknown}), ledger, names)
+    realized = (*settings.realized, *filter(None, (settings.outcome, settings.known_at)))
+    # The filters wait for the forecast table, since they choose origins and must not remove outcomes.
+    sheet = _Sheet(table, settings.model_copy(update={"filters": (), "realized": realized}), ledger, names)
     return sheet.lengthened(settings.filters)
 
 
 class _Sheet(History):
     def lengthened(self, filters: tuple[str, ...]) -> ForecastTable:
+        """A forecast table with a row for each of the sheet's rows at each horizon."""
         dataset = self.dataset
-        columns, rows = dataset.ahead or dataset.earlier, self.unfiltered
-        forecasts = np.concatenate([self.table.numbers(name)[rows.row] for name in columns.values()])
-        horizons, rows = np.repeat(list(columns), len(rows)), pd.concat([rows] * len(columns), ignore_index=True)
-        origins = rows.period - horizons * self.step * bool(dataset.earlier)
-        outcomes = self.outcomes_at(rows, targets := origins + horizons * self.step)
-        added = {
+        columns = dataset.ahead or dataset.earlier  # by horizon
+        sheet_rows = self.unfiltered
+        forecasts = np.concatenate([self.table.numbers(name)[sheet_rows.row] for name in columns.values()])
+        horizons = np.repeat(list(columns), len(sheet_rows))
+        rows = pd.concat([sheet_rows] * len(columns), ignore_index=True)
+        # With --earlier a row's period is the target. With --ahead it is the origin.
+        origins = rows.period - horizons * self.step if dataset.earlier else rows.period
+        targets = origins + horizons * self.step
+        outcomes = self.outcomes_at(rows, targets)
+
+        added = {  # by role: the new column's name and values
             "time": ("forecast origin", calendar.month_end(origins)),
             "target": ("forecast target", calendar.month_end(targets)),
             "horizon_column": ("forecast horizon", horizons),
@@ -44,25 +51,39 @@ class _Sheet(History):
             "known_at": ("target made public", outcomes.known_at.to_numpy()),
         }
         table = replace(self.table.select(rows.row.to_numpy()), name=f"{self.table.name} by horizon")
-        for name, values in (*added.values(), (FORECASTER, forecasts)):
+        roles = {}
+        for role, (name, values) in added.items():
             table.add(name, values)
-        changes: dict[str, object] = {role: name for role, (name, _) in added.items()}
-        changes |= {
+            roles[role] = name
+        table.add(FORECASTER, forecasts)
+
+        changes = {
+            **roles,
             "given": (FORECASTER,),
             "realized": tuple(filter(self._follows_the_origin, self.table.distinct_columns)),
             "filters": filters,
+            "frequency": self.frequency,
+            "dated": "end",
+            # These four have been applied already.
+            "ahead": {},
+            "earlier": {},
+            "derive": {},
+            "discard": (),
         }
-        changes |= {"frequency": self.frequency, "ahead": {}, "earlier": {}, "derive": {}, "discard": ()}
-        changes["dated"] = "end"
         forecast_table = ForecastTable(table, dataset.model_copy(update=changes), self.ledger, self.names)
-        for name in RESTATEMENT if "restated" in outcomes else ():
-            forecast_table.records[name] = outcomes[name].to_numpy()[forecast_table.records.row]
+        if "restated" in outcomes:
+            for name in RESTATEMENT:
+                forecast_table.records[name] = outcomes[name].to_numpy()[forecast_table.records.row]
         return forecast_table
 
     def _follows_the_origin(self, name: str) -> bool:
-        """Where the row is the target's, so is all in it that ever changes."""
+        """Whether a column is known only after the origin.
+
+        With --earlier, a row belongs to the target's period. So that is true of every column that ever changes.
+        """
         if self.is_later(name):
             return True
         if not self.dataset.earlier:
             return False
-        return not self.never_changes(pd.Series(self.table.coded(name)[0][self.records.row]))
+        codes = self.table.coded(name)[0]
+        return not self.never_changes(pd.Series(codes[self.records.row]))

@@ -16,64 +16,90 @@ _OVERDUE = 12  # months after which an outcome with no date is taken to be missi
 class ForecastTable(Panel):
     def _read(self, records: pd.DataFrame) -> pd.DataFrame:
         dataset = self.dataset
-        assert dataset.target
-        columns = [name for name in (self.time_column, dataset.known_at) if name]
-        for role, times in zip(("origin", "known_at"), on_one_clock(self.table, columns), strict=False):
-            records = records.assign(**{role: times[records.row]})
-        records = self._with_periods(self._keep(records, records.origin.notna(), f"no {dataset.time}"), dataset.target)
-        if self.table.find(dataset.target) == self.table.find(self.time_column):
-            self.ledger.note("Each forecast is taken to be for its own row's period. If it is for later, use --ahead.")
-        records["target"] = calendar.month_end(records.period)
-        names = [dataset.entity, dataset.time, dataset.target, dataset.author]
-        records = self._unique(records, [*KEY, "author"], names).sort_values(ORDER, ignore_index=True)
+        records = self._with_origins_and_targets(records)
+        key_columns = [dataset.entity, dataset.time, dataset.target, dataset.author]
+        records = self._unique(records, [*KEY, "author"], key_columns).sort_values(ORDER, ignore_index=True)
 
         dated = records.dropna(subset="known_at")
         dated = dated.assign(public=np.maximum(dated.known_at, dated.origin))
-        last = latest_public(dated.dropna(subset="value"), records, ["entity"], ["value", "share_factor"])
+        last = latest_public(dated.dropna(subset="value"), records, by=["entity"], columns=["value", "share_factor"])
         records["last_outcome"] = last.value * (records.share_factor / last.share_factor)
         records["horizon"] = self._horizons(records, dated)
         records = self._keep(records, records.horizon.notna(), f"no {dataset.horizon_column}")
-        if undated := int((records.value.notna() & records.known_at.isna()).sum()):
-            self.ledger.note(f"{count(undated, 'outcome')} without a {dataset.known_at} date count as unknown.")
-        if (late := records.known_at <= records.origin).all():
+        self._check_outcome_dates(records)
+        records = records.assign(actual=records.value.where(records.known_at.notna()), superseded=False)
+        return self._filtered(records.astype({"horizon": np.int64}))
+
+    def _with_origins_and_targets(self, records: pd.DataFrame) -> pd.DataFrame:
+        dataset = self.dataset
+        assert dataset.target
+        if dataset.known_at:
+            origins, known_at = on_one_clock(self.table, [self.time_column, dataset.known_at])
+            records = records.assign(origin=origins[records.row], known_at=known_at[records.row])
+        else:
+            (origins,) = on_one_clock(self.table, [self.time_column])
+            records = records.assign(origin=origins[records.row])
+        records = self._keep(records, records.origin.notna(), f"no {dataset.time}")
+        records = self._with_periods(records, dataset.target)
+        if self.table.find(dataset.target) == self.table.find(self.time_column):
+            self.ledger.note("Each forecast is taken to be for its own row's period. If it is for later, use --ahead.")
+        records["target"] = calendar.month_end(records.period)
+        return records
+
+    def _check_outcome_dates(self, records: pd.DataFrame) -> None:
+        """Note the outcomes that have no date or were already public. Refuse a table with no true forecast."""
+        dataset = self.dataset
+        n_undated = int((records.value.notna() & records.known_at.isna()).sum())
+        if n_undated:
+            self.ledger.note(f"{count(n_undated, 'outcome')} without a {dataset.known_at} date count as unknown.")
+        is_late = records.known_at <= records.origin
+        if is_late.all():
             raise InputError(
                 f"Every outcome in {self.table.name} was public by its {dataset.time}, so no row is a forecast. "
                 "--time is when a forecast was made, and --target the period that it is for."
             )
-        if late.any():
-            self.ledger.note(f"Left out, since the outcome was public at the origin: {count(late.sum(), 'row')}.")
-        records = records.assign(actual=records.value.where(records.known_at.notna()), superseded=False)
-        return self._filtered(records.astype({"horizon": np.int64}))
+        if is_late.any():
+            self.ledger.note(f"Left out, since the outcome was public at the origin: {count(is_late.sum(), 'row')}.")
 
     def _horizons(self, records: pd.DataFrame, dated: pd.DataFrame) -> pd.Series:
-        if name := self.dataset.horizon_column:
-            stated = pd.Series(self.table.numbers(name)[records.row])
-            if len(odd := records.row[stated % 1 > 0]):
-                raise InputError(
-                    f"{self.table.cell(odd.iloc[0], name)}: a horizon must be a whole number of periods. Correct it, "
-                    "or leave out --horizon-column."
-                )
-            return stated
-        origin = calendar.month_of(records.origin)
+        """Each row's horizon: as stated, or else counted from the last public outcome, or else from the origin."""
+        if self.dataset.horizon_column:
+            return self._stated_horizons(records, self.dataset.horizon_column)
+        origin_month = calendar.month_of(records.origin)
         if not self.dataset.known_at:
-            return self._periods_in(records.period - origin)
+            return self._periods_in(records.period - origin_month)
 
-        last = latest_public(dated, records, ["entity"], ["period"]).period
-        following = last + self.step
-        first_forecast = records.groupby(["entity", "period"]).origin.min()
-        awaited = first_forecast.reindex(pd.MultiIndex.from_arrays([records.entity, following])).to_numpy()
-        # The table shows the last public outcome unless the entity is new to it, or back after a gap.
-        shown = (origin <= following) | ((awaited <= records.origin) & (origin <= following + _OVERDUE))
-        nearest = records.groupby(["entity", "origin"]).period.transform("min")
-        inferred = self._periods_in(nearest - origin).clip(lower=1) + self._periods_in(records.period - nearest)
-        if not shown.all():
+        last_public = latest_public(dated, records, by=["entity"], columns=["period"]).period
+        next_period = last_public + self.step
+        first_origins = records.groupby(["entity", "period"]).origin.min()
+        next_first_forecast = first_origins.reindex(pd.MultiIndex.from_arrays([records.entity, next_period])).to_numpy()
+        # The table holds the last public outcome unless the entity is new to it, or back after a gap. So that outcome
+        # is trusted while the next period is still running, or has been forecast and is not yet overdue.
+        next_is_awaited = (next_first_forecast <= records.origin) & (origin_month <= next_period + _OVERDUE)
+        has_last = (origin_month <= next_period) | next_is_awaited
+        if not has_last.all():
             self.ledger.note(
-                f"Horizons count from the last public outcome. For {count((~shown).sum(), 'row')} the table holds "
+                f"Horizons count from the last public outcome. For {count((~has_last).sum(), 'row')} the table holds "
                 "no recent one, so they count from the origin. --horizon-column overrides both."
             )
-        return self._periods_in(records.period - last).where(shown, inferred)
+
+        nearest_target = records.groupby(["entity", "origin"]).period.transform("min")
+        nearest_horizon = self._periods_in(nearest_target - origin_month).clip(lower=1)
+        from_origin = nearest_horizon + self._periods_in(records.period - nearest_target)
+        return self._periods_in(records.period - last_public).where(has_last, from_origin)
+
+    def _stated_horizons(self, records: pd.DataFrame, column: str) -> pd.Series:
+        stated = pd.Series(self.table.numbers(column)[records.row])
+        fractional = records.row[stated % 1 > 0]
+        if len(fractional):
+            raise InputError(
+                f"{self.table.cell(fractional.iloc[0], column)}: a horizon must be a whole number of periods. "
+                "Correct it, or leave out --horizon-column."
+            )
+        return stated
 
     def _periods_in(self, months: pd.Series) -> pd.Series:
+        """Months as periods, rounded up."""
         return -(-months // self.step)
 
     def _rows_at(self, horizon: int) -> pd.DataFrame:
@@ -83,23 +109,36 @@ class ForecastTable(Panel):
         rows = self.rows(horizon)
         inputs = rows.drop_duplicates(KEY, ignore_index=True)
         if len(inputs) < len(rows):
-            first = rows.groupby(KEY).row.transform("first").to_numpy()
-            for name in (self.outcome_column, *(self.predictors if self.dataset.predictors else ())):
-                values = self.table.numbers(name, keep=False)
-                differs = ~np.isclose(values[rows.row], values[first], rtol=1e-9, atol=0, equal_nan=True)
-                if differs.any():
-                    at = int(differs.argmax())
-                    raise InputError(
-                        f"A model has no author, but '{name}' differs between the authors of one forecast "
-                        f"({self.table.name}, {self.table.where([first[at], rows.row[at]])}). Make it agree."
-                    )
+            self._check_authors_agree(rows)
         return inputs
 
+    def _check_authors_agree(self, rows: pd.DataFrame) -> None:
+        """A model gets one row for all the authors of a forecast, so they must share its outcome and predictors."""
+        names = [self.outcome_column]
+        if self.dataset.predictors:
+            names += self.predictors
+        first_rows = rows.groupby(KEY).row.transform("first").to_numpy()
+        for name in names:
+            values = self.table.numbers(name, keep=False)
+            differs = ~np.isclose(values[rows.row], values[first_rows], rtol=1e-9, atol=0, equal_nan=True)
+            if differs.any():
+                position = int(differs.argmax())
+                lines = self.table.where([first_rows[position], rows.row[position]])
+                raise InputError(
+                    f"A model has no author, but '{name}' differs between the authors of one forecast "
+                    f"({self.table.name}, {lines}). Make it agree."
+                )
+
     def row_when_public(self, rows: pd.DataFrame) -> pd.Series:
-        """The entity's first row from then on, unless that is over half a period later."""
-        wanted, soon = rows[["entity", "known_at"]].sort_values("known_at"), pd.Timedelta(days=max(16 * self.step, 31))
-        later = self.unfiltered[["entity", "origin", "row"]]
-        found = pd.merge_asof(
-            wanted, later, left_on="known_at", right_on="origin", by="entity", direction="forward", tolerance=soon
+        """The entity's first row once the outcome is public, unless that is over half a period (or a month) later."""
+        wanted = rows[["entity", "known_at"]].sort_values("known_at")
+        matched = pd.merge_asof(
+            wanted,
+            self.unfiltered[["entity", "origin", "row"]],
+            left_on="known_at",
+            right_on="origin",
+            by="entity",
+            direction="forward",
+            tolerance=pd.Timedelta(days=max(16 * self.step, 31)),
         )
-        return found.row.set_axis(wanted.index).reindex(rows.index)
+        return matched.row.set_axis(wanted.index).reindex(rows.index)

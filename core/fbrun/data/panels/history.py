@@ -15,9 +15,10 @@ class History(Panel):
             records = records.assign(known_at=known_at[records.row])
         records = self._with_periods(records, self.time_column)
         records = self._keep(records, records.known_at.notna(), f"no {self.dataset.known_at}")
-        names = [self.dataset.entity, self.time_column, self.dataset.author]
-        records = self._unique(records, ["entity", "period", "author"], names)
+        key_columns = [self.dataset.entity, self.time_column, self.dataset.author]
+        records = self._unique(records, ["entity", "period", "author"], key_columns)
         records = self._filtered(records.assign(origin=records.known_at))
+        # Of several periods that come out together, only the latest is forecast from.
         latest = records.groupby(["entity", "origin"]).period.transform("max")
         records = records.assign(superseded=records.period < latest)
         return records.sort_values(["origin", "entity", "period"], ignore_index=True)

@@ -12,20 +12,22 @@ from fbrun.data.table import Table
 
 
 def scrambled(panel: Panel, date: pd.Timestamp, predictors: Sequence[str]) -> Panel:
-    """With noise in place of each predictor, given forecast and outcome that was not public by `date`."""
+    """The panel with noise in place of each predictor, given forecast and outcome that was not public by `date`."""
     rows = panel.unfiltered
     table = panel.table.select(rows.row.to_numpy())
-    outcome, horizon = (name and table.find(name) for name in (panel.outcome_column, panel.dataset.horizon_column))
-    for name in {table.find(name) for name in (*predictors, *panel.given, panel.outcome_column)} - {horizon}:
-        values = table.numbers(name)
-        table.overwrite(
-            name, np.where((rows.known_at if name == outcome else rows.origin) <= date, values, _noise(values))
-        )
+    outcome = table.find(panel.outcome_column)
+    columns = {table.find(name) for name in (*predictors, *panel.given, panel.outcome_column)}
+    if panel.dataset.horizon_column:
+        columns.discard(table.find(panel.dataset.horizon_column))
+    for column in columns:
+        values = table.numbers(column)
+        public_at = rows.known_at if column == outcome else rows.origin
+        table.overwrite(column, np.where(public_at <= date, values, _noise(values)))
     return _rebuilt(panel, table)
 
 
 def truncated(panel: Panel, date: pd.Timestamp) -> Panel:
-    """As the data stood at `date`."""
+    """The panel as its data stood at `date`."""
     rows = panel.unfiltered[panel.unfiltered.origin <= date]
     table = panel.table.select(rows.row.to_numpy())
     table.overwrite(panel.outcome_column, np.where(rows.known_at <= date, rows.value, np.nan))
@@ -36,12 +38,17 @@ def _noise(values: Floats) -> Floats:
     """Equal values get equal noise, so that authors still agree about an outcome."""
     codes, distinct = pd.factorize(values)
     size = np.abs(distinct).max(initial=0) or 1
-    return np.asarray(np.append(np.random.default_rng(0).uniform(-size, 3 * size, len(distinct)), np.nan)[codes])
+    noise = np.random.default_rng(0).uniform(-size, 3 * size, len(distinct))
+    return np.asarray(np.append(noise, np.nan)[codes])  # a missing value has the code -1, and so stays missing
 
 
 def _rebuilt(panel: Panel, table: Table) -> Panel:
     # The table already has its derived columns. What was inferred from the whole is held fixed.
-    predictors = None if panel.dataset.predictors is None else panel.predictors
-    fixed: dict[str, object] = {"frequency": panel.frequency, "predictors": predictors, "derive": {}, "discard": ()}
-    fixed["dated"] = panel.dated
+    fixed: dict[str, object] = {
+        "frequency": panel.frequency,
+        "dated": panel.dated,
+        "predictors": None if panel.dataset.predictors is None else panel.predictors,
+        "derive": {},
+        "discard": (),
+    }
     return type(panel)(table, panel.dataset.model_copy(update=fixed), Ledger(), panel.names)

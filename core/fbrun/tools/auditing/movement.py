@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import NaTType
 from rich.progress import Progress
 
 from fbrun.base.errors import NotApplicable
@@ -20,11 +23,27 @@ from fbrun.walk.engine import Engine, ForecasterFailed
 _TOLERANCE = 1e-6  # of the forecasts' standard deviation: more than rounding, and far less than any leak
 _GPU_MARGIN = 5  # times the largest difference between two identical runs
 CLEAN = "unchanged"
-COLUMNS = ["forecaster", "date", "future", "compared", "moved", "largest", "verdict"]
+
+
+class Movement(NamedTuple):
+    """How one forecaster's forecasts up to a date changed under another future."""
+
+    forecaster: str
+    date: pd.Timestamp | NaTType
+    future: str  # "scrambled" or "deleted"
+    compared: int
+    moved: int
+    largest: float  # in standard deviations of the forecasts
+    verdict: str
+
+
+COLUMNS = list(Movement._fields)
 
 
 @dataclass
 class Trial:
+    """A job's models, run on the real data and then on copies of it with other futures."""
+
     job: Job
     progress: Progress
     problems: dict[str, str] = field(default_factory=dict)
@@ -53,7 +72,7 @@ class Trial:
 
     def forecasts(self, engine: Engine) -> dict[str, pd.Series]:
         """Each model's forecasts, by horizon, entity, origin and target. One that has none is left out."""
-        found: dict[str, list[pd.Series]] = {}
+        by_model: dict[str, list[pd.Series]] = {}
         for name in self.models:
             for horizon in self.job.plan.horizons:
                 try:
@@ -64,47 +83,56 @@ class Trial:
                     self.problems[name] = str(failure)
                 else:
                     rows = rows.assign(entity=engine.panel.entities[rows.entity])
-                    found.setdefault(name, []).append(rows.set_index(["horizon", *KEY]).forecast)
-        return {name: pd.concat(parts) for name, parts in found.items()}
+                    by_model.setdefault(name, []).append(rows.set_index(["horizon", *KEY]).forecast)
+        return {name: pd.concat(parts) for name, parts in by_model.items()}
 
     def dates(self) -> list[pd.Timestamp]:
         """Two origins, late enough for every model, and if possible with later ones in the same refit and year."""
         if not self.baseline:
             return []
-        each = [forecasts.index.get_level_values("origin") for forecasts in self.baseline.values()]
-        origins = np.unique(np.concatenate(each))
-        origins = origins[origins >= max(own.min() for own in each)]
+        by_model = [forecasts.index.get_level_values("origin") for forecasts in self.baseline.values()]
+        origins = np.unique(np.concatenate(by_model))
+        origins = origins[origins >= max(model_origins.min() for model_origins in by_model)]
         choices = origins[:-1] if len(origins) > 1 else origins
-        for block in (months(self.job.data.panel.dataset.refit), 12):
-            if len(inside := origins[:-1][np.diff(calendar.month_of(origins) // block) == 0]):
-                choices = inside
+        for block_months in (months(self.job.data.panel.dataset.refit), 12):
+            next_is_in_same_block = np.diff(calendar.month_of(origins) // block_months) == 0
+            if next_is_in_same_block.any():
+                choices = origins[:-1][next_is_in_same_block]
                 break
         return list(dict.fromkeys(pd.Timestamp(choices[int(share * len(choices))]) for share in (0.4, 0.8)))
 
-    def movements(self, dates: Sequence[pd.Timestamp]) -> Iterator[tuple[object, ...]]:
-        baseline = self.baseline  # making it records the problems, at any one horizon too
+    def movements(self, dates: Sequence[pd.Timestamp]) -> Iterator[Movement]:
+        baseline = self.baseline  # first, since making it fills `problems`, even for a model that fails at one horizon
         for name, problem in dict(self.problems).items():
-            yield name, pd.NaT, "", 0, 0, np.nan, f"not checked: {problem}"
-        changes: dict[str, Callable[[Panel, pd.Timestamp], Panel]]
-        changes = {"scrambled": partial(scrambled, predictors=self.engine.predictors), "deleted": truncated}
-        futures = [(date, *future) for date in dates for future in changes.items()]
-        for date, label, change in self.progress.track(futures, description="other futures"):
-            after = self.forecasts(self._run(change(self.job.data.panel, date)))
-            for name, before in baseline.items():
-                yield name, date, label, *self._judge(name, differences(before, after.get(name), date), name in after)
+            yield _not_checked(name, date=pd.NaT, future="", compared=0, reason=problem)
+        changes: dict[str, Callable[[Panel, pd.Timestamp], Panel]] = {
+            "scrambled": partial(scrambled, predictors=self.engine.predictors),
+            "deleted": truncated,
+        }
+        for date, future in self.progress.track(list(product(dates, changes)), description="other futures"):
+            changed_panel = changes[future](self.job.data.panel, date)
+            after = self.forecasts(self._run(changed_panel))
+            for name in baseline:
+                yield self._movement(name, date, future, after.get(name))
 
-    def _judge(self, name: str, changes: pd.Series, ran: bool) -> tuple[int, int, float, str]:
+    def _movement(self, name: str, date: pd.Timestamp, future: str, after: pd.Series | None) -> Movement:
+        changes = differences(self.baseline[name], after, until=date)
         if changes.empty:
-            return 0, 0, np.nan, "not checked: no forecast by that date"
-        if not ran:
-            return len(changes), 0, np.nan, f"not checked: {self.problems[name]}"
-        moved, verdict = int((changes > self.tolerance(name)).sum()), CLEAN
-        if moved:
-            verdict = "NOT REPEATABLE: use window.seed" if self._noise(name) > self.tolerance(name) else "LOOK-AHEAD"
-        return len(changes), moved, float(changes.max()), verdict
+            return _not_checked(name, date, future, compared=0, reason="no forecast by that date")
+        if after is None:
+            return _not_checked(name, date, future, compared=len(changes), reason=self.problems[name])
+        moved = int((changes > self.tolerance(name)).sum())
+        if not moved:
+            verdict = CLEAN
+        elif self._noise(name) > self.tolerance(name):
+            verdict = "NOT REPEATABLE: use window.seed"
+        else:
+            verdict = "LOOK-AHEAD"
+        largest = float(changes.max())
+        return Movement(name, date, future, compared=len(changes), moved=moved, largest=largest, verdict=verdict)
 
     def tolerance(self, name: str) -> float:
-        """A GPU adds in no fixed order, so there two identical runs set the tolerance."""
+        """The largest change that counts as none. A GPU adds in no fixed order, so there two identical runs set it."""
         on_gpu = any(model.device == "cuda" for model in self._with_components(name))
         return max(_TOLERANCE, _GPU_MARGIN * self._noise(name)) if on_gpu else _TOLERANCE
 
@@ -115,11 +143,19 @@ class Trial:
                 yield from self._with_components(part)
 
     def _noise(self, name: str) -> float:
+        """The largest difference between two identical runs."""
         return float(differences(self.baseline[name], self._repeat.get(name)).max())
 
 
+def _not_checked(name: str, date: pd.Timestamp | NaTType, future: str, compared: int, reason: str) -> Movement:
+    return Movement(name, date, future, compared=compared, moved=0, largest=np.nan, verdict=f"not checked: {reason}")
+
+
 def differences(before: pd.Series, after: pd.Series | None, until: pd.Timestamp | None = None) -> pd.Series:
-    """In standard deviations of the forecasts; infinite where only one run has a forecast."""
+    """How far each forecast moved, in standard deviations of the forecasts. It is infinite if only one run has it."""
     changes = (before - (np.nan if after is None else after)).abs().fillna(np.inf)
+    # Constant forecasts have no standard deviation, so their size stands in.
     changes /= np.std(before.to_numpy()) or before.abs().max() or 1
-    return changes if until is None else changes[changes.index.get_level_values("origin") <= until]
+    if until is None:
+        return changes
+    return changes[changes.index.get_level_values("origin") <= until]
