@@ -11,7 +11,7 @@ test: .venv/dev-installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
 
 docs: .venv/installed
-	$(BIN)/python docs/commands.py > docs/commands.md
+	$(BIN)/python docs/generate.py
 
 benchmark: .venv/dev-installed
 	$(BIN)/python benchmarks/speed --quick

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-import commands
 import documented
 import fbrun
+import generate
 from fbrun.cli import main
 from fbrun_studies.regularization import grids
 from support import ROOT
@@ -89,5 +89,6 @@ def test_links(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
-def test_the_command_reference_is_current():
-    assert (ROOT / "docs" / "commands.md").read_text() == commands.page(), "run `make docs`"
+@pytest.mark.parametrize("name", generate.FILES)
+def test_generated_files_are_current(name):
+    assert (ROOT / name).read_text() == generate.FILES[name](), "run `make docs`"

@@ -94,7 +94,7 @@ def test_outcomes_decades_ahead_stop_the_run_but_a_long_simulation_does_not():
     misread = series().assign(
         date=lambda rows: rows.date.mask(rows.date < "1969", rows.date + pd.DateOffset(years=100))
     )
-    with pytest.raises(fbrun.InputError, match=r"date lies in the future.*76 rows.*--date-format"):
+    with pytest.raises(fbrun.InputError, match=r"date lies far in the future.*76 rows.*--date-format"):
         fbrun.run(misread, time="date", outcome="cpi", **OLS)
     simulated = series().assign(date=lambda rows: rows.date + pd.DateOffset(years=60))
     assert fbrun.run(simulated, time="date", outcome="cpi", **OLS).has_estimates
@@ -139,3 +139,69 @@ def test_real_filings_trip_no_screen(file, outcome):
     roles = {"entity": "ticker", "time": "period_end", "outcome": outcome}
     assert not fbrun.check(real_data(f"sec/{file}.csv"), predictors="all", **roles).objections
     assert not fbrun.run(real_data(f"sec/{file}.csv"), **roles, **WALK).warnings
+
+
+def days_since(dates, zero):
+    return (dates - pd.Timestamp(zero)).dt.days
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda dates: dates.dt.strftime("%Y-%m"),
+        lambda dates: dates.dt.strftime("%Y%m").astype(int),
+        lambda dates: dates.dt.to_period("M"),
+        lambda dates: days_since(dates, "1899-12-30"),
+        lambda dates: days_since(dates, "1960-01-01"),
+        lambda dates: dates.dt.strftime("%Y%m%d").astype(int).mask(dates.index % 4 == 0, 0),
+        lambda dates: dates.dt.strftime("%Y-%m-%d").mask(dates.index == 7, "TBD"),
+        lambda dates: dates.dt.strftime("%m/%d/%y"),
+        lambda dates: dates.dt.strftime("%m/%d/%Y 16:05"),
+        lambda dates: dates.dt.strftime("%d%b%Y:00:00:00").str.upper(),
+    ],
+)
+@pytest.mark.parametrize("column", ["datadate", "rdq"])
+def test_a_column_that_contradicts_the_delay_stops_the_run_however_it_is_written(written, column):
+    frame = may_years()
+    frame = frame.drop(columns=["datadate", "rdq"]).assign(**{column: written(frame[column])})
+    with pytest.raises(fbrun.InputError, match=column):
+        fbrun.run(frame.rename(columns={"fyear": "year"}), **ROLES | {"time": "year"}, **WALK)
+
+
+def test_two_digit_years_that_wrap_into_the_future_are_refused():
+    ends = pd.date_range("1926-12-31", "2023-12-31", freq="YE")
+    frame = pd.DataFrame({"date": ends.strftime("%m/%d/%y"), "gdp": np.random.default_rng(0).normal(size=len(ends))})
+    settings = {"time": "date", "outcome": "gdp", "date_format": "%m/%d/%y", **WALK}
+    with pytest.raises(fbrun.InputError, match=r"far in the future.*four-digit years"):
+        fbrun.run(frame, **settings)
+    assert fbrun.run(frame[ends.year >= 1960], **settings).forecasts.origin.min().year == 1961
+
+
+@pytest.mark.parametrize("zone", ["Europe/Paris", "Europe/London", "Asia/Tokyo", "Asia/Kolkata"])
+def test_local_midnights_stored_in_utc_are_not_read_a_period_early(zone):
+    starts = pd.date_range("2000-01-01", periods=40, freq="QS")
+    frame = pd.DataFrame({"date": starts, "gdp": np.random.default_rng(0).normal(size=40)})
+    stored = frame.assign(date=starts.tz_localize(zone).tz_convert("UTC"))
+    settings = {"time": "date", "outcome": "gdp", **WALK}
+    with pytest.raises(fbrun.InputError, match="--dated end or --dated start"):
+        fbrun.run(stored, **settings)
+    assert fbrun.run(stored, dated="start", **settings).forecasts.equals(fbrun.run(frame, **settings).forecasts)
+
+
+@pytest.mark.parametrize("number", [2004, 20040101])
+@pytest.mark.parametrize(
+    "written", [lambda dates: days_since(dates, "1899-12-30"), lambda dates: dates.dt.strftime("%Y%m").astype(int)]
+)
+def test_an_unquoted_date_filters_a_time_column_of_numbers(written, number):
+    frame = history(firms=20).drop(columns="filed")
+    expected = fbrun.run(frame, filters="fyend >= '2004'", **ROLES, **WALK).forecasts
+    found = fbrun.run(frame.assign(fyend=written(frame.fyend)), filters=f"fyend >= {number}", **ROLES, **WALK)
+    assert found.forecasts.equals(expected) and expected.origin.min().year == 2004
+
+
+def test_zones_are_read_though_the_date_format_leaves_them_out():
+    frame = history(firms=20)
+    text = frame.assign(filed=frame.filed.dt.strftime("%d/%m/%Y 16:05-0500"))
+    settings = {"known_at": "filed", **ROLES, **WALK}
+    expected = fbrun.run(frame.assign(filed=frame.filed + pd.Timedelta("16:05:00")), **settings).forecasts
+    assert fbrun.run(text, date_format="%d/%m/%Y %H:%M", **settings).forecasts.equals(expected)

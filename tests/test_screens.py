@@ -1,5 +1,7 @@
 """A run sees what `check` sees: what would change the answer stops it, and the advice gives the right number."""
 
+import subprocess
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -101,7 +103,7 @@ def test_adjusted_values_run_beside_a_factor_and_are_not_adjusted_twice():
 def test_a_factor_that_runs_the_other_way_and_an_outcome_on_another_basis():
     table = with_splits(forecast_table())
     inverse = table.assign(cfacshr=1 / table.cfacshr)
-    with pytest.raises(fbrun.InputError, match="share_factor=1 / `cfacshr`"):
+    with pytest.raises(fbrun.InputError, match="share_factor=1 / cfacshr"):
         fbrun.run(inverse, **CONSENSUS)
     assert "its inverse" in fbrun.run(inverse, columns=NAMED, **CONSENSUS).warnings[0]
     restated = fbrun.run(table.assign(actual=forecast_table().actual), columns=NAMED, horizons=[1, 2], **CONSENSUS)
@@ -160,3 +162,17 @@ def test_check_is_silent_only_about_a_clean_file():
     assert "Nothing looks wrong" not in repr(fbrun.check(history(holes=0.1), **ROLES))
     unpaired = history().assign(firm=lambda rows: rows.index)
     assert "Only 0 of 600 forecasts" in repr(fbrun.check(unpaired, frequency="annual", **ROLES))
+
+
+def test_a_long_file_with_two_telling_columns_names_both_and_its_advice_survives_a_shell():
+    wide = history()[["firm", "fyend", "eps", "rd"]]
+    long = wide.melt(["firm", "fyend"], var_name="line item")
+    both = pd.concat([long.assign(basis="gaap"), long.assign(basis="street", value=long.value + 1)])
+    settings = ROLES | OLS | {"outcome": "value"}
+    with pytest.raises(fbrun.InputError, match="would mix"):
+        fbrun.run(both.sample(frac=1, random_state=0), duplicates="last", **settings)
+    with pytest.raises(fbrun.InputError, match="'basis' and 'line item' tell them apart") as refusal:
+        fbrun.run(both, **settings)
+    advice = str(refusal.value).partition("--discard ")[2].removesuffix(".")
+    formula = subprocess.run(["sh", "-c", f"printf %s {advice}"], capture_output=True, text=True, check=True).stdout
+    assert fbrun.run(both, discard=formula, **settings).forecasts.equals(fbrun.run(wide, **ROLES, **OLS).forecasts)

@@ -309,3 +309,11 @@ def test_the_study_makes_every_table_with_any_network():
         spread = one(results, grid=grid, forecaster="hvz", term="spread_3y")
         assert starred(spread) in panel.cells.iloc[10].to_list()
     assert "trimmed" in table.panels[1].title and spread.n < spreads.n.iloc[-1]
+
+
+def test_a_code_among_the_forecasts_is_named_by_its_own_column_and_row():
+    firms, settings = priced(), {"forecasts": FORECASTS, "entity": "firm", "time": "date"}
+    firms.loc[4, FORECASTS[1]] = -999
+    with pytest.raises(fbrun.InputError, match=rf"{FORECASTS[1]} is -999 in 1 row \(first at row 5\)"):
+        icc(firms, **settings)
+    assert not any("outcome" in warning for warning in icc(firms, missing=-999, **settings).warnings)

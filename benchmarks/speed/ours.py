@@ -15,7 +15,8 @@ import pandas as pd
 
 import fbrun
 from contender import Job, Timed, serve
-from fbrun.runner.job import prepare, progress_bars
+from fbrun.runner.job import prepare
+from fbrun.runner.progress import progress_bars
 from pricing import valuation_sample
 
 ROLES = {"entity": "firm", "time": "origin", "target": "target", "outcome": "actual", "known_at": "announced"}

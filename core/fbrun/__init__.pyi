@@ -15,6 +15,8 @@ from .contracts.estimate import Estimate as Estimate
 from .contracts.exhibits import Exhibit as Exhibit
 from .contracts.exhibits import TextTable as TextTable
 from .contracts.exhibits import attrition_table as attrition_table
+from .contracts.exporter import Exporter as Exporter
+from .contracts.exporter import SolvedRegression as SolvedRegression
 from .contracts.forecaster import BatchForecaster as BatchForecaster
 from .contracts.forecaster import Forecast as Forecast
 from .contracts.forecaster import Forecaster as Forecaster
@@ -24,19 +26,22 @@ from .contracts.groups import Groups as Groups
 from .contracts.hooks import hookimpl as hookimpl
 from .contracts.plugin import Plugin as Plugin
 from .contracts.sample import Sample as Sample
-from .contracts.sample import Sweep as Sweep
 from .contracts.source import Inputs as Inputs
 from .contracts.source import Source as Source
 from .contracts.split import SampleSplit as SampleSplit
 from .contracts.standardized import Standardized as Standardized
+from .contracts.study import Bench as Bench
+from .contracts.study import GridResults as GridResults
 from .contracts.study import Study as Study
 from .contracts.test import EfficiencyTest as EfficiencyTest
 from .contracts.test import Needs as Needs
+from .contracts.variant import Sweep as Sweep
+from .contracts.variant import Variant as Variant
 from .contracts.window import Block as Block
 from .contracts.window import Window as Window
 from .data.cells.dates import read_date as read_date
 from .data.frames import as_frame as as_frame
-from .data.panels.panel import VARIABLES as VARIABLES
+from .data.panels.columns import VARIABLES as VARIABLES
 from .data.panels.panel import Panel as Panel
 from .data.table import Table as Table
 from .regression.inference import t_test as t_test
@@ -56,7 +61,6 @@ from .tools.auditing.audit import audit as audit
 from .tools.inspecting.description import Description as Description
 from .tools.inspecting.description import check as check
 from .tools.inspecting.proposal import init as init
-from .tools.studying.bench import Bench as Bench
 from .tools.studying.study import study as study
 
 __version__: str

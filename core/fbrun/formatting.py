@@ -5,6 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from fbrun.base.disk import slug
+
+__all__ = ["number", "probability", "slug", "starred", "stars", "stated", "whole", "with_t"]
+
 
 def number(value: float) -> str:
     """Format an estimate: "0.123" or "1,235", or "1.23e-04" if it is below 0.001 or from a million up. NaN is ""."""

@@ -1,5 +1,6 @@
 """The wording that messages share."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
@@ -32,3 +33,13 @@ def some_of(items: Sequence[str], most: int) -> str:
     """As in "a, b and 3 more"."""
     listed = ", ".join(items[:most])
     return f"{listed} and {len(items) - most:,} more" if len(items) > most else listed
+
+
+def in_formula(column: str) -> str:
+    return column if column.isidentifier() else f"`{column}`"
+
+
+def for_a_shell(formula: str) -> str:
+    """Double quotes read best, but a shell acts on some characters inside them."""
+    is_safe = not set(formula.replace("!=", "")) & set('`$"\\!')
+    return f'"{formula}"' if is_safe else shlex.quote(formula)

@@ -63,8 +63,7 @@ class _Main(click.Group):
 @flags.reading
 @flags.training
 @flags.testing
-@click.option("--origins", metavar="first|last|all", help="Of several origins at one horizon. Default: first.")
-@flags.names("--require", metavar="VARIABLES", help="Test only rows that have these, such as revision.")
+@flags.selecting
 @flags.writing
 @flags.general
 @click.version_option(package_name="fbrun")
@@ -190,7 +189,8 @@ def cache_command(context: click.Context, /, clear: bool, **_: Any) -> None:
     from fbrun.walk.cache import folder
 
     settings = flags.typed(context)
-    if not (place := folder.locate(settings.get("cache", True))):
+    place = folder.locate(settings.get("cache", True))
+    if not place:
         raise InputError("The cache is turned off. Name its folder with --cache.")
     held = folder.holdings(place)
     if clear:

@@ -6,31 +6,36 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fbrun.config.catalog import Catalog, plural
+from fbrun.config.catalog import Catalog, Entry, plural
 from fbrun.contracts.options import defaults
 
 
 def show(catalog: Catalog) -> None:
     console = Console()
     for kind, entries in catalog.entries.items():
-        described = {}
-        for name, entry in entries.items():
-            options = {**({} if isinstance(entry.plugin, str) else defaults(entry.plugin)), **entry.options}
-            typed = " ".join(f"{key}={_typed(value)}" for key, value in options.items())
-            origin = f" [{entry.package}]" * (entry.package != "fbrun")
-            unavailable = f"\nNot available: {entry.obstacle}" * bool(entry.obstacle)
-            described[name] = Text.assemble(
-                entry.summary, origin, (f"\n{typed}" * bool(typed), "dim"), (unavailable, "yellow")
-            )
-        _section(console, plural(kind).capitalize(), described)
+        _section(console, plural(kind).capitalize(), {name: _described(entry) for name, entry in entries.items()})
     _section(console, "Datasets", {name: Text(str(dataset.origin)) for name, dataset in catalog.datasets.items()})
-    grids = {
-        name: Text(" ".join(f"{key}={_typed(value)}" for key, value in grid.model_dump(exclude_unset=True).items()))
-        for name, grid in catalog.grids.items()
-    }
+    grids = {name: Text(_settings(grid.model_dump(exclude_unset=True))) for name, grid in catalog.grids.items()}
     _section(console, "Grids", grids)
     for problem in catalog.problems:
         console.print(Text(problem, "red"), soft_wrap=True)
+
+
+def _described(entry: Entry) -> Text:
+    text = Text(entry.summary)
+    if entry.package != "fbrun":
+        text.append(f" [{entry.package}]")
+    options = {} if isinstance(entry.plugin, str) else defaults(entry.plugin)
+    options = {**options, **entry.options}
+    if options:
+        text.append(f"\n{_settings(options)}", "dim")
+    if entry.obstacle:
+        text.append(f"\nNot available: {entry.obstacle}", "yellow")
+    return text
+
+
+def _settings(values: dict[str, object]) -> str:
+    return " ".join(f"{key}={_typed(value)}" for key, value in values.items())
 
 
 def _section(console: Console, title: str, described: dict[str, Text]) -> None:
@@ -47,4 +52,6 @@ def _typed(value: object) -> str:
     """A value as --set would take it."""
     if isinstance(value, tuple | list):
         return ",".join(map(str, value))
-    return "(required)" if value is MISSING else str(value).lower() if isinstance(value, bool | None) else str(value)
+    if value is MISSING:
+        return "(required)"
+    return str(value).lower() if isinstance(value, bool | None) else str(value)

@@ -1,9 +1,9 @@
 """Everything that can be named in a run: what plugins register, and what registry.toml adds."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from fbrun.base.errors import InputError
 from fbrun.base.messages import suggest
 from fbrun.base.settings import Dataset, Grid
 from fbrun.contracts import hooks
+from fbrun.contracts.exporter import Exporter
 from fbrun.contracts.forecaster import Forecaster, Requires
 from fbrun.contracts.plugin import Plugin
 from fbrun.contracts.source import Source
@@ -39,7 +40,9 @@ class Entry:
 
     @property
     def summary(self) -> str:
-        return self.plugin if isinstance(self.plugin, str) else (inspect.getdoc(self.plugin) or "").partition("\n")[0]
+        if isinstance(self.plugin, str):
+            return self.plugin
+        return inspect.cleandoc(self.plugin.__doc__ or "").partition("\n")[0]
 
     @property
     def device(self) -> str:
@@ -49,7 +52,8 @@ class Entry:
     def obstacle(self) -> str:
         """Why it cannot run here, if it cannot."""
         if isinstance(self.plugin, str):
-            return obstacle(Requires((self.plugin.replace(":", ".").partition(".")[0],)), self.device)
+            library = self.plugin.replace(":", ".").partition(".")[0]
+            return obstacle(Requires(modules=(library,)), self.device)
         return obstacle(getattr(self.plugin, "requires", Requires()), self.device)
 
 
@@ -66,6 +70,7 @@ class Catalog:
     fallback: Grid = field(default_factory=Grid)  # the plugins' default grid, whatever the registry says
     datasets: dict[str, NamedDataset] = field(default_factory=dict)
     aliases: dict[str, list[str]] = field(default_factory=dict)  # columns' usual names, by role
+    exporters: dict[str, Exporter] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     packages: dict[str, str] = field(default_factory=dict)  # each plugin distribution's version
     registry: Path | None = None
@@ -73,19 +78,14 @@ class Catalog:
     @classmethod
     def installed(cls) -> "Catalog":
         catalog = cls()
-        # pluggy's own loader stops at the first error. Built-ins go first, so that they keep their names.
-        points = entry_points(group=hooks.GROUP)
-        about = {each: each.metadata for each in {point.dist for point in points} if each}  # slow to parse
-        owned = [
-            (about[point.dist] if point.dist else {"Name": point.module, "Version": ""}, point) for point in points
-        ]
-        for owner, point in sorted(owned, key=lambda each: (each[0]["Name"] != "fbrun", each[1].name)):
+        # pluggy's own loader would stop at the first error.
+        for package, version, point in _entry_points():
             try:
-                catalog.add(point.load(), owner["Name"])
-                catalog.packages[owner["Name"]] = owner["Version"]
+                catalog.add(point.load(), package)
+                catalog.packages[package] = version
             except Exception as error:
                 catalog.problems.append(
-                    f"The plugin '{point.name}' of {owner['Name']} did not load: {type(error).__name__}: {error}"
+                    f"The plugin '{point.name}' of {package} did not load: {type(error).__name__}: {error}"
                 )
         catalog.fallback = catalog.grids.get("default", Grid())
         return catalog
@@ -96,22 +96,18 @@ class Catalog:
         manager.add_hookspecs(hooks)
         manager.register(module)
         manager.check_pending()  # catches a misspelt hook
-        offers = {
-            kind: {
-                name: item
-                for offer in getattr(manager.hook, f"register_{plural(kind)}")()
-                for name, item in offer.items()
-            }
-            for kind in (*KINDS, "grid")
-        }
+        offers = {kind: _offered(manager, kind) for kind in KINDS}
+        grids, exporters = _offered(manager, "grid"), _offered(manager, "exporter")
+        _check_new_names("grid", grids, self.grids)
+        _check_new_names("exporter", exporters, self.exporters)
         for kind, offer in offers.items():
-            for name, item in offer.items():
-                check_name(name)
-                if name in self.entries.get(kind, self.grids):
-                    raise ValueError(f"there is already a {kind} called '{name}'")
-                if kind in KINDS and not (isinstance(item, type) and issubclass(item, KINDS[kind])):
+            _check_new_names(kind, offer, self.entries[kind])
+            for name, plugin in offer.items():
+                if not (isinstance(plugin, type) and issubclass(plugin, KINDS[kind])):
                     raise TypeError(f"the {kind} '{name}' must be a subclass of fbrun.{KINDS[kind].__name__}")
-        self.grids |= offers.pop("grid")
+
+        self.grids |= grids
+        self.exporters |= exporters
         for aliases in manager.hook.register_aliases():
             for role, names in aliases.items():
                 self.aliases.setdefault(role, []).extend(names)
@@ -123,6 +119,29 @@ class Catalog:
             hint = suggest(name, [*also, *self.entries[kind]])
             raise InputError(" ".join([f"There is no {kind} called '{name}'.", hint, *self.problems]))
         return self.entries[kind][name]
+
+
+def _entry_points() -> list[tuple[str, str, EntryPoint]]:
+    """Each with its package's name and version. Built-ins go first, so that they keep their names."""
+    points = entry_points(group=hooks.GROUP)
+    metadata = {dist: dist.metadata for dist in {point.dist for point in points} if dist}  # slow to parse
+    found = []
+    for point in points:
+        about = metadata[point.dist] if point.dist else {"Name": point.module, "Version": ""}
+        found.append((about["Name"], about["Version"], point))
+    return sorted(found, key=lambda each: (each[0] != "fbrun", each[2].name))
+
+
+def _offered(manager: pluggy.PluginManager, kind: str) -> dict[str, Any]:
+    offers = getattr(manager.hook, f"register_{plural(kind)}")()
+    return {name: item for offer in offers for name, item in offer.items()}
+
+
+def _check_new_names(kind: str, names: Iterable[str], taken: Container[str]) -> None:
+    for name in names:
+        check_name(name)
+        if name in taken:
+            raise ValueError(f"there is already a {kind} called '{name}'")
 
 
 def plural(kind: str) -> str:

@@ -65,7 +65,7 @@ def _add_variant(
     if base not in installed:
         problem = f"there is no {kind} called '{base}' to use. {suggest(base, installed)}"
         if not catalog.problems:
-            raise InputError(problem + ' Name the plugin with use = "NAME".' * (base == name))
+            raise InputError(f'{problem} Name the plugin with use = "NAME".' if base == name else problem)
         catalog.problems.append(f"The registry's {kind} '{name}' is left out: {problem}")  # its plugin may be broken
         return
     plugin: Any = installed[base].plugin
@@ -83,11 +83,20 @@ def _dataset(table: dict[str, Any], folder: Path) -> NamedDataset:
 
 
 def _grid(catalog: Catalog, table: dict[str, Any], folder: Path) -> Grid:
-    # TOML reads the bare key ridge.alpha as a table within a table.
-    for name, inner in list(table["sweep"].items()) if isinstance(table.get("sweep"), dict) else ():
-        if isinstance(inner, dict):
-            table["sweep"] |= {f"{name}.{option}": values for option, values in table["sweep"].pop(name).items()}
+    if isinstance(table.get("sweep"), dict):
+        table["sweep"] = _with_dotted_keys(table["sweep"])
     grid = checked(Grid, table)
     if grid.data is None or grid.data in {*catalog.datasets, *catalog.entries["source"]}:
         return grid
     return grid.model_copy(update={"data": str(folder / user_path(grid.data))})
+
+
+def _with_dotted_keys(sweep: dict[str, Any]) -> dict[str, Any]:
+    """TOML reads the bare key ridge.alpha as a table within a table."""
+    flat: dict[str, Any] = {}
+    for name, inner in sweep.items():
+        if isinstance(inner, dict):
+            flat |= {f"{name}.{option}": values for option, values in inner.items()}
+        else:
+            flat[name] = inner
+    return flat

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,21 +12,8 @@ from fbrun.base.errors import InputError
 from fbrun.base.limits import MOST_VALUES, at_most
 from fbrun.contracts.forecaster import Forecaster
 from fbrun.contracts.options import configured, converted, defaults
-from fbrun.contracts.sample import Sweep
+from fbrun.contracts.variant import Sweep, Variant
 from fbrun.walk.tuning import Tuned
-
-
-@dataclass(frozen=True)
-class Variant:
-    """One value of a sweep."""
-
-    forecaster: str
-    option: str
-    value: str
-
-    @property
-    def name(self) -> str:
-        return f"{self.forecaster} {self.option}={self.value}"
 
 
 def forecaster(kind: type[Forecaster], name: str, options: Mapping[str, Any]) -> Forecaster:
@@ -54,11 +40,12 @@ def check_options(kind: type, name: str, options: Mapping[str, Any]) -> None:
 
 def _tuned_options(kind: type[Forecaster], name: str, options: Mapping[str, Any]) -> dict[str, list[Any]]:
     """Check every option, and return the values of those that have several."""
-    return {
-        key: [converted(kind, name, {key: each})[key] for each in found]
-        for key, value in options.items()
-        if (found := _candidates(kind, name, key, value))
-    }
+    tuned = {}
+    for key, value in options.items():
+        candidates = _candidates(kind, name, key, value)
+        if candidates:
+            tuned[key] = [converted(kind, name, {key: each})[key] for each in candidates]
+    return tuned
 
 
 def _candidates(kind: type[Forecaster], name: str, key: str, value: Any) -> list[Any]:
@@ -72,29 +59,32 @@ def _candidates(kind: type[Forecaster], name: str, key: str, value: Any) -> list
             if key not in kind.auto:
                 raise InputError(f"{name}.{key} has no `auto` values. List candidates, as in {key}=1,2,3.") from None
             return list(kind.auto[key])
-        if len(values := _listed(value)) > isinstance(value, str):
-            return values
-        raise
+        values = _listed(value)
+        fewest = 2 if isinstance(value, str) else 1  # text without a separator is just a wrong value
+        if len(values) < fewest:
+            raise
+        return values
     return []
 
 
-def raising(model: Forecaster, option: str) -> str | None:
-    """Whether raising the option regularizes more or less, if the model says."""
+def in_order(values: Mapping[Variant, Any], model: Forecaster) -> Sweep:
+    """From the least regularized variant to the most. If `model` declares no such order, they stay as listed."""
+    raising = _raising(model, next(iter(values)).option)
+    if raising is None:
+        return Sweep(values, is_ordered=False)
+    try:
+        numbers = {variant: float(value) for variant, value in values.items()}
+    except (ValueError, TypeError):  # a value such as `auto` has no place in the order
+        return Sweep(values, is_ordered=False, raising=raising)
+    ordered = sorted(numbers, key=lambda variant: numbers[variant], reverse=raising == "less")
+    return Sweep(ordered, is_ordered=True, raising=raising)
+
+
+def _raising(model: Forecaster, option: str) -> Literal["more", "less"] | None:
     if isinstance(model, Tuned):
         model = model.candidates[0]
     declared = model.regularization
     return declared.raising if declared and option in declared.options else None
-
-
-def in_order(values: Mapping[str, Any], direction: str | None) -> Sweep:
-    """`values` are by variant, and `direction` is what `raising` says. Without an order they stay as listed."""
-    if direction is None:
-        return Sweep(values, is_ordered=False)
-    try:
-        numbers = {name: float(value) for name, value in values.items()}
-    except (ValueError, TypeError):  # a value such as `auto` has no place in the order
-        return Sweep(values, is_ordered=False)
-    return Sweep(sorted(numbers, key=numbers.__getitem__, reverse=direction == "less"), is_ordered=True)
 
 
 def sweep_address(key: str) -> tuple[str, str]:
@@ -105,14 +95,14 @@ def sweep_address(key: str) -> tuple[str, str]:
     return name.removeprefix("forecaster."), option
 
 
-def swept(key: str, values: Any) -> list[tuple[Variant, Any]]:
+def swept(key: str, values: Any) -> dict[Variant, Any]:
     """The variants of NAME.option, with the value to set for each."""
     name, option = sweep_address(key)
     listed = _evenly_spaced(key, values) if isinstance(values, str) and ":" in values else _listed(values)
     if not 2 <= len(listed) <= MOST_VALUES:
         raise InputError(f"A sweep takes 2 to {MOST_VALUES} values, and {key} has {len(listed)}. Write {key}=0.1,1,10.")
-    variants = [(Variant(name, option, _label(value)), value) for value in listed]
-    if len({variant for variant, _ in variants}) < len(variants):
+    variants = {Variant(name, option, _label(value)): value for value in listed}
+    if len(variants) < len(listed):
         raise InputError(f"The sweep of {key} repeats a value. List each once.")
     return variants
 
@@ -126,12 +116,14 @@ def _evenly_spaced(key: str, text: str) -> list[Any]:
 
 
 def _listed(value: Any) -> list[Any]:
-    if isinstance(value, str):  # semicolons separate values that are lists themselves
-        return [part.strip() for part in value.split(";" if ";" in value else ",") if part.strip()]
-    values = (
-        value.tolist() if isinstance(value, np.ndarray) else value if isinstance(value, list | tuple | range) else []
-    )
-    return [tuple(each) if isinstance(each, list) else each for each in values]
+    if isinstance(value, str):
+        separator = ";" if ";" in value else ","  # semicolons separate values that are lists themselves
+        return [part.strip() for part in value.split(separator) if part.strip()]
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if not isinstance(value, list | tuple | range):
+        return []
+    return [tuple(each) if isinstance(each, list) else each for each in value]
 
 
 def _label(value: Any) -> str:

@@ -1,8 +1,9 @@
 """One line of results."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from math import isnan, nan
-from typing import Literal
+from typing import Any, Literal
 
 LEVEL = 0.05
 ALL = "all"
@@ -12,7 +13,40 @@ NOT_REJECTED, NO_DIFFERENCE, GROUPS_DIFFER = "not rejected", "no difference", "g
 
 @dataclass(frozen=True, kw_only=True)
 class Estimate:
-    """The grid adds the forecaster, test, split and horizon."""
+    """One row of results.csv, which a test yields. The grid adds the forecaster, test, split and horizon.
+
+    Every field is optional and is given by keyword. `t_test` and `mean_over_time` return one with the numbers filled
+    in, and `dataclasses.replace` adds the rest.
+
+    Parameters
+    ----------
+    term : str
+        What is estimated. With `versus`, `group`, `period` and `spec`, it must tell a test's rows apart.
+    versus : str
+        Another forecaster that it is compared with.
+    group, period : str
+        "all", or the part of the sample that it is for.
+    spec : str
+        The specification, such as "pooled" or "within".
+    headline : bool
+        Whether it belongs in the main table. Only headlines count towards the adjusted p-values.
+    estimate, std_error, statistic, p_value, conf_low, conf_high, df, adj_r2 : float
+        The interval is at 95%.
+    n, n_clusters : int
+    hypothesis : str
+        The null, in words. Every p-value needs one.
+    verdict : str
+        A few words for the report. See `judged`.
+    status : "ok", "not_applicable" or "failed"
+    note : str
+        What a reader should know. A row that is not "ok" must say why.
+    inference : str
+        How the standard error was found.
+    effective_entities, effective_periods, trimmed_estimate, rests_on_few_rows
+        How far a regression's slope rests on a few rows. `RegressionTest` fills these in.
+    details : dict
+        Anything that the test's own `findings` and `charts` need later. It is not written to results.csv.
+    """
 
     versus: str = ""
     group: str = ALL
@@ -39,14 +73,17 @@ class Estimate:
     effective_periods: float = nan
     trimmed_estimate: float = nan
     rests_on_few_rows: bool = False
+    details: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def untested(self) -> "Estimate":
-        """For a quantity that has no null."""
+        """A copy without the statistic, p-value and interval, for a quantity that has no null."""
         return replace(self, statistic=nan, p_value=nan, conf_low=nan, conf_high=nan, note="")
 
     def judged(self, below: str, above: str, neither: str = NOT_REJECTED) -> "Estimate":
-        """With the verdict that its p-value and its sign call for."""
+        """A copy with a verdict: `below` or `above` its null if that is rejected at 5%, and otherwise `neither`."""
         if isnan(self.p_value):
             return self
+        if self.p_value >= LEVEL:
+            return replace(self, verdict=neither)
         sign = self.estimate if isnan(self.statistic) else self.statistic
-        return replace(self, verdict=neither if self.p_value >= LEVEL else above if sign > 0 else below)
+        return replace(self, verdict=above if sign > 0 else below)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import pluggy
 
 from fbrun.base.settings import Grid
+from fbrun.contracts.exporter import Exporter
 from fbrun.contracts.forecaster import Forecaster
 from fbrun.contracts.source import Source
 from fbrun.contracts.split import SampleSplit
@@ -39,6 +40,11 @@ def register_sources() -> Mapping[str, type[Source]] | None:
 @_hookspec
 def register_studies() -> Mapping[str, type[Study]] | None:
     """Study classes, by the names that `fbrun study` takes."""
+
+
+@_hookspec
+def register_exporters() -> Mapping[str, Exporter] | None:
+    """Functions that make files from the regressions that ran. --export-sample calls each."""
 
 
 @_hookspec

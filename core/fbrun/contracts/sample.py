@@ -1,6 +1,6 @@
 """What tests and splits are handed: one forecaster's errors and revisions at one horizon."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,52 +10,64 @@ import pandas as pd
 from fbrun.base.arrays import Floats
 from fbrun.base.errors import NotApplicable
 from fbrun.contracts.groups import Groups
+from fbrun.contracts.variant import Sweep
 from fbrun.data import calendar
 from fbrun.data.panels.asof import cross_sections
-from fbrun.data.panels.panel import KEY, VARIABLES, Panel
+from fbrun.data.panels.columns import VARIABLES
+from fbrun.data.panels.panel import KEY, Panel
 from fbrun.data.shape import Shape, shape_of
-
-
-class Sweep(list[str]):
-    """The names of a sweep's variants. If `is_ordered`, they run from the least regularized to the most."""
-
-    def __init__(self, names: Iterable[str], is_ordered: bool) -> None:
-        super().__init__(names)
-        self.is_ordered = is_ordered
 
 
 @dataclass(frozen=True)
 class Sample:
-    """`rows` has entity, author, origin, target, time (the target's period number), horizon, actual, error,
-    and the variables forecast, revision, last_error and last_outcome, which were known at the origin.
+    """One forecaster's errors at one horizon, as a test or a split is handed them.
+
+    Attributes
+    ----------
+    rows : DataFrame
+        One for each forecast. Its columns are entity, author, origin, target, time (the target's period as a number),
+        horizon, actual and error (the actual less the forecast); and the variables that were known at the origin:
+        forecast, revision, last_error and last_outcome. After a split it has `group` too. For any column of the
+        data, call `numbers` or `text`.
+    forecaster : str
+    horizon : int
+    lineup : list of str
+        The grid's forecasters, in order.
+    panel : Panel
+        The data.
+    rows_of : function of a forecaster's name and a horizon
+        Its rows, if it is in the grid or in the test's `Needs`.
+    stage : str
+        Where `panel.ledger` counts the rows that this sample loses.
+    sweeps : dict of Sweep
+        By NAME.option.
+    scale : str or None
+        The column that `rows` have been divided by.
+    groups : Groups or None
+        What the split made.
     """
 
     forecaster: str
     horizon: int
     rows: pd.DataFrame
     lineup: Sequence[str]
-    """The grid's forecasters, in order."""
     panel: Panel
     rows_of: Callable[[str, int], pd.DataFrame]
-    """The rows of a forecaster at a horizon, if the test's `Needs` name them."""
     stage: str
-    """Where the ledger counts this sample's lost rows."""
     sweeps: Mapping[str, Sweep]
-    """For each swept NAME.option, its variants' names."""
     scale: str | None
-    """The column that `rows` have been divided by."""
     _forecasts: Callable[[str, int], pd.DataFrame]
     groups: Groups | None = None
 
     @cached_property
     def shape(self) -> Shape:
-        """Only a `panel` has time effects."""
+        """Either "panel", "one outcome" (with many authors) or "series". Only a panel has time effects."""
         return shape_of(self.rows)[0]
 
     @property
     def effects(self) -> pd.Series:
         """For each row, a label of the mean that a headline regression removes from it."""
-        return self.rows.time * (self.shape == "panel")
+        return self.rows.time if self.shape == "panel" else 0 * self.rows.time
 
     @property
     def overlap(self) -> int:
@@ -78,7 +90,7 @@ class Sample:
         except NotApplicable:
             return pd.Series(np.nan, self.rows.index)
         codes = {name: self.rows[name].cat.codes.astype(np.int64) for name in ("entity", "author")}
-        key = ["entity", "origin", *["author"] * bool(self.panel.dataset.author)]
+        key = ["entity", "origin", "author"] if self.panel.dataset.author else ["entity", "origin"]
         asked = self.rows[["origin"]].assign(**codes)
         return asked.merge(made.drop_duplicates(key), how="left", on=key).forecast.set_axis(self.rows.index)
 
@@ -93,6 +105,7 @@ class Sample:
         return pd.Series(values, self.rows.index, name=name).where(places.notna())
 
     def text(self, name: str) -> pd.Series:
+        """A role or a column of the data as labels, as it stood at each row's origin."""
         return self.panel.table.text(self.panel.column(name)).iloc[self.rows.row].set_axis(self.rows.index)
 
     def breakpoints(self, name: str, summary: Callable[[Floats], Floats]) -> Floats:
@@ -127,4 +140,5 @@ class Sample:
         return replace(self, rows=self.rows.copy(deep=False))
 
     def group(self, label: str) -> "Sample":
+        """The rows of one group, as a sample of their own."""
         return replace(self, rows=self.rows[self.rows.group == label], groups=None)

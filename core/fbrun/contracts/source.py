@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from fbrun.base.disk import file_digest, user_path
@@ -16,6 +17,7 @@ from fbrun.contracts.plugin import Plugin
 from fbrun.data.files.headers import Named
 from fbrun.data.files.opening import configured_table, read_table
 from fbrun.data.frames import frame_digest
+from fbrun.data.screens.values import missing_codes_among
 from fbrun.data.table import Table
 
 
@@ -84,6 +86,15 @@ class Inputs:
             raise InputError(f"'{data}' is not a file. {suggest(str(data), map(str, path.parent.glob('*.*')))}")
         self.record(path)
         return read_table(path, columns, self.settings.model_copy(update={"sheet": sheet}), only)
+
+    def refuse_missing_codes(self, table: Table, columns: Sequence[str]) -> None:
+        """Stop at values such as -999 in columns that you will reshape, while a message can still name their line."""
+        lines = np.arange(len(table))
+        records = pd.DataFrame({"row": lines, "entity": lines, "period": 0})
+        for column in columns:
+            objection = missing_codes_among(table, table.find(column), records)
+            if objection:
+                raise InputError(objection)
 
     def record(self, path: Path) -> None:
         """Put the hash of the file at `path` in the manifest. Call it for a file that you open without `read`."""

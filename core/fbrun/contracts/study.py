@@ -1,30 +1,113 @@
 """The Study contract: a paper's tables and figures, declared over grids."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Protocol
+
+import pandas as pd
+from rich.progress import Progress
 
 from fbrun.base.settings import Dataset
+from fbrun.contracts.exhibits import Exhibit
 from fbrun.contracts.plugin import Plugin
+from fbrun.contracts.source import Inputs, Source
+from fbrun.data.panels.panel import Panel
 
-if TYPE_CHECKING:
-    from fbrun.contracts.exhibits import Exhibit
-    from fbrun.tools.studying.bench import Bench
+
+class GridResults(Protocol):
+    """What a study uses of `fbrun.Results`: its `estimates`, its `forecasts`, and whether it `has_estimates`."""
+
+    @property
+    def estimates(self) -> pd.DataFrame: ...
+
+    @property
+    def forecasts(self) -> pd.DataFrame: ...
+
+    @property
+    def has_estimates(self) -> bool: ...
+
+
+class Bench(ABC):
+    """What a study works with: grids that share one reading of the data, and one fit of each forecaster.
+
+    Attributes
+    ----------
+    seed : int
+    inputs : Inputs
+        For a study with no panel: how it reads its own files, and counts the rows that it drops.
+    progress : rich.progress.Progress
+        For a long loop of the study's own.
+    """
+
+    seed: int
+    inputs: Inputs
+    progress: Progress
+
+    @property
+    @abstractmethod
+    def panel(self) -> Panel:
+        """The study's data."""
+
+    @property
+    @abstractmethod
+    def source(self) -> Source | None:
+        """The plugin that the data came from, if any did."""
+
+    @abstractmethod
+    def grid(self, name: str, predictors: Sequence[str] | None = None, **settings: Any) -> pd.DataFrame:
+        """The estimates of a grid on the study's data. It runs once for each name, and goes into results.csv.
+
+        It takes the keywords of `fbrun.run`, and the user's own settings override them.
+        """
+
+    @abstractmethod
+    def run(self, data: Any, cached: bool = False, **settings: Any) -> GridResults:
+        """A grid on other data. Its estimates are kept only if they are passed to `record`."""
+
+    @abstractmethod
+    def forecasts(self, name: str, horizon: int) -> pd.DataFrame:
+        """The rows of forecasts.parquet that an earlier grid made."""
+
+    @abstractmethod
+    def chosen_predictors(self, horizon: int) -> tuple[str, ...]:
+        """The predictors of the last window that was fitted on the data's own."""
+
+    @abstractmethod
+    def table(self, name: str, holding: str) -> pd.DataFrame:
+        """A further table that the source made. `holding` says what it is, in case there is none."""
+
+    @abstractmethod
+    def record(self, name: str, estimates: pd.DataFrame) -> None:
+        """Add rows to results.csv. They may lack any of its columns."""
+
+    @abstractmethod
+    def save(self, name: str, table: pd.DataFrame) -> None:
+        """Add a .csv or .parquet file to the output."""
 
 
 class Study(Plugin, ABC):
+    """A paper's tables and figures. Subclass it as a frozen dataclass, give it a `title`, and write `exhibits`.
+
+    Attributes
+    ----------
+    title : str
+    data : str or None
+        The source that it runs on, unless --data names other data. None if it has no panel.
+    dataset : Dataset
+        Its own settings, such as the window. The registry and the flags override them.
+    preamble : str
+        How to read its findings.
+    """
+
     title: ClassVar[str]
     data: ClassVar[str | None] = None
-    """The source that it runs on unless --data names other data. None if it has no panel."""
     dataset: ClassVar[Dataset] = Dataset()
-    """Its own settings, such as the window. The registry and the flags override them."""
     preamble: ClassVar[str] = ""
-    """How to read its findings."""
 
     def origin(self) -> tuple[str, bool]:
-        """With no panel: what the outputs call its data, and whether that is simulated."""
+        """For a study with no panel: what the outputs call its data, and whether that is simulated."""
         return "a model", True
 
     @abstractmethod
-    def exhibits(self) -> Mapping[str, Callable[["Bench"], "Exhibit"]]:
-        """What makes each, by a title such as "Table 3: Slopes". Raise NotApplicable to say what one lacks."""
+    def exhibits(self) -> Mapping[str, Callable[[Bench], Exhibit]]:
+        """The function that makes each, by a title such as "Table 3: Slopes". One may raise NotApplicable."""

@@ -17,18 +17,33 @@ from fbrun.contracts.sample import Sample
 
 @dataclass(frozen=True)
 class Needs:
-    """What a test needs beyond a forecaster's errors. The engine computes the union over all tests."""
+    """What a test needs beyond a forecaster's errors. The run computes all that its tests need before any of them runs.
+
+    Parameters
+    ----------
+    variables : list of str
+        Rows that lack one of these are dropped and counted: `revision`, `last_error`, `last_outcome`, or any role or
+        column. `revision` is filled in only for a test that names it, since it takes forecasts at the next horizon.
+    forecasters : list of str
+        Other forecasters to run, even if they are not in the grid.
+    further_horizons : list of int
+        Other horizons to forecast, as distances from the tested one.
+    outcome : bool
+        If false, rows whose outcome is unknown stay. Dropping them would select the firms that survive.
+    sweep : dict
+        Variants to run, as in {"ridge.penalty": [0, 1]}. An empty list stands for the option's `auto` candidates.
+    replays : dict
+        New variables, each with the column of the rows that holds a date, such as `older_origin` (that of the
+        forecast that was revised). The variable is the forecast, less what the model in force at that date makes of
+        the same row. It costs one more fit for each window.
+    """
 
     variables: Sequence[str] = ()
-    """Variables, roles or columns. Rows lacking one are dropped and counted. `revision` runs the next horizon too."""
     forecasters: Sequence[str] = ()
-    """Other forecasters to run, even if they are not in the grid."""
     further_horizons: Sequence[int] = ()
-    """Distances from the tested horizon."""
     outcome: bool = True
-    """If false, rows whose outcome is unknown stay. Dropping them would select the firms that survive."""
     sweep: Mapping[str, Sequence[float]] = field(default_factory=dict)
-    """Variants to run, as in {"ridge.penalty": [0, 1]}. No values stand for the option's `auto` candidates."""
+    replays: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name in ("variables", "forecasters"):
@@ -37,25 +52,52 @@ class Needs:
 
 
 class EfficiencyTest(Plugin, ABC):
-    question: ClassVar[str] = ""
-    """The report's heading for this test."""
-    side_by_side: ClassVar[bool] = False
-    """If true, tables give each term a column rather than a line."""
-    sweep_term: ClassVar[str | None] = None
-    """A term that every sweep tabulates and plots. Naming one adds this test to every sweep."""
-    label: ClassVar[str] = ""
-    """The term of the row that says why there is no estimate. Each of a test's parts needs its own."""
+    """A test of one forecaster's errors at one horizon. Subclass it and write `run`.
 
-    def parts(self) -> Sequence["EfficiencyTest"]:
-        """Tests to run under this one's name, each on the rows that it needs."""
-        return [self]
+    Make the subclass a frozen dataclass, whose fields are the options that `--set` changes. The first line of its
+    docstring is its summary in `fbrun list`. For a regression, subclass `RegressionTest` instead, which supplies the
+    specifications and standard errors. Try the result with `fbrun.testing.check`.
+
+    Attributes
+    ----------
+    question : str
+        The report's heading for this test.
+    side_by_side : bool
+        If true, tables give each term a column rather than a line.
+    sweep_term : str or None
+        A term that every sweep tabulates and plots. Naming one adds this test to every sweep.
+    label : str
+        The term of the row that says why there is no estimate. Each of a test's `parts` needs its own.
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass, replace
+    >>> import fbrun
+    >>> @dataclass(frozen=True)
+    ... class TooLow(fbrun.EfficiencyTest):
+    ...     '''How often forecasts are too low, less one half.'''
+    ...
+    ...     question = "Are forecasts too low as often as too high?"
+    ...
+    ...     def run(self, sample):
+    ...         by_period = (sample.rows.error > 0).groupby(sample.rows.time).mean() - 0.5
+    ...         result = fbrun.mean_over_time(by_period, overlap=sample.overlap)
+    ...         result = replace(result, term="excess", n=len(sample.rows), hypothesis="half are too low")
+    ...         yield result.judged(below="mostly too high", above="mostly too low")
+    """
+
+    question: ClassVar[str] = ""
+    side_by_side: ClassVar[bool] = False
+    sweep_term: ClassVar[str | None] = None
+    label: ClassVar[str] = ""
 
     def needs(self) -> Needs:
+        """What the rows must have, and what else must be forecast. By default, only the errors."""
         return Needs()
 
     @abstractmethod
     def run(self, sample: Sample) -> Iterable[Estimate]:
-        """Estimates for one sample. Raise NotApplicable to say why there are none."""
+        """Estimates for one sample, each with a term of its own. Raise NotApplicable to say why there are none."""
 
     def run_groups(self, sample: Sample) -> Iterator[Estimate]:
         """Estimates for a sample whose rows have a `group`. By default, `run` on each group."""
@@ -63,18 +105,23 @@ class EfficiencyTest(Plugin, ABC):
             try:
                 if not (sample.rows.group == label).any():
                     raise NotApplicable("This group has no rows.")
-                yield from (replace(estimate, group=label) for estimate in self.run(sample.group(label)))
+                for estimate in self.run(sample.group(label)):
+                    yield replace(estimate, group=label)
             except NotApplicable as reason:
                 yield Estimate(group=label, status="not_applicable", note=str(reason))
 
+    def parts(self) -> Sequence["EfficiencyTest"]:
+        """Tests to run under this one's name, each on the rows that it needs. By default, itself alone."""
+        return [self]
+
     def findings(self, headlines: pd.DataFrame) -> list[str]:
-        """Sentences about this test's headline rows of results.csv, for one split."""
+        """Sentences about this test's headline rows of results.csv, for one split. By default, its verdicts."""
         return findings(headlines)
 
     def charts(self, estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterable[Chart]:
-        """Figures, from this test's estimates for one split, and the whole samples if that split left them so."""
+        """Figures, from this test's estimates for one split. `samples` is empty if that split made groups."""
         return ()
 
     def files(self, samples: Sequence[Sample]) -> Mapping[str, pd.DataFrame]:
-        """Further .csv or .parquet files to write, from the whole samples of the first split that leaves them so."""
+        """Further .csv or .parquet files to write, by name, from the first split that makes no groups."""
         return {}

@@ -12,7 +12,7 @@ from fbrun.base.arrays import Floats, Ints
 from fbrun.base.errors import InputError, MissingColumn
 from fbrun.base.limits import LARGEST_NUMBER
 from fbrun.base.messages import count, suggest
-from fbrun.data.cells.dates import When, look_like_days, parse_dates, typed_dates
+from fbrun.data.cells.dates import When, look_like_days, look_like_months, parse_dates, typed_dates
 from fbrun.data.cells.missing import MissingCodes
 from fbrun.data.cells.numbers import parse_numbers, share_of_numbers
 from fbrun.data.cells.parsing import Unreadable
@@ -24,6 +24,17 @@ _GLIMPSE = 100  # values
 
 @dataclass
 class Table:
+    """A file or a frame whose columns are converted as they are asked for. A bad cell is refused by its line.
+
+    `Inputs.read` returns one. Ask it for a column's `numbers`, `dates` or `text`.
+
+    Attributes
+    ----------
+    name : str
+        What messages call it.
+    columns : list of str
+    """
+
     name: str
     columns: list[str]
     fetch: Callable[[int], pd.Series]  # the raw column at a position
@@ -38,6 +49,7 @@ class Table:
     blanked: dict[str, int] = field(default_factory=dict)  # cells that held a --missing code, by column
     read_as_numbers: set[str] = field(default_factory=set)
     added: set[str] = field(default_factory=set)  # columns that the file did not hold
+    dated: set[str] = field(default_factory=set)  # columns whose role makes them dates, whatever they look like
     _selected_from: "Table | None" = None
     _codes: dict[str, str] = field(default_factory=dict)
     _numbers: dict[str, Floats] = field(default_factory=dict)
@@ -96,6 +108,7 @@ class Table:
         self._codes[self.find(name)] = codes
 
     def has(self, name: str) -> bool:
+        """Whether there is such a column, in any case."""
         return name.casefold() in self._positions
 
     def find(self, name: str) -> str:
@@ -103,8 +116,9 @@ class Table:
         return self.columns[self._position(name)]
 
     def where(self, rows: Sequence[int] | Ints) -> str:
+        """Where these rows stand in the file, for a message."""
         lines = " and ".join(str(line) for line in self.lines[np.asarray(rows)])
-        return f"{self.unit}{'s' * (len(rows) > 1)} {lines}"
+        return f"{self.unit}s {lines}" if len(rows) > 1 else f"{self.unit} {lines}"
 
     def cell(self, row: int, name: str) -> str:
         return f"{self.name}, {self.where([row])}, column '{self.find(name)}'"
@@ -141,20 +155,31 @@ class Table:
         return float(raw.notna().any())
 
     def holds_days(self, name: str) -> bool:
-        """Judged on a few values, since every column of a wide file may be asked."""
-        position = self._position(name)
-        if self._selected_from is not None and self._selected_from.has(name):
-            return self._selected_from.holds_days(name)
-        values = (self.fetch_top or self.fetch)(position)
-        if types.is_datetime64_any_dtype(values):
+        """Whether a column is written as days are, judged on a few of its values."""
+        some = self._few_values(name)
+        if types.is_datetime64_any_dtype(some):
             return True
-        some = values.iloc[:: len(values) // _GLIMPSE + 1].dropna()
         if types.is_numeric_dtype(some) and not (len(some) and some.max() > 1900_00_00):
             return False
-        return look_like_days(tidied(pd.Series(map(_as_text, some.tolist()), dtype="str")))
+        return look_like_days(_as_texts(some))
+
+    def holds_months(self, name: str) -> bool:
+        """Whether a column is written as months are, judged on a few of its values."""
+        some = self._few_values(name)
+        if types.is_numeric_dtype(some) and not some.between(1900_00, 2100_00).all():
+            return False
+        return look_like_months(_as_texts(some))
+
+    def _few_values(self, name: str) -> pd.Series:
+        """Every column of a wide file may be asked what it holds."""
+        position = self._position(name)
+        if self._selected_from is not None and self._selected_from.has(name):
+            return self._selected_from._few_values(name)
+        values = (self.fetch_top or self.fetch)(position)
+        return values.iloc[:: len(values) // _GLIMPSE + 1].dropna()
 
     def numbers(self, name: str, keep: bool = True) -> Floats:
-        """Predictors are too many to `keep`, unless they had to be parsed."""
+        """A column as floats, with NaN for a missing value. With `keep`, the next call returns the same array."""
         name = self.find(name)
         if name in self._numbers:
             return self._numbers[name]
@@ -164,7 +189,7 @@ class Table:
         if self.missing.of(name):
             is_code = self.missing.among(values, name)
             values = np.where(is_code, np.nan, values)
-            self.blanked[name] = int(is_code.sum() + self._text_codes(name, raw).sum())
+            self.blanked[name] = len(np.unique(self.lines[is_code | self._text_codes(name, raw)]))  # rows may repeat
         size = _largest(values)
         if np.isinf(size):
             self.infinities[name] = int(np.isinf(values).sum())
@@ -195,6 +220,7 @@ class Table:
         return notes
 
     def dates(self, name: str) -> When:
+        """A column as dates, in the result's `dates`. Names of periods, such as 2015Q3, give their last days."""
         if name not in self._dates:
             raw = self._raw(name)
             if types.is_datetime64_any_dtype(raw):
@@ -269,6 +295,10 @@ def tidied(text: pd.Series) -> pd.Series:
 
 def _largest(values: Floats) -> float:
     return float(max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)))
+
+
+def _as_texts(values: pd.Series) -> pd.Series:
+    return tidied(pd.Series(map(_as_text, values.tolist()), dtype="str"))
 
 
 def _as_text(value: object) -> str:

@@ -3,34 +3,41 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fbrun.contracts.charts import Chart, Plot, Series
 from fbrun.contracts.estimate import ALL
 from fbrun.contracts.exhibits import Exhibit, TextTable
 from fbrun.contracts.test import EfficiencyTest
+from fbrun.contracts.variant import Sweep
 from fbrun.formatting import number, starred, whole, with_t
 from fbrun.report.tables import WITH_T
 
 
-def sweeps(
-    estimates: pd.DataFrame, tests: Mapping[str, EfficiencyTest], variants: Sequence[Mapping[str, Any]]
+def sweep_exhibits(
+    estimates: pd.DataFrame, tests: Mapping[str, EfficiencyTest], lineup: Sequence[str], sweeps: Mapping[str, Sweep]
 ) -> Iterator[Exhibit]:
     terms = estimates.test.map({name: test.sweep_term for name, test in tests.items()})
     wanted = estimates[(estimates.term == terms) & (estimates.period == ALL) & (estimates.status == "ok")]
-    for name, variant in {variant["forecaster"]: variant for variant in variants}.items():
-        rows = wanted[(wanted.forecaster == name) & (wanted.variant != "")]
-        whole_sample = rows[rows.group == ALL]
-        rows = whole_sample[whole_sample.split == whole_sample.split.iloc[0]] if len(whole_sample) else rows
-        if len(rows):
-            option, raising = variant["option"], variant["regularization"]
-            direction = f"higher is {raising} regularized" if raising else ""
-            values = [each["value"] for each in variants if each["forecaster"] == name]
-            rows = rows.sort_values("variant", key=lambda column: column.map(values.index), kind="stable")
-            headlines = rows[rows.headline]
-            table = _table(f"Sweep of {name}.{option}", option, direction, rows)
-            charts = list(_charts(table.title, option + f" ({direction})" * bool(direction), headlines))
-            yield Exhibit(table.title, [table], charts, findings=list(_findings(option, headlines)), brief=[table])
+    for key, sweep in sweeps.items():
+        as_listed = [name for name in lineup if name in sweep]  # none, if only a test asked for this sweep
+        rows = wanted[wanted.forecaster.isin(as_listed)]
+        if rows.empty:
+            continue
+        ungrouped = rows[rows.group == ALL]
+        if len(ungrouped):
+            rows = ungrouped[ungrouped.split == ungrouped.split.iloc[0]]
+        rows = rows.iloc[np.argsort([as_listed.index(name) for name in rows.forecaster], kind="stable")]
+        yield _exhibit(f"Sweep of {key}", sweep, rows)
+
+
+def _exhibit(title: str, sweep: Sweep, rows: pd.DataFrame) -> Exhibit:
+    option, headlines = sweep[0].option, rows[rows.headline]
+    direction = f"higher is {sweep.raising} regularized" if sweep.raising else ""
+    table = _table(title, option, direction, rows)
+    charts = list(_charts(title, f"{option} ({direction})" if direction else option, headlines))
+    return Exhibit(title, [table], charts, findings=list(_findings(option, headlines)), brief=[table])
 
 
 def _charts(title: str, option: str, rows: pd.DataFrame) -> Iterator[Chart]:
@@ -38,22 +45,17 @@ def _charts(title: str, option: str, rows: pd.DataFrame) -> Iterator[Chart]:
     rows = rows.assign(x=values).sort_values("x") if values.notna().all() else rows.assign(x=rows.variant)
     rows["line"] = "horizon " + rows.horizon.astype("str") + (", " + rows.group).where(rows.group != ALL, "")
     terms = {f"{test}: {term}": same for (test, term), same in rows.groupby(["test", "term"], sort=False)}
-    plots = [
-        Plot(
-            [
-                Series(own.x, own.estimate, str(line), "both", own.conf_low, own.conf_high)
-                for line, own in same.groupby("line")
-            ],
-            x_label=option,
-            y_label=name,
-            level=0 if same.conf_low.notna().any() else None,
-        )
-        for name, same in terms.items()
-    ]
+    plots = []
+    for term, same in terms.items():
+        lines = [
+            Series(own.x, own.estimate, str(line), "both", own.conf_low, own.conf_high)
+            for line, own in same.groupby("line")
+        ]
+        plots.append(Plot(lines, x_label=option, y_label=term, level=0 if same.conf_low.notna().any() else None))
     yield Chart(title, f"{title}, with 95% intervals where tested.", plots)
     if len(terms) == 2:
-        (tested, slopes), (other, losses) = sorted(terms.items(), key=lambda each: bool(each[1].conf_low.isna().all()))
-        pairs = slopes.merge(losses, on=["line", "variant"], suffixes=("", "_other"))
+        tested, other = sorted(terms, key=lambda term: bool(terms[term].conf_low.isna().all()))
+        pairs = terms[tested].merge(terms[other], on=["line", "variant"], suffixes=("", "_other"))
         series = [
             Series(own.estimate, own.estimate_other, str(line), "both", tags=_ends(own.variant))
             for line, own in pairs.groupby("line")
@@ -64,14 +66,14 @@ def _charts(title: str, option: str, rows: pd.DataFrame) -> Iterator[Chart]:
 
 
 def _ends(labels: pd.Series) -> list[str]:
-    return [label * (number in (0, len(labels) - 1)) for number, label in enumerate(labels)]
+    return [label if number in (0, len(labels) - 1) else "" for number, label in enumerate(labels)]
 
 
 def _table(title: str, option: str, direction: str, rows: pd.DataFrame) -> TextTable:
     lines: dict[tuple[Any, ...], dict[str, str]] = {}
     row: Any
     for row in rows.sort_values(["horizon", "split", "group"], kind="stable").itertuples():
-        group = f"{row.split}: {row.group}" * (row.group != ALL)
+        group = "" if row.group == ALL else f"{row.split}: {row.group}"
         line = lines.setdefault((row.horizon, group, row.variant), {"Horizon": str(row.horizon), "Group": group})
         line[option] = row.variant
         if row.headline:
@@ -89,12 +91,12 @@ def _table(title: str, option: str, direction: str, rows: pd.DataFrame) -> TextT
 
 
 def _findings(option: str, headlines: pd.DataFrame) -> Iterator[str]:
-    for (horizon, test, term), rows in headlines[headlines.group == ALL].groupby(
-        ["horizon", "test", "term"], sort=False
-    ):
+    ungrouped = headlines[headlines.group == ALL]
+    for (horizon, test, term), rows in ungrouped.groupby(["horizon", "test", "term"], sort=False):
         first, last, lowest = rows.iloc[0], rows.iloc[-1], rows.iloc[int(rows.estimate.argmin())]
-        inside = f", and is lowest at {lowest.variant} ({number(lowest.estimate)})"
-        inside *= lowest.variant not in (first.variant, last.variant)
+        inside = ""
+        if lowest.variant not in (first.variant, last.variant):
+            inside = f", and is lowest at {lowest.variant} ({number(lowest.estimate)})"
         yield (
             f"At horizon {horizon}, {test}'s {term} goes from {number(first.estimate)} at {option}={first.variant} to "
             f"{number(last.estimate)} at {last.variant}{inside}."

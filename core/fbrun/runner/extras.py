@@ -13,7 +13,7 @@ from fbrun.base.disk import slug
 from fbrun.base.errors import NotApplicable
 from fbrun.contracts.charts import Chart
 from fbrun.contracts.estimate import ALL, Estimate
-from fbrun.runner.cells import GridRun
+from fbrun.runner.cells import Cells
 
 _OUR_OWN = ("results.csv", "forecasts.parquet")
 _log = logging.getLogger("fbrun")
@@ -27,10 +27,10 @@ class Extras:
     failures: list[dict[str, Any]] = field(default_factory=list)  # rows for results.csv
 
     @classmethod
-    def of(cls, cells: GridRun, estimates: pd.DataFrame, variants: pd.Series) -> "Extras":
+    def of(cls, cells: Cells, estimates: pd.DataFrame) -> "Extras":
         """They are made at once, since the samples are not kept."""
         extras, has_files = cls(), set()
-        done = estimates.assign(variant=variants)[estimates.status == "ok"]
+        done = estimates[estimates.status == "ok"]
         for _, rows in done.groupby(["test", "split"], sort=False):
             name = rows.test.iloc[0]
             cell = name, rows.split.iloc[0]

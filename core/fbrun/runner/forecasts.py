@@ -12,31 +12,30 @@ from pyarrow import parquet
 
 from fbrun.base.disk import as_json
 from fbrun.base.errors import NotApplicable
-from fbrun.config.variants import Variant
+from fbrun.contracts.variant import owner_and_value
 from fbrun.data.panels.panel import Panel, as_last_stated
 from fbrun.walk.engine import Engine, ForecasterFailed
 
 
 @dataclass(frozen=True)
 class Forecasts:
-    parts: Sequence[tuple[str, str, pd.DataFrame]]  # forecaster, variant and rows
+    parts: Sequence[tuple[str, pd.DataFrame]]  # a forecaster, and its rows at one horizon
     labels: Mapping[str, np.ndarray]  # of the entities, and of any authors
 
     @classmethod
-    def of(
-        cls, engine: Engine, names: Sequence[str], horizons: Iterable[int], variants: Mapping[str, Variant]
-    ) -> "Forecasts":
+    def of(cls, engine: Engine, names: Sequence[str], horizons: Iterable[int]) -> "Forecasts":
         parts = []
         for horizon in horizons:
             for name in names:
-                label = (variants[name].forecaster, variants[name].value) if name in variants else (name, "")
                 with suppress(NotApplicable, ForecasterFailed):
-                    parts.append((*label, as_last_stated(engine.forecasts(name, horizon))))
+                    parts.append((name, as_last_stated(engine.forecasts(name, horizon))))
         return cls(parts, cls.labels_of(engine.panel))
 
     @staticmethod
     def labels_of(panel: Panel) -> dict[str, np.ndarray]:
-        return {"entity": panel.entities} | ({"author": panel.authors} if panel.dataset.author else {})
+        if panel.dataset.author:
+            return {"entity": panel.entities, "author": panel.authors}
+        return {"entity": panel.entities}
 
     def table(self) -> pd.DataFrame:
         if not self.parts:
@@ -57,11 +56,12 @@ class Forecasts:
 
     def _columns(self) -> list[str]:
         columns = ["forecaster", "variant", "entity", "origin", "target", "horizon", "forecast", "actual"]
-        return columns + ["author"] * ("author" in self.labels)
+        return [*columns, "author"] if "author" in self.labels else columns
 
     def _tables(self) -> Iterator[pa.Table]:
         labels = {name: pa.array(values, pa.large_string()) for name, values in self.labels.items()}
-        for forecaster, variant, rows in self.parts:
+        for key, rows in self.parts:
+            forecaster, variant = owner_and_value(key)
             constants = {"forecaster": forecaster, "variant": variant}
             columns = {
                 name: pa.repeat(pa.scalar(text, pa.large_string()), len(rows)) for name, text in constants.items()

@@ -15,25 +15,37 @@ from fbrun.runner.forecasts import Forecasts
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Results:
+    """What `run` and `study` return. Printing it shows the report.
+
+    Attributes
+    ----------
+    estimates : DataFrame
+        results.csv: one row for each estimate.
+    attrition : DataFrame
+        The rows lost at each step, with the reason.
+    manifest : dict
+        manifest.json: all that is needed to repeat the run.
+    files : dict
+        Further files to save, such as the exported sample.
+    """
+
     estimates: pd.DataFrame
-    """results.csv: one row for each estimate."""
     _forecasts: Forecasts
     attrition: pd.DataFrame
-    """The rows lost at each step, with the reason."""
     manifest: dict[str, Any]
     _lay_out: Callable[[], Report]
     files: Mapping[str, output.Content] = field(default_factory=dict)
-    """Further files to save, such as the exported sample."""
     _working_folder: Path = field(default_factory=Path.cwd)  # where the manifest's relative paths start
     _undrawn: list[str] = field(default_factory=list)
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:
-        """forecasts.parquet."""
+        """forecasts.parquet: one row for each forecast."""
         return self._forecasts.table()
 
     @property
     def notes(self) -> list[str]:
+        """How the data was read and the models were trained."""
         return list(self.manifest["notes"])
 
     @property
@@ -54,6 +66,7 @@ class Results:
 
     @property
     def has_estimates(self) -> bool:
+        """Whether any cell gave an estimate."""
         return bool((self.estimates.status == "ok").any())
 
     @property
@@ -63,6 +76,7 @@ class Results:
 
     @cached_property
     def report(self) -> Report:
+        """The findings, tables and figures that report.html shows."""
         return self._lay_out()
 
     def save(self, folder: str | Path) -> None:

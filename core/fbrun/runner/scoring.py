@@ -1,9 +1,10 @@
 """From forecasts to errors and revisions, and the rows on which a grid's forecasters are compared."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,223 +13,256 @@ from xxhash import xxh3_128_digest
 from fbrun.base.arrays import Ints
 from fbrun.base.errors import NotApplicable
 from fbrun.base.settings import Grid
-from fbrun.contracts.sample import Sample, Sweep
+from fbrun.contracts.sample import Sample
 from fbrun.contracts.test import Needs
+from fbrun.contracts.variant import Sweep
 from fbrun.data import calendar
 from fbrun.data.cells.dates import read_date
 from fbrun.data.panels.asof import latest_public
-from fbrun.data.panels.panel import KEY, VARIABLES, as_last_stated
-from fbrun.walk.engine import NO_AUTHOR, Engine, ForecasterFailed
+from fbrun.data.panels.columns import VARIABLES
+from fbrun.data.panels.panel import KEY, Panel, as_last_stated
+from fbrun.walk.engine import NO_AUTHOR, ForecasterFailed
 
-_Cell = tuple[str, int, tuple[str, ...]]  # a forecaster, a horizon and the variables needed
 _SERIES = ["entity", "author", "target"]
 _SAME_MONTH = pd.Timedelta(days=20)
 _MANY_ROWS = 500  # among fewer, one can dominate by chance
-_ANY_OUTCOME = "or without an outcome"
 _LACKING = {
     "revision": "no earlier forecast of the same target at the next horizon",
-    "refitting": "no model for this horizon at the older forecast",
     "last_error": "no earlier error public at the origin",
     "last_outcome": "no outcome public at the origin",
 }
 
 
+class Requirement(NamedTuple):
+    """What each row must have. Tests that agree on this share their rows."""
+
+    outcome: bool = True
+    variables: tuple[str, ...] = ()
+    replays: tuple[tuple[str, str], ...] = ()  # each variable, with the column that dates its model
+
+    @classmethod
+    def of(cls, needs: Needs, grid: Grid) -> "Requirement":
+        wanted = {*needs.variables, *grid.require, *needs.replays}
+        variables = [name for name in _LACKING if name in wanted] + sorted(wanted - set(VARIABLES))
+        return cls(needs.outcome, tuple(variables), tuple(needs.replays.items()))
+
+
+class _Key(NamedTuple):
+    forecaster: str
+    horizon: int
+    requirement: Requirement = Requirement()
+
+    @property
+    def stage(self) -> str:
+        """Where the ledger counts its lost rows."""
+        having = list(self.requirement.variables)
+        if not self.requirement.outcome:
+            having.insert(0, "or without an outcome")
+        stage = f"{self.forecaster}, horizon {self.horizon}"
+        return f"{stage}, with {' and '.join(having)}" if having else stage
+
+    @property
+    def plain(self) -> "_Key":
+        return _Key(self.forecaster, self.horizon)
+
+
 @dataclass
 class Scorer:
-    engine: Engine
+    panel: Panel
+    forecasts: Callable[[str, int], pd.DataFrame]  # of a forecaster at a horizon, all made beforehand
     grid: Grid
     lineup: Sequence[str]
     sweeps: Mapping[str, Sweep] = field(default_factory=dict)
+    replays: dict[tuple[str, int, Requirement, str], pd.Series | Exception] = field(default_factory=dict)
     _origins: dict[tuple[int, bool, bytes], Ints] = field(default_factory=dict)
-    _scored: dict[tuple[str, int], pd.DataFrame] = field(default_factory=dict)
-    _usable: dict[_Cell, pd.DataFrame] = field(default_factory=dict)
-    _common: dict[tuple[int, tuple[str, ...]], pd.Index] = field(default_factory=dict)
-    _samples: dict[_Cell, Sample] = field(default_factory=dict)
+    _scored: dict[_Key, pd.DataFrame] = field(default_factory=dict)
+    _usable: dict[_Key, pd.DataFrame] = field(default_factory=dict)
+    _common: dict[tuple[int, Requirement], pd.Index] = field(default_factory=dict)
+    _samples: dict[_Key, Sample] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         grid = self.grid
         self._start = read_date(grid.start, "--from").first_moment()[0] if grid.start else None
         self._until = read_date(grid.until, "--until").dates[0] if grid.until else None
 
-    def needed(self, needs: Needs) -> tuple[str, ...]:
-        """The variables that each row must have."""
-        wanted = {*needs.variables, *self.grid.require, *["revision"] * ("refitting" in needs.variables)}
-        names = [variable for variable in _LACKING if variable in wanted] + sorted(wanted - set(VARIABLES))
-        return tuple(names if needs.outcome else [_ANY_OUTCOME, *names])
-
     def sample(self, name: str, horizon: int, needs: Needs) -> Sample:
-        needed = self.needed(needs)
-        if (name, horizon, needed) not in self._samples:
-            rows = self._rows(name, horizon, needed)
+        key = _Key(name, horizon, Requirement.of(needs, self.grid))
+        if key not in self._samples:
+            rows = self._rows(key)
             if self.grid.common_rows and len(self.lineup) > 1:
-                shared = pd.Series(_keys(rows).isin(self._common_keys(horizon, needed)), rows.index)
+                is_shared = pd.Series(_row_keys(rows).isin(self._common_rows(horizon, key.requirement)), rows.index)
                 fix = "Test each on its own rows with --own-rows."
-                rows = self._keep(rows, shared, (name, horizon, needed), "not common to all forecasters", fix)
-            rows_of = partial(self._own_rows, needed=needed)
-            self._samples[name, horizon, needed] = Sample(
-                name,
-                horizon,
-                rows.reset_index(drop=True),
-                tuple(self.lineup),
-                self.engine.panel,
-                rows_of,
-                _stage((name, horizon, needed)),
-                self.sweeps,
-                self.grid.scale,
-                self.engine.forecasts,
+                rows = self._keep(rows, is_shared, key, "not common to all forecasters", fix)
+            self._samples[key] = Sample(
+                forecaster=name,
+                horizon=horizon,
+                rows=rows.reset_index(drop=True),
+                lineup=tuple(self.lineup),
+                panel=self.panel,
+                rows_of=partial(self._own_rows, key.requirement),
+                stage=key.stage,
+                sweeps=self.sweeps,
+                scale=self.grid.scale,
+                _forecasts=self.forecasts,
             )
-        return self._samples[name, horizon, needed].own_copy()
+        return self._samples[key].own_copy()
 
     def sample_sizes(self) -> list[tuple[int, list[str]]]:
         """The rows in each sample that a test was handed, with the ledger's stages that led to it."""
         return [
-            (len(sample.rows), [f"horizon {sample.horizon}", _stage((name, sample.horizon, ())), sample.stage])
-            for (name, _, _), sample in self._samples.items()
+            (len(sample.rows), [f"horizon {key.horizon}", key.plain.stage, key.stage])
+            for key, sample in self._samples.items()
         ]
 
-    def _own_rows(self, name: str, horizon: int, needed: tuple[str, ...]) -> pd.DataFrame:
-        return self._rows(name, horizon, needed).copy(deep=False)
+    def to_replay(self, name: str, horizon: int, requirement: Requirement, dated_by: str) -> pd.DataFrame:
+        """Each row's position in the table, its forecast, and the date of the model to ask about it."""
+        rows = self._with_variables(_Key(name, horizon, requirement))
+        return rows[["row", "forecast"]].assign(as_of=rows[dated_by])
 
-    def _common_keys(self, horizon: int, needed: tuple[str, ...]) -> pd.Index:
-        if (horizon, needed) not in self._common:
+    def _own_rows(self, requirement: Requirement, name: str, horizon: int) -> pd.DataFrame:
+        return self._rows(_Key(name, horizon, requirement)).copy(deep=False)
+
+    def _common_rows(self, horizon: int, requirement: Requirement) -> pd.Index:
+        if (horizon, requirement) not in self._common:
             keys: list[pd.Index] = []
             for name in self.lineup:
                 with suppress(NotApplicable, ForecasterFailed):
-                    keys.append(_keys(self._rows(name, horizon, needed)))
-            self._common[horizon, needed] = reduce(lambda left, right: left[left.isin(right)], keys)
-        return self._common[horizon, needed]
+                    keys.append(_row_keys(self._rows(_Key(name, horizon, requirement))))
+            self._common[horizon, requirement] = reduce(lambda left, right: left[left.isin(right)], keys)
+        return self._common[horizon, requirement]
 
-    def _rows(self, name: str, horizon: int, needed: tuple[str, ...]) -> pd.DataFrame:
-        """A forecaster's own rows that have the needed variables."""
-        cell = name, horizon, needed
-        if cell not in self._usable:
-            panel, rows = self.engine.panel, self._errors(name, horizon)
-            if _ANY_OUTCOME not in needed:
-                rows = self._keep(rows, rows.error.notna(), (name, horizon, ()), "outcome unknown")
-            if "revision" in needed:
-                rows = self._with_revisions(rows, name, horizon)
-            if "refitting" in needed:
-                rows = rows.assign(refitting=rows.forecast - self.engine.unrefitted(name, horizon, rows))
-            if needed:
-                panel.ledger.start(
-                    _stage(cell), "forecasts" + " with an error" * (_ANY_OUTCOME not in needed), len(rows)
-                )
-            for variable in needed:
-                if variable != _ANY_OUTCOME:
-                    rows = self._keep(rows, self._has(rows, variable), cell, _LACKING.get(variable, f"no {variable}"))
+    def _rows(self, key: _Key) -> pd.DataFrame:
+        """A forecaster's own rows that meet the requirement, as tests see them."""
+        if key not in self._usable:
+            rows = self._meeting_requirement(self._with_replays(self._with_variables(key), key), key)
+            amounts = ["actual", "error", *VARIABLES, *dict(key.requirement.replays)]
             if self.grid.scale:
-                rows = self._scaled(rows, cell)
+                rows = self._scaled(rows, amounts, key, self.grid.scale)
             if self.grid.winsorize_sample:
-                rows = _winsorized(rows, self.grid.winsorize_sample)
+                limits = rows[amounts].quantile([self.grid.winsorize_sample, 1 - self.grid.winsorize_sample])
+                rows = rows.assign(**{name: rows[name].clip(*limits[name]) for name in amounts})
             self._mention_a_dominant_row(rows)
-            authors = rows.author if panel.dataset.author else np.full(len(rows), NO_AUTHOR)
-            self._usable[cell] = rows.assign(
-                entity=pd.Categorical.from_codes(rows.entity, pd.Index(panel.entities)),
-                author=pd.Categorical.from_codes(authors, pd.Index(panel.authors)),
-                time=calendar.month_of(rows.target) // panel.step,
+            authors = rows.author if self.panel.dataset.author else np.full(len(rows), NO_AUTHOR)
+            self._usable[key] = rows.assign(
+                entity=pd.Categorical.from_codes(rows.entity, pd.Index(self.panel.entities)),
+                author=pd.Categorical.from_codes(authors, pd.Index(self.panel.authors)),
+                time=calendar.month_of(rows.target) // self.panel.step,
             )
-        return self._usable[cell]
+        return self._usable[key]
+
+    def _with_variables(self, key: _Key) -> pd.DataFrame:
+        rows = self._errors(key.plain)
+        if key.requirement.outcome:
+            rows = self._keep(rows, rows.error.notna(), key.plain, "outcome unknown")
+        return self._with_revisions(rows, key) if "revision" in key.requirement.variables else rows
+
+    def _with_replays(self, rows: pd.DataFrame, key: _Key) -> pd.DataFrame:
+        for variable, dated_by in key.requirement.replays:
+            replayed = self.replays[key.forecaster, key.horizon, key.requirement, dated_by]
+            if isinstance(replayed, Exception):
+                raise replayed
+            rows = rows.assign(**{variable: rows.forecast - replayed})
+        return rows
+
+    def _meeting_requirement(self, rows: pd.DataFrame, key: _Key) -> pd.DataFrame:
+        requirement = key.requirement
+        if key != key.plain:
+            what = "forecasts with an error" if requirement.outcome else "forecasts"
+            self.panel.ledger.start(key.stage, what, len(rows))
+        reasons = _LACKING | {name: f"no model was in force at the {date}" for name, date in requirement.replays}
+        for variable in requirement.variables:
+            rows = self._keep(rows, self._has(rows, variable), key, reasons.get(variable, f"no {variable}"))
+        return rows
 
     def _has(self, rows: pd.DataFrame, variable: str) -> pd.Series:
         if variable in rows:
             return rows[variable].notna()
-        panel = self.engine.panel
-        column = panel.dataset.columns.get(variable, variable)
-        values = panel.table.numbers(column) if panel.table.is_numeric(column) else panel.table.text(column)
+        table, column = self.panel.table, self.panel.dataset.columns.get(variable, variable)
+        values = table.numbers(column) if table.is_numeric(column) else table.text(column)
         return pd.Series(np.asarray(pd.notna(values))[rows.row], rows.index)
 
-    def _chosen(self, name: str, horizon: int) -> pd.DataFrame:
-        rows = self.engine.forecasts(name, horizon)
+    def _at_chosen_origins(self, name: str, horizon: int) -> pd.DataFrame:
+        rows = self.forecasts(name, horizon)
         if self.grid.origins == "all":
             return rows
         # A sweep's variants have the same rows, and finding the first origins is the slow part.
-        same = horizon, name in self.engine.panel.given, xxh3_128_digest(rows.row.to_numpy().tobytes())
-        if same not in self._origins:
-            self._origins[same] = np.flatnonzero(~rows.duplicated(_SERIES, keep=self.grid.origins))
-        return rows.take(self._origins[same])
+        same_rows = horizon, name in self.panel.given, xxh3_128_digest(rows.row.to_numpy().tobytes())
+        if same_rows not in self._origins:
+            self._origins[same_rows] = np.flatnonzero(~rows.duplicated(_SERIES, keep=self.grid.origins))
+        return rows.take(self._origins[same_rows])
 
-    def _errors(self, name: str, horizon: int) -> pd.DataFrame:
-        if (name, horizon) not in self._scored:
-            cell, grid, rows = (name, horizon, ()), self.grid, self._chosen(name, horizon)
-            others = len(self.engine.forecasts(name, horizon)) - len(rows)
-            self.engine.panel.ledger.lose(_stage(cell), f"not the {grid.origins} origin", others, len(rows))
+    def _errors(self, key: _Key) -> pd.DataFrame:
+        if key not in self._scored:
+            grid, rows = self.grid, self._at_chosen_origins(key.forecaster, key.horizon)
+            others = len(self.forecasts(key.forecaster, key.horizon)) - len(rows)
+            self.panel.ledger.lose(key.stage, f"not the {grid.origins} origin", others, len(rows))
             rows = rows.assign(error=rows.actual - rows.forecast, revision=np.nan)
             public = rows[rows.error.notna()].rename(columns={"known_at": "public"})
             last = latest_public(public, rows, ["entity", "author"], ["error", "share_factor"])
             rows["last_error"] = last.error * (rows.share_factor / last.share_factor)
+            # Only now, since an outcome that was filed again was not known at the origins before that.
             rows = as_last_stated(rows)
             rows["error"] = rows.actual - rows.forecast
             if grid.start:
-                rows = self._keep(rows, rows.origin >= self._start, cell, f"origin before {grid.start}")
+                rows = self._keep(rows, rows.origin >= self._start, key, f"origin before {grid.start}")
             if grid.until:
-                rows = self._keep(rows, rows.origin.dt.normalize() <= self._until, cell, f"origin after {grid.until}")
-            self._scored[name, horizon] = rows
-        return self._scored[name, horizon]
+                rows = self._keep(rows, rows.origin.dt.normalize() <= self._until, key, f"origin after {grid.until}")
+            self._scored[key] = rows
+        return self._scored[key]
 
-    def _with_revisions(self, rows: pd.DataFrame, name: str, horizon: int) -> pd.DataFrame:
+    def _with_revisions(self, rows: pd.DataFrame, key: _Key) -> pd.DataFrame:
         try:
-            earlier = self._chosen(name, horizon + 1)[[*_SERIES, "origin", "forecast", "share_factor", "row"]]
+            earlier = self._at_chosen_origins(key.forecaster, key.horizon + 1)
         except NotApplicable as reason:
             raise NotApplicable(f"A revision needs an earlier forecast, but {reason}") from None
         # With several origins a horizon, the partner is the one made a period before.
-        panel = self.engine.panel
-        several = self.grid.origins == "all" and (rows.duplicated(_SERIES).any() or earlier.duplicated(_SERIES).any())
-        wanted = rows[_SERIES].assign(at=calendar.months_before(rows.origin, panel.step)).sort_values("at")
+        has_several = self.grid.origins == "all" and any(each.duplicated(_SERIES).any() for each in (rows, earlier))
+        wanted = rows[_SERIES].assign(at=calendar.months_before(rows.origin, self.panel.step)).sort_values("at")
         older = pd.merge_asof(
             wanted,
-            earlier,
+            earlier[[*_SERIES, "origin", "forecast", "share_factor", "row"]],
             left_on="at",
             right_on="origin",
             by=_SERIES,
             direction="nearest",
-            tolerance=_SAME_MONTH if several else None,
+            tolerance=_SAME_MONTH if has_several else None,
         )
         older = older.set_index(wanted.index).reindex(rows.index)
         revision = rows.forecast - older.forecast * (rows.share_factor / older.share_factor)
-        of_older = {"older_origin": older.origin, "older_row": older.row, "older_factor": older.share_factor}
-        return rows.assign(revision=revision.where(older.origin < rows.origin), **of_older)
+        is_older = older.origin < rows.origin
+        return rows.assign(
+            revision=revision.where(is_older),
+            older_origin=older.origin.where(is_older),
+            older_row=older.row,
+            older_factor=older.share_factor,
+        )
 
-    def _scaled(self, rows: pd.DataFrame, cell: _Cell) -> pd.DataFrame:
+    def _scaled(self, rows: pd.DataFrame, amounts: list[str], key: _Key, scale: str) -> pd.DataFrame:
         """Divide by a column as of the older forecast, if there is one, so that news cannot move the divisor."""
-        assert self.grid.scale
-        values = self.engine.panel.numbers(self.grid.scale)
-        if "revision" in cell[2]:
+        values = self.panel.numbers(scale)
+        if "revision" in key.requirement.variables:
             divisor = values[rows.older_row.astype(int)] * (rows.share_factor / rows.older_factor)
         else:
             divisor = pd.Series(values[rows.row], rows.index)
-        rows = self._keep(rows, divisor > 0, cell, f"{self.grid.scale} is missing or not positive")
-        return rows.assign(**{name: rows[name] / divisor[rows.index] for name in _amounts(rows)})
+        rows = self._keep(rows, divisor > 0, key, f"{scale} is missing or not positive")
+        return rows.assign(**{name: rows[name] / divisor[rows.index] for name in amounts})
 
     def _mention_a_dominant_row(self, rows: pd.DataFrame) -> None:
-        squares, panel = np.nan_to_num(rows.error.to_numpy()) ** 2, self.engine.panel
+        squares, panel = np.nan_to_num(rows.error.to_numpy()) ** 2, self.panel
         if len(rows) >= _MANY_ROWS and squares.max() > squares.sum() / 2:
             entity, origin, row = rows[["entity", "origin", "row"]].iloc[int(squares.argmax())]
-            divided = f", divided by {self.grid.scale}" * bool(self.grid.scale)
+            divided = f", divided by {self.grid.scale}" if self.grid.scale else ""
             panel.ledger.note(
                 f"Over half of a forecaster's squared errors{divided} come from one row: {panel.entities[entity]} at "
                 f"{calendar.day(origin)} ({panel.table.where([row])}). If it is faulty, see --filter and --discard."
             )
 
-    def _keep(self, rows: pd.DataFrame, wanted: pd.Series, cell: _Cell, reason: str, fix: str = "") -> pd.DataFrame:
-        kept = self.engine.panel.ledger.keep(rows, wanted, _stage(cell), reason)
+    def _keep(self, rows: pd.DataFrame, wanted: pd.Series, key: _Key, reason: str, fix: str = "") -> pd.DataFrame:
+        kept = self.panel.ledger.keep(rows, wanted, key.stage, reason)
         if kept.empty:
-            raise NotApplicable(f"{cell[0]} has no row left at horizon {cell[1]}: {reason}. {fix}".strip())
+            raise NotApplicable(f"{key.forecaster} has no row left at horizon {key.horizon}: {reason}. {fix}".strip())
         return kept
 
 
-def _amounts(rows: pd.DataFrame) -> list[str]:
-    return [name for name in ("actual", "error", *VARIABLES) if name in rows]
-
-
-def _winsorized(rows: pd.DataFrame, share: float) -> pd.DataFrame:
-    limits = rows[_amounts(rows)].quantile([share, 1 - share])
-    return rows.assign(**{name: rows[name].clip(*limits[name]) for name in _amounts(rows)})
-
-
-def _keys(rows: pd.DataFrame) -> pd.MultiIndex:
+def _row_keys(rows: pd.DataFrame) -> pd.MultiIndex:
     return pd.MultiIndex.from_frame(rows[KEY])
-
-
-def _stage(cell: _Cell) -> str:
-    name, horizon, needed = cell
-    return f"{name}, horizon {horizon}" + f", with {' and '.join(needed)}" * bool(needed)

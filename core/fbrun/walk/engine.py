@@ -6,7 +6,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,12 @@ class ForecasterFailed(Exception):
     """A forecaster crashed, so every cell that needs it has failed."""
 
 
+class _Filled(NamedTuple):
+    inputs: pd.DataFrame
+    roles: _Roles
+    features: Features
+
+
 @dataclass
 class Engine:
     panel: Panel
@@ -54,17 +60,20 @@ class Engine:
     tallies: dict[_Roles, Tally] = field(default_factory=lambda: defaultdict(Tally))
     _done: dict[tuple[str, int], pd.DataFrame | Exception] = field(default_factory=dict)
     _windows: dict[int, tuple[pd.DataFrame, list[Window]]] = field(default_factory=dict)  # the latest horizon's
-    _filled: tuple[pd.DataFrame, _Roles, Features] | None = None
+    _filled: _Filled | None = None
 
     @property
     def predictors(self) -> tuple[str, ...]:
         """The columns that models were trained on, if any were."""
-        sets = (self.panel.predictors if roles is None else map(self.panel.column, roles) for roles in self.tallies)
-        return tuple(sorted({name for names in sets for name in names}))
+        names: set[str] = set()
+        for roles in self.tallies:
+            names.update(self.panel.predictors if roles is None else map(self.panel.column, roles))
+        return tuple(sorted(names))
 
     def notes(self) -> Iterator[str]:
         for roles, tally in self.tallies.items():
-            yield from (f"Of {', '.join(roles)}: {note}" if roles else note for note in tally.notes(self.panel.dataset))
+            for note in tally.notes(self.panel.dataset):
+                yield f"Of {', '.join(roles)}: {note}" if roles else note
         for name, model in self.models.items():
             details = [each["details"] for each in self.details if each["forecaster"] == name]
             if isinstance(model, Tuned) and details:
@@ -83,9 +92,11 @@ class Engine:
 
     def compute(self, names: Iterable[str], horizon: int) -> None:
         pending = [name for name in names if (name, horizon) not in self._done]
+        # Models with the same inputs share their windows, and variants of one model are fitted together.
         learners: dict[tuple[_Roles, Hashable], list[str]] = defaultdict(list)
         for name in pending:
-            if (model := self.models.get(name)) and model.trains and not model.components():
+            model = self.models.get(name)
+            if model and model.trains and not model.components():
                 learners[model.inputs(), execution(model)].append(name)
         for (roles, _), variants in sorted(learners.items(), key=lambda each: each[0][0] or ()):
             try:
@@ -103,24 +114,29 @@ class Engine:
         self.models = {name: model for name, model in self.models.items() if name not in names}
         self._done = {key: made for key, made in self._done.items() if key[0] not in names}
 
-    def unrefitted(self, name: str, horizon: int, rows: pd.DataFrame) -> pd.Series:
-        """For some of a model's rows, the forecast of the model that was in force at their `older_origin`."""
+    def replay(self, name: str, horizon: int, rows: pd.DataFrame) -> pd.Series:
+        """What the model that was in force at each row's `as_of` makes of that row, or NaN if none was."""
         model = self.models.get(name)
         if model is None or model.components():
             raise NotApplicable(f"{name} is not one model fitted here, so its earlier self cannot be asked again.")
         if not model.trains:
             return rows.forecast
-        every, windows = self._learning_windows(horizon, model.inputs())
-        ids, values = pd.Index(every.row).get_indexer(pd.Index(rows.row)), np.full(len(every), np.nan)
+        all_rows, windows = self._learning_windows(horizon, model.inputs())
+        positions = pd.Index(all_rows.row).get_indexer(pd.Index(rows.row))
         cutoffs = pd.DatetimeIndex([window.cutoff for window in windows])
-        in_force = np.where(rows.revision.notna(), cutoffs.searchsorted(rows.older_origin, side="right") - 1, -1)
-        again = [
-            replace(windows[number], _predict_ids=np.sort(ids[in_force == number]), _anchor=windows[number].anchor)
-            for number in np.unique(in_force[in_force >= 0])
-        ]
-        for window, made in self._cached_or_fitted([name], self._limited(again, every, model.inputs(), Tally())):
-            values[window._predict_ids] = made[name].values if made else np.nan
-        return pd.Series(values[ids], rows.index)
+        in_force = np.where(rows.as_of.notna(), cutoffs.searchsorted(rows.as_of, side="right") - 1, -1)
+        asked_again = []
+        for number in np.unique(in_force[in_force >= 0]):
+            window = windows[number]
+            asked = np.sort(positions[in_force == number])
+            asked_again.append(replace(window, _predict_ids=asked, _anchor=window.anchor))
+
+        values = np.full(len(all_rows), np.nan)
+        asked_again = self._limited(asked_again, all_rows, model.inputs(), Tally())
+        for window, made in self._cached_or_fitted([name], asked_again):
+            if made:
+                values[window._predict_ids] = made[name].values
+        return pd.Series(values[positions], rows.index)
 
     def _model_rows(self, horizon: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """A model makes one forecast where several authors may have made theirs."""
@@ -128,13 +144,13 @@ class Engine:
         return inputs, rows[rows.row.isin(inputs.row)].assign(author=NO_AUTHOR).reset_index(drop=True)
 
     def _learning_windows(self, horizon: int, roles: _Roles) -> tuple[pd.DataFrame, list[Window]]:
-        if horizon in self._windows and self._filled and self._filled[1] == roles:
+        if horizon in self._windows and self._filled and self._filled.roles == roles:
             return self._windows[horizon]
         inputs, rows = self._model_rows(horizon)
-        if self._filled is None or self._filled[0] is not inputs or self._filled[1] != roles:
+        if self._filled is None or self._filled.inputs is not inputs or self._filled.roles != roles:
             self._filled, self._windows = None, {}  # first, so that one horizon's predictors are held at a time
-            self._filled = inputs, roles, filled_features(self.panel, inputs, self.workers.jobs, roles)
-        features, tally = self._filled[2], self.tallies[roles]
+            self._filled = _Filled(inputs, roles, filled_features(self.panel, inputs, self.workers.jobs, roles))
+        features, tally = self._filled.features, self.tallies[roles]
         feature_row: Ints = pd.Index(inputs.row).get_indexer(pd.Index(rows.row))
         windows = self._trainable(schedule(self.panel, rows, features, feature_row, self.seed))
         if not all(model.accepts_missing for model in self.models.values() if model.trains and model.inputs() == roles):
@@ -147,7 +163,8 @@ class Engine:
     def _limited(self, windows: list[Window], rows: pd.DataFrame, roles: _Roles, tally: Tally) -> list[Window]:
         dataset = self.panel.dataset
         windows = bounded(windows, self.panel, rows.row.to_numpy(), tally)
-        if not windows or roles is not None or (dataset.best_filled, dataset.max_correlation) == (None, None):
+        chooses_columns = dataset.best_filled is not None or dataset.max_correlation is not None
+        if not windows or roles is not None or not chooses_columns:
             return windows
         choices = [chosen_columns(window, dataset) for window in windows]
         tally.chosen[windows[0].horizon] = [tuple(compress(windows[0].predictors, chosen)) for chosen in choices]
@@ -180,7 +197,7 @@ class Engine:
         in_memory(8 * len(rows) * (len(self._done) + len(names)), "The forecasts", "Run fewer forecasters at a time.")
         values = {name: np.full(len(rows), np.nan) for name in names}
         details: list[dict[str, Any]] = []
-        label = names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
+        label = f"{names[0]} and {len(names) - 1} more" if len(names) > 1 else str(names[0])
         task = self.progress.add_task(f"{label}, horizon {horizon}", total=len(windows))
         started = perf_counter()
         try:
@@ -249,12 +266,16 @@ class Engine:
         ledger.lose(stage, "no forecast made", attempted - len(made), len(made))
         if len(made):
             self._done[name, horizon] = made
-            return
-        why = "."
+        else:
+            why = self._why_no_forecast(rows, possible, attempted)
+            self._done[name, horizon] = NotApplicable(f"{name} has no forecast at horizon {horizon}{why}")
+
+    def _why_no_forecast(self, rows: pd.DataFrame, possible: int, attempted: int) -> str:
+        panel = self.panel
         if not possible:
-            why = f": the data has no such row whose outcome was unknown at its origin.{self.panel.hint_at_horizons()}"
-        elif len(rows) and not rows.actual.count():
-            why = f": no row has a known {self.panel.outcome_column} to train on. Check that column, and its dates."
-        elif len(rows) and not attempted:
-            why = f": no window has {least} training rows. Lower --min-train, or lengthen --window."
-        self._done[name, horizon] = NotApplicable(f"{name} has no forecast at horizon {horizon}{why}")
+            return f": the data has no such row whose outcome was unknown at its origin.{panel.hint_at_horizons()}"
+        if len(rows) and not rows.actual.count():
+            return f": no row has a known {panel.outcome_column} to train on. Check that column, and its dates."
+        if len(rows) and not attempted:
+            return f": no window has {panel.dataset.min_train} training rows. Lower --min-train, or lengthen --window."
+        return "."

@@ -19,6 +19,7 @@ from fbrun import (
     Sample,
     Series,
     Sweep,
+    Variant,
     t_test,
 )
 from fbrun.formatting import number
@@ -26,7 +27,6 @@ from fbrun_tests.cells import cells
 from fbrun_tests.cg import error_on_revision
 from fbrun_tests.ordering import UNORDERED
 
-_ACCURATE = "Sets the range."
 _CLAIM = "the slope on revision is one that a model regularized for accuracy could show"
 
 
@@ -49,7 +49,8 @@ class Frontier(Estimation, EfficiencyTest):
         return Needs(variables=["revision"], sweep={self.sweep: self.values})
 
     def run(self, sample: Sample) -> Iterator[Estimate]:
-        if not (settings := list(sample.sweeps.get(self.sweep, ()))):
+        settings = sample.sweeps.get(self.sweep)
+        if not settings:
             raise NotApplicable("The frontier needs a model to sweep, and so --predictors.")
         for name in settings:
             sample = replace(sample, rows=sample.paired(name)[0])
@@ -58,10 +59,8 @@ class Frontier(Estimation, EfficiencyTest):
         ours = sample.paired(settings[0])[0]
         models = {name: ours.assign(error=rows.error, revision=rows.revision) for name, rows in theirs.items()}
         slopes = {name: self._tested(sample, error_on_revision(rows)) for name, rows in models.items()}
-        own, losses = (
-            self._tested(sample, error_on_revision(ours)),
-            {name: rows.error**2 for name, rows in models.items()},
-        )
+        losses = {name: rows.error**2 for name, rows in models.items()}
+        own = self._tested(sample, error_on_revision(ours))
         best = min(settings, key=lambda name: losses[name].mean())
         accurate = self._accurate(sample, ours, losses, best)
 
@@ -72,14 +71,15 @@ class Frontier(Estimation, EfficiencyTest):
             name = pick(accurate, key=lambda name: slopes[name].estimate)
             yield Estimate(spec=own.spec, term=term, estimate=slopes[name].estimate, n=own.n, note=f"At {name}.")
         distance = _distance(own, {name: slopes[name] for name in accurate})
-        obstacle = _obstacle(sample.sweeps[self.sweep], best, slopes)
+        obstacle = _obstacle(settings, best, slopes)
         if obstacle:
             yield replace(distance, p_value=np.nan, note=obstacle)
         else:
             yield distance.judged("slope below the range", "slope above the range")
         for name in settings:
-            note = _ACCURATE * (name in accurate)
-            yield replace(slopes[name], versus=name, headline=False, verdict="", note=note)
+            details = {"value": name.value, "is_accurate": name in accurate}
+            note = "Sets the range." if name in accurate else ""
+            yield replace(slopes[name], versus=name, headline=False, verdict="", note=note, details=details)
             yield Estimate(versus=name, term="mse", headline=False, estimate=losses[name].mean(), n=len(ours))
 
     def _tested(self, sample: Sample, regression: Regression) -> Estimate:
@@ -87,7 +87,9 @@ class Frontier(Estimation, EfficiencyTest):
             raise NotApplicable(result.note)
         return result
 
-    def _accurate(self, sample: Sample, rows: pd.DataFrame, losses: dict[str, pd.Series], best: str) -> list[str]:
+    def _accurate(
+        self, sample: Sample, rows: pd.DataFrame, losses: dict[Variant, pd.Series], best: Variant
+    ) -> list[Variant]:
         """With a neighbour on each side, since the best value may lie between two settings."""
         excess = (Regression(rows, loss - losses[best], intercept="excess") for loss in losses.values())
         alike = np.flatnonzero([not self.headline(each, sample.horizon).p_value < LEVEL for each in excess])
@@ -102,22 +104,24 @@ class Frontier(Estimation, EfficiencyTest):
         return sentences + super().findings(headlines)
 
     def charts(self, estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterator[Chart]:
-        plots = []
-        for title, rows in cells(estimates):
-            slopes, losses = (rows[rows.term == term] for term in ("revision", "mse"))
-            x, y, labels = slopes.estimate.to_numpy(), losses.estimate.to_numpy(), slopes.versus.str.partition("=")[2]
-            accurate = (slopes.note == _ACCURATE).to_numpy()[1:]
-            # The far settings would squeeze those that matter into a corner.
-            shown = accurate | (y[1:] <= max(y[0], y[1:].min()) * 1.5)
-            tags = labels[1:].mask(accurate & np.roll(accurate, -1), "")[shown]
-            path = Series(x[1:][shown], y[1:][shown], self.sweep, "both", filled=accurate[shown], tags=list(tags))
-            plots.append(Plot([path, Series(x[:1], y[:1], "tested", "star")], title, "slope on revision", "MSE"))
+        plots = [self._plot(title, rows) for title, rows in cells(estimates)]
         caption = "The bias-accuracy frontier. Filled settings set the range, and the star is the forecaster tested."
         for start in range(0, len(plots), 12):
             yield Chart("frontier", caption, plots[start : start + 12], columns=3)
 
+    def _plot(self, title: str, rows: pd.DataFrame) -> Plot:
+        slopes, losses = rows[rows.term == "revision"], rows[rows.term == "mse"]
+        own_slope, own_loss = slopes.estimate.iloc[0], losses.estimate.iloc[0]
+        settings = pd.DataFrame(list(slopes.details.iloc[1:]))
+        x, y = slopes.estimate.to_numpy()[1:], losses.estimate.to_numpy()[1:]
+        accurate = settings.is_accurate.to_numpy()
+        shown = accurate | (y <= max(own_loss, y.min()) * 1.5)  # the far ones would squeeze the rest into a corner
+        tags = settings.value.mask(accurate & np.roll(accurate, -1), "")  # one tag for a run of accurate settings
+        path = Series(x[shown], y[shown], self.sweep, "both", filled=accurate[shown], tags=list(tags[shown]))
+        return Plot([path, Series([own_slope], [own_loss], "tested", "star")], title, "slope on revision", "MSE")
 
-def _obstacle(sweep: Sweep, best: str, slopes: dict[str, Estimate]) -> str:
+
+def _obstacle(sweep: Sweep, best: Variant, slopes: dict[Variant, Estimate]) -> str:
     """Why the sweep may not span the accurate settings, if it may not."""
     if not sweep.is_ordered:
         return UNORDERED
@@ -126,12 +130,12 @@ def _obstacle(sweep: Sweep, best: str, slopes: dict[str, Estimate]) -> str:
     # Nothing lies beyond a penalty of 0, or beyond one so small that the slope has stopped moving.
     first, second = slopes[sweep[0]], slopes[sweep[1]]
     is_moving = abs(first.estimate - second.estimate) > first.std_error / 10
-    if best == sweep[0] and is_moving and float(best.rpartition("=")[2]) != 0:
+    if best == sweep[0] and is_moving and float(best.value) != 0:
         return "The least regularized setting is the most accurate, so the range is open: add frontier.values."
     return ""
 
 
-def _distance(own: Estimate, accurate: dict[str, Estimate]) -> Estimate:
+def _distance(own: Estimate, accurate: dict[Variant, Estimate]) -> Estimate:
     result = Estimate(spec=own.spec, term="distance", estimate=0.0, p_value=1.0, n=own.n, hypothesis=_CLAIM)
     gaps = {name: own.estimate - slope.estimate for name, slope in accurate.items()}
     if len(set(np.sign(list(gaps.values())))) == 1:

@@ -55,7 +55,9 @@ class Influence(Estimation, EfficiencyTest):
             found = {name: replace(each, verdict="") for name, each in found.items() if each.status == "ok"}
             if found:
                 worst = min(found, key=lambda name: found[name].estimate * whole.estimate)
-                yield replace(found[worst], term=f"without {kind}", note=f"Without {worst}.")
+                yield replace(
+                    found[worst], term=f"without {kind}", note=f"Without {worst}.", details={"left_out": worst}
+                )
             for name, each in found.items():
                 period, term = (name, "without the year") if kind == "a year" else ("all", f"without '{name}'")
                 yield replace(each, period=period, term=term, headline=False, note="")
@@ -63,10 +65,14 @@ class Influence(Estimation, EfficiencyTest):
     def findings(self, headlines: pd.DataFrame) -> list[str]:
         sentences = []
         for cell, rows in cells(headlines):
-            if (omitted := rows[rows.term.str.startswith("without")]).empty:
-                continue
-            changes = omitted.estimate.map(number) + " without " + omitted.note.str.removeprefix("Without ").str[:-1]
-            sentences.append(f"{cell} has a slope of {number(rows.estimate.iloc[0])}; at worst {', '.join(changes)}.")
+            changes = [
+                f"{number(slope)} without {details['left_out']}"
+                for slope, details in zip(rows.estimate, rows.details, strict=True)
+                if "left_out" in details
+            ]
+            if changes:
+                whole = number(rows.estimate.iloc[0])
+                sentences.append(f"{cell} has a slope of {whole}; at worst {', '.join(changes)}.")
         return sentences + super().findings(headlines)
 
     def _slope(self, sample: Sample, rows: pd.DataFrame) -> Estimate:

@@ -19,7 +19,7 @@ class RevisionSource(RegressionTest):
     question = "Do a model's new inputs or its refitting predict its errors?"
 
     def needs(self) -> Needs:
-        return Needs(variables=["revision", "refitting"])
+        return Needs(variables=["revision"], replays={"refitting": "older_origin"})
 
     def regressions(self, sample: Sample) -> Iterator[Regression]:
         rows = sample.rows

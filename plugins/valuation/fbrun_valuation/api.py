@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 import fbrun
-from fbrun_valuation.wide import NO_OUTCOME, Wide
+from fbrun_valuation.wide import Wide
 
 
 def icc(data: Any = None, *, forecasts: Sequence[str] = (), **settings: Any) -> fbrun.Results:
@@ -16,12 +16,12 @@ def icc(data: Any = None, *, forecasts: Sequence[str] = (), **settings: Any) -> 
     It takes the arguments of `fbrun.run`, and any `tests` run beside `icc`. `forecasts` names the columns of your
     own forecasts, from one year ahead to five. A forecast table needs no `outcome`.
     """
-    if forecasts := [forecasts] if isinstance(forecasts, str) else forecasts:
-        if data is None or len(forecasts) > 5:
+    columns = (forecasts,) if isinstance(forecasts, str) else tuple(forecasts)
+    if columns:
+        if data is None or len(columns) > 5:
             raise fbrun.InputError("--forecasts names up to five columns of the file that --data names.")
-        data = Wide(data if isinstance(data, pd.DataFrame) else Path(data), tuple(forecasts))
-    elif settings.get("target") and not settings.get("outcome"):
-        settings |= {"outcome": NO_OUTCOME, "derive": {**settings.get("derive", {}), NO_OUTCOME: "log(-1)"}}
+        data = fbrun.as_frame(data)
+        data = Wide(data if isinstance(data, pd.DataFrame) else Path(data), columns)
     tests = settings.pop("tests", ())
     tests = ["icc", *([tests] if isinstance(tests, str) else tests)]
     defaults: dict[str, Any] = {

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import pandas as pd
 from pydantic import Field
 
@@ -13,7 +12,6 @@ from fbrun_valuation.inputs import ROLES
 
 FORECASTER = "forecasts"
 _TARGET, _HORIZON = "forecast target", "forecast horizon"
-NO_OUTCOME = "no outcome"
 
 
 @dataclass(frozen=True)
@@ -31,6 +29,8 @@ class Wide(Source):
                 "--forecasts needs --time, the date of the forecasts, and no --target, --given or --outcome."
             )
         table = inputs.read(self.data, [*self.forecasts, *settings.named_columns()], sheet=settings.sheet)
+        inputs.refuse_missing_codes(table, self.forecasts)
+        inputs.ledger.note(f"Each of the {len(table):,} rows is counted once for each year that it forecasts.")
         years = [table.numbers(name) for name in self.forecasts]
         origins = pd.Series(table.dates(settings.time).dates)
         replaced = {table.find(name).casefold() for name in (*self.forecasts, settings.time)} | {"", FORECASTER}
@@ -43,17 +43,17 @@ class Wide(Source):
         # But these now, so that a bad cell is named by its line.
         roles = filter(table.has, (settings.columns.get(role, role) for role in ROLES))
         numbers = {table.find(name): table.numbers(name) for name in roles}
-        rows = pd.DataFrame({**others, **numbers, settings.time: origins, NO_OUTCOME: np.nan})
+        rows = pd.DataFrame({**others, **numbers, settings.time: origins})
         parts = []
         for year, values in enumerate(years, start=1):
             targets = origins + pd.DateOffset(years=year) + pd.offsets.MonthEnd(0)
             parts.append(rows.join(pd.DataFrame({FORECASTER: values, _HORIZON: year, _TARGET: targets})))
         dataset = Dataset(
             target=_TARGET,
-            outcome=NO_OUTCOME,
             known_at=_TARGET,
             horizon_column=_HORIZON,
             given=(FORECASTER,),
+            trusted=(FORECASTER,),
             frequency="annual",
         )
         return pd.concat(parts, ignore_index=True), dataset

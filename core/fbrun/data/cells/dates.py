@@ -40,6 +40,7 @@ _LIKE_A_DAY = (
     r"\d{1,4}[-/. ](?:\d\d?|[a-z]{3,9})[-/. ]\d{1,4}(?:[T ].*)?|\d\d?[a-z]{3}\d{2,4}.*|[a-z]{3,9} \d\d?, \d{4}"
     r"|(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d(?:\.0+)?"
 )
+_LIKE_A_MONTH = r"(?:19|20)\d\d(?:[-/m]\d\d?|0[1-9]|1[0-2])(?:\.0+)?|[a-z]{3,9}[- ](?:19|20)\d\d"
 DAY_ZERO = {"excel": "1899-12-30", "sas": "1960-01-01", "stata": "1960-01-01"}
 _YEARS_AHEAD = 10  # of today, up to which a two-digit year or a day number may reach
 
@@ -80,6 +81,11 @@ def look_like_days(text: pd.Series) -> bool:
     return len(present) > 0 and bool(present.str.fullmatch(_LIKE_A_DAY, case=False).mean() > 0.9)
 
 
+def look_like_months(text: pd.Series) -> bool:
+    present = text[~is_missing(text)]
+    return len(present) > 0 and bool(present.str.fullmatch(_LIKE_A_MONTH, case=False).all())
+
+
 def parse_dates(text: pd.Series, date_format: str | None = None) -> When:
     codes, unique = pd.factorize(text)
     distinct = pd.Series(unique, dtype="str")
@@ -96,7 +102,7 @@ def parse_dates(text: pd.Series, date_format: str | None = None) -> When:
     )
     dates = np.full(len(distinct) + 1, _NO_DATE, DATE)  # the spare slot serves code -1
     dates[:-1][present] = parsed
-    return When(dates, readers[winner][0], _offsets(distinct, dates, date_format)).take(codes)
+    return When(dates, readers[winner][0], _offsets(distinct)).take(codes)
 
 
 def typed_dates(values: pd.Series) -> When:
@@ -107,7 +113,7 @@ def typed_dates(values: pd.Series) -> When:
 
 
 def read_date(text: str, setting: str) -> When:
-    """One date or period that a user typed."""
+    """One date or period that a user typed, such as 2015-12-31 or 2015Q3. `setting` names it in a refusal."""
     when = date_or_none(text)
     if when is None:
         raise InputError(
@@ -173,16 +179,15 @@ def _day_numbers(text: pd.Series, program: str) -> Dates:
     return np.where(days.isna(), _iso_dates(text), counted.to_numpy(DATE))
 
 
-def _offsets(text: pd.Series, written: Dates, date_format: str | None) -> Durations | None:
-    """How far from UTC each time was, where it said so. `written` ends with a spare slot."""
+def _offsets(text: pd.Series) -> Durations | None:
+    """How far from UTC each time was, where it said so. A spare slot at the end serves missing cells."""
     zoned = text.str.contains(_CLOCK + _ZONE).to_numpy(bool)
     if not zoned.any():
         return None
-    layout = date_format if date_format and "%z" in date_format else "ISO8601"
-    instants = pd.to_datetime(
-        text.where(zoned).str.replace(" ?UTC$", "Z", regex=True), format=layout, errors="coerce", utc=True
-    )
-    return np.asarray(written - np.append(instants.dt.tz_localize(None).to_numpy(DATE), _NO_DATE))
+    zone = text.str.extract(r"(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?$")  # nothing, for Z and UTC
+    minutes = 60 * zone.hours.astype(float).fillna(0) + zone.minutes.astype(float).fillna(0)
+    seconds = (60 * minutes.mask(zone.sign == "-", -minutes)).where(zoned)
+    return np.append(seconds, np.nan).astype("timedelta64[s]")
 
 
 def _could_fit(sample: str, layout: str) -> bool:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from fbrun.base.errors import InputError
-from fbrun.base.settings import Dataset
+from fbrun.base.settings import FileFormat
 from fbrun.data.cells.missing import MissingCodes
 from fbrun.data.files import statistical, workbooks
 from fbrun.data.files.headers import Named, spellings
@@ -22,23 +22,20 @@ from fbrun.data.table import Table
 _TOP_ROWS = 1000
 
 
-def read_table(path: Path, named: Named, dataset: Dataset, only: Sequence[str] = ()) -> Table:
+def read_table(path: Path, named: Named, dataset: FileFormat, only: Sequence[str] = ()) -> Table:
     """The table whose header holds the `named` columns. With `only`, other columns may be left unread."""
     return configured_table(_opened(path, named, dataset, only), named, dataset)
 
 
-def configured_table(table: Table, named: Named, dataset: Dataset) -> Table:
-    table.decimal, table.date_format, table.missing = (
-        dataset.decimal,
-        dataset.date_format,
-        MissingCodes(dataset.missing),
-    )
+def configured_table(table: Table, named: Named, dataset: FileFormat) -> Table:
+    table.decimal, table.date_format = dataset.decimal, dataset.date_format
+    table.missing = MissingCodes(dataset.missing)
     for names in map(spellings, named):
         table.find(next(filter(table.has, names), names[0]))
     return table
 
 
-def _opened(path: Path, named: Named, dataset: Dataset, only: Sequence[str]) -> Table:
+def _opened(path: Path, named: Named, dataset: FileFormat, only: Sequence[str]) -> Table:
     if not path.stat().st_size:
         raise InputError(f"{path.name} is empty. Export the data again.")
     suffix = path.suffix.lower()

@@ -54,9 +54,9 @@ def with_quoted(table: Table, column: str, compare: Comparison, quoted: str) -> 
 
 
 def with_number(table: Table, column: str, compare: Comparison, number: float) -> Floats:
-    """Beside a column of days, 2005 is a year and 20050101 a day."""
+    """Beside a column of dates, 2005 is a year and 20050101 a day."""
     date = date_or_none(f"{number:.0f}") if 1000 <= number < 1e8 and number.is_integer() else None
-    if date is not None and table.holds_days(column):
+    if date is not None and (column in table.dated or table.holds_days(column)):
         return _with_date(table.dates(column), compare, date)
     return compared(table.numbers(column), compare, number)
 

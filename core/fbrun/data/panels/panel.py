@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Self
 
@@ -11,13 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fbrun.base.arrays import Floats
-from fbrun.base.errors import InputError, NotApplicable
+from fbrun.base.errors import InputError
 from fbrun.base.ledger import Ledger
-from fbrun.base.settings import NO_COLUMN, Dataset
+from fbrun.base.settings import Dataset
 from fbrun.data import calendar
 from fbrun.data.files.opening import configured_table
 from fbrun.data.formulas.formula import Formula
+from fbrun.data.panels.columns import Columns
 from fbrun.data.panels.names import UsualNames
 from fbrun.data.panels.periods import Dated, read_periods
 from fbrun.data.panels.predictors import Predictors, choose_predictors
@@ -29,32 +28,44 @@ KEY = ["entity", "origin", "target"]
 ORDER = ["origin", "entity", "target", "author"]
 RESTATEMENT = ["restated", "restated_at"]  # only where --duplicates last found an outcome that was filed again
 SINGLE_SERIES = "series"
-VARIABLES = ("forecast", "revision", "last_error", "last_outcome", "refitting")  # known at the origin
+NO_OUTCOME = "no outcome"  # an empty column, for a table of forecasts whose tests need none
 
 
-class Panel(ABC):
-    """What a history and a forecast table have in common.
+class Panel(Columns, ABC):
+    """The data of a run: a history of outcomes, or a table of forecasts. A plugin's `check` is handed it.
 
-    `rows(horizon)` has the columns entity, author, origin, target, horizon, actual, known_at, last_outcome,
-    share_factor, and row: the position in `table` of what was known at the origin. Entities and authors are
-    codes in alphabetical order, and rows are sorted, so nothing depends on the order of the file.
+    Entities and authors are codes in alphabetical order, and rows are sorted, so nothing depends on the file's order.
+
+    Attributes
+    ----------
+    table : Table
+        The columns, as they were read.
+    dataset : Dataset
+        The settings that it was read with.
+    ledger : Ledger
+        Its notes, and the count of rows lost.
+    entities, authors : array of str
+        The names, by code.
+    step : int
+        The months in a period.
     """
 
-    step: int  # months in a period
+    step: int
     dated: Dated | None
     unfiltered: pd.DataFrame  # each valid row's entity, period, origin, outcome (value) and its date (known_at)
-    records: pd.DataFrame  # those that pass the filters, in order of origin
 
     def __init__(self, table: Table, dataset: Dataset, ledger: Ledger, names: UsualNames) -> None:
         if not len(table):
             raise InputError(f"{table.name} has no rows below its header. Export the data again.")
-        assert dataset.time and dataset.outcome
+        assert dataset.time
         self.table, self.dataset, self.ledger, self.names = table, dataset, ledger, names
-        self.time_column, self.outcome_column = dataset.time, dataset.outcome
+        self.time_column, self.outcome_column = dataset.time, dataset.outcome or NO_OUTCOME
         self._rows: dict[int, pd.DataFrame] = {}
-        self._reads: dict[str, set[str]] = {}
+        self._reads = {}
         self.screened: set[object] = set()
         configured_table(table, dataset.named_columns(), dataset)
+        dated = filter(None, (dataset.time, dataset.target, dataset.known_at))
+        table.dated = {table.find(name) for name in dated if table.has(name)}
         ledger.start(table.name, "rows read", len(table))
         self._discard_and_derive()
         table = self.table
@@ -62,7 +73,9 @@ class Panel(ABC):
         entities, self.entities = self._codes(dataset.entity, SINGLE_SERIES)
         authors, self.authors = self._codes(dataset.author, "")
         records = pd.DataFrame({"row": np.arange(len(table)), "entity": entities, "author": authors})
-        records["value"] = table.numbers(dataset.outcome)
+        if not dataset.outcome:
+            table.add(NO_OUTCOME, np.full(len(table), np.nan))
+        records["value"] = table.numbers(self.outcome_column)
         factor = self.numbers("share_factor") if self.has("share_factor") else np.ones(len(table))
         records["share_factor"] = np.where(factor > 0, factor, np.nan)
         records = self._keep(records, records.entity >= 0, f"no {dataset.entity}")
@@ -88,9 +101,15 @@ class Panel(ABC):
 
     @property
     def predictors(self) -> tuple[str, ...]:
+        """The columns that models see."""
         return self.chosen_predictors.names
 
     def rows(self, horizon: int) -> pd.DataFrame:
+        """The forecasts that can be made at a horizon.
+
+        The columns are entity, author, origin, target, horizon, actual, known_at, last_outcome, share_factor, and row:
+        the position in `table` of what was known at the origin.
+        """
         if horizon not in self._rows:
             rows, stage = self._rows_at(horizon), f"horizon {horizon}"
             self.ledger.start(stage, "possible forecasts", len(rows))
@@ -104,9 +123,8 @@ class Panel(ABC):
 
     def outcomes_at(self, rows: pd.DataFrame, periods: ArrayLike) -> pd.DataFrame:
         """Each row's entity's outcome in a period: value as stated, actual on the row's share basis, known_at."""
-        found = self._outcomes.reindex(pd.MultiIndex.from_arrays([rows.entity, np.asarray(periods)])).set_index(
-            rows.index
-        )
+        wanted = pd.MultiIndex.from_arrays([rows.entity, np.asarray(periods)])
+        found = self._outcomes.reindex(wanted).set_index(rows.index)
         rebasing = rows.share_factor / found.share_factor
         if "restated" in found:
             found["restated"] *= rebasing
@@ -124,99 +142,6 @@ class Panel(ABC):
         if "horizon" not in self.records:
             return ""
         return f" Its horizons are {', '.join(map(str, np.unique(self.records.horizon)[:20]))}: see --horizon."
-
-    def has(self, role: str) -> bool:
-        column = self.dataset.columns.get(role, role)
-        if column == NO_COLUMN:
-            return False
-        if self.table.has(column):
-            return True
-        if close := get_close_matches(role, self.dataset.columns, cutoff=0.9):  # an optional role would just go unused
-            raise InputError(f"--column names the role '{close[0]}'. Did you mean '{role}'?")
-        return False
-
-    def column(self, role: str) -> str:
-        """The column that plays a role, or that has this name. It must be known at the origin."""
-        if not self.has(role):
-            raise NotApplicable(f"The data has no '{role}' column. Name one with --column {role}=COLUMN.")
-        name = self.table.find(self.dataset.columns.get(role, role))
-        self.refuse_if_later(name)
-        return name
-
-    def is_later(self, column: str) -> bool:
-        """Whether a column, or one that it is derived from, became known only after the origin."""
-        return any(source in self._later_columns for source in self.sources_of(column))
-
-    def refuse_if_later(self, column: str) -> None:
-        for source in self.sources_of(column):
-            if source in self._later_columns:
-                derived = "" if source == column else f"is derived from '{source}', which "
-                raise InputError(
-                    f"'{column}' {derived}is not known at the origin: it {self._later_columns[source]}. Using it "
-                    "would be look-ahead, so choose another column."
-                )
-
-    def sources_of(self, column: str) -> list[str]:
-        """The column, and all that it is derived from."""
-        return [column, *(source for read in sorted(self._reads.get(column, ())) for source in self.sources_of(read))]
-
-    @cached_property
-    def realized_roles(self) -> dict[str, str]:
-        """The columns that play a role which some plugin defines as realized later, each with that role."""
-        found: dict[str, str] = {}
-        for role in self.names.of("realized"):
-            player = self.dataset.columns.get(role, role)
-            if player != NO_COLUMN:
-                found |= {self.table.find(name): role for name in (role, player) if self.table.has(name)}
-        return found
-
-    @cached_property
-    def _later_columns(self) -> dict[str, str]:
-        """Each with the reason."""
-        dataset, outcome = self.dataset, self.table.find(self.outcome_column)
-        later = {
-            column: f"plays the role {role}, which is realized later (if it does not, say --column {role}={NO_COLUMN})"
-            for column, role in self.realized_roles.items()
-            if column != outcome
-        }
-        later |= {self.table.find(name): "is --realized later" for name in dataset.realized}
-        if dataset.target:
-            later[outcome] = "holds the target's outcome"
-        if dataset.target and dataset.known_at:
-            later[self.table.find(dataset.known_at)] = "dates the target's outcome"
-        return later
-
-    @cached_property
-    def share_factor_columns(self) -> list[str]:
-        """The one that was named, and any with a vendor's name for one."""
-        named = [self.column("share_factor")] if self.has("share_factor") else []
-        return list(dict.fromkeys([*named, *self.names.among(self.table.distinct_columns, "share_factor")]))
-
-    def never_changes(self, values: pd.Series) -> bool:
-        """Within any entity. There is a value for each record."""
-        return bool(values.groupby(self.records.entity.to_numpy()).nunique().max() <= 1)
-
-    def require(self, name: str) -> str:
-        """Like `column`, for one that the user named, whose absence is therefore a mistake."""
-        self.table.find(self.dataset.columns.get(name, name))
-        return self.column(name)
-
-    def require_numbers(self, names: Sequence[str]) -> None:
-        for name in names:
-            if name not in VARIABLES:
-                self.numbers(self.require(name))
-
-    def numbers(self, role: str) -> Floats:
-        return self.table.numbers(self.column(role))
-
-    def realized(self, role: str) -> Floats:
-        """A column of what happened after each origin."""
-        if not self.has(role):
-            raise NotApplicable(f"The data has no '{role}' column. Name one with --column {role}=COLUMN.")
-        name = self.table.find(self.dataset.columns.get(role, role))
-        if not self.is_later(name):
-            raise InputError(f"'{name}' is read as known only later. Keep it from the models with --realized {name}.")
-        return self.table.numbers(name)
 
     def with_predictors(self, predictors: Sequence[str]) -> Self:
         other = copy(self)
@@ -272,7 +197,7 @@ class Panel(ABC):
         when = self.table.dates(column)
         records = records.assign(stated=when.dates[records.row])
         records = self._keep(records, records.stated.notna(), f"no {column}")
-        periods = read_periods(records, when.span, column, self.dataset, self.ledger)
+        periods = read_periods(records, when, column, self.dataset, self.ledger)
         self.step, self.dated = periods.step, periods.dated
         records = records.assign(period=periods.last_months)
         if self.dataset.known_at:

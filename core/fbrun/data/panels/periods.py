@@ -11,6 +11,7 @@ from fbrun.base.errors import InputError
 from fbrun.base.ledger import Ledger
 from fbrun.base.settings import Dataset
 from fbrun.data import calendar
+from fbrun.data.cells.dates import When
 
 Dated = Literal["start", "end"]
 
@@ -23,15 +24,20 @@ class Periods:
     are_exact: bool  # whether each date is the very day on which its period ended
 
 
-def read_periods(records: pd.DataFrame, span: int, column: str, dataset: Dataset, ledger: Ledger) -> Periods:
-    """`records` have an entity, the `stated` date and perhaps `known_at`. `span` is the months that a name covers."""
-    dates = records.stated.to_numpy()
+def read_periods(records: pd.DataFrame, when: When, column: str, dataset: Dataset, ledger: Ledger) -> Periods:
+    """`records` have an entity, the `stated` date and perhaps `known_at`. `when` is the whole column."""
+    dates, span = records.stated.to_numpy(), when.span
     on_firsts = bool((records.stated.dt.day == 1).all())
     months = calendar.month_of(dates) if on_firsts else calendar.nearest_month(dates)
     step = _step(records.entity.to_numpy(), months, span, column, dataset)
     if span:
         return Periods(months, step, None, are_exact=False)
     if not on_firsts:
+        if not dataset.dated and _could_be_eastern_midnights(records.stated, when):
+            raise InputError(
+                f"'{column}' holds times such as {records.stated.iloc[0]}, which could be the end of a period, or the "
+                "midnight that starts the next one in a zone east of UTC. Say which, with --dated end or --dated start."
+            )
         if dataset.dated == "start":
             return Periods(months + step, step, "start", are_exact=False)
         return Periods(months, step, "end", are_exact=True)
@@ -41,6 +47,17 @@ def read_periods(records: pd.DataFrame, span: int, column: str, dataset: Dataset
     reading = "the start of its period" if dated == "start" else "the month in which its period ends"
     ledger.note(f"Every {column} is the first of a month, so each is read as {reading}.")
     return Periods(months + step - 1 if dated == "start" else months, step, dated, are_exact=False)
+
+
+def _could_be_eastern_midnights(times: pd.Series, when: When) -> bool:
+    """Databases store 1 January in Paris as 23:00 on 31 December, and some exports then drop the zone."""
+    is_in_utc = when.offsets is not None and not (np.abs(when.offsets) > np.timedelta64(0)).any()
+    is_late = times.dt.hour >= (10 if is_in_utc else 22)
+    if not is_late.any():
+        return False
+    is_midnight_somewhere = is_late & times.dt.is_month_end & (times.dt.minute % 15 == 0)
+    is_midnight_in_utc = times.dt.is_month_start & (times.dt.hour == 0)  # London's, in winter
+    return bool((is_midnight_somewhere | is_midnight_in_utc).all())
 
 
 def _meaning_of_firsts(records: pd.DataFrame, months: Ints, step: int, column: str) -> Dated:

@@ -1,16 +1,13 @@
 """Which columns the models see. No screen can tell a later return from an earlier one, so the user says which."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from fbrun.base.errors import InputError
 from fbrun.base.messages import count, some_of
 from fbrun.base.settings import EVERY_COLUMN, OWN_PAST
-
-if TYPE_CHECKING:
-    from fbrun.data.panels.panel import Panel
+from fbrun.data.panels.columns import Columns
 
 _PARTLY_NUMERIC = 0.05
 
@@ -22,7 +19,7 @@ class Predictors:
     warnings: list[str] = field(default_factory=list)
 
 
-def choose_predictors(panel: "Panel") -> Predictors:
+def choose_predictors(panel: Columns) -> Predictors:
     table, stated = panel.table, panel.dataset.predictors
     if not stated and panel.dataset.target:
         raise InputError(
@@ -60,9 +57,9 @@ def choose_predictors(panel: "Panel") -> Predictors:
     return Predictors(listed, [f"Predictors ({len(listed)}): {', '.join(listed)}.", *notes], warnings)
 
 
-def columns_without_a_role(panel: "Panel") -> list[str]:
+def columns_without_a_role(panel: Columns) -> list[str]:
     dataset = panel.dataset
-    roles = [dataset.entity, dataset.time, dataset.target, dataset.outcome, dataset.known_at, dataset.author]
+    roles = [dataset.entity, dataset.time, dataset.target, panel.outcome_column, dataset.known_at, dataset.author]
     roles += [dataset.horizon_column, *panel.given]
     if panel.has("industry"):
         roles.append(panel.column("industry"))
@@ -70,7 +67,7 @@ def columns_without_a_role(panel: "Panel") -> list[str]:
     return [name for name in panel.table.distinct_columns if name not in taken]
 
 
-def reason_to_leave_out(panel: "Panel", name: str) -> str:
+def reason_to_leave_out(panel: Columns, name: str) -> str:
     """Why `all` does not take a column, or nothing if it does."""
     table = panel.table
     for source in panel.sources_of(name):
@@ -91,7 +88,7 @@ def reason_to_leave_out(panel: "Panel", name: str) -> str:
     return "a code" if are_whole and panel.never_changes(values) else ""
 
 
-def partly_numeric(panel: "Panel", name: str) -> str:
+def partly_numeric(panel: Columns, name: str) -> str:
     """A warning, if a column of numbers has so much text in it that it counts as text."""
     share = panel.table.share_of_numbers(name)
     if not _PARTLY_NUMERIC < share <= 0.5 or panel.table.holds_days(name):
@@ -108,11 +105,11 @@ def partly_numeric(panel: "Panel", name: str) -> str:
     )
 
 
-def _is_word(name: str, panel: "Panel") -> bool:
+def _is_word(name: str, panel: Columns) -> bool:
     return name in (OWN_PAST, EVERY_COLUMN) and not panel.table.has(name)
 
 
-def _named(panel: "Panel", name: str) -> str:
+def _named(panel: Columns, name: str) -> str:
     column = panel.column(name) if panel.dataset.target else panel.table.find(name)
     panel.refuse_if_later(column)
     reason = _why_never_a_predictor(panel, column)
@@ -121,7 +118,7 @@ def _named(panel: "Panel", name: str) -> str:
     return column
 
 
-def _why_never_a_predictor(panel: "Panel", column: str) -> str:
+def _why_never_a_predictor(panel: Columns, column: str) -> str:
     if panel.is_later(column):
         return "known only later"
     if column in panel.share_factor_columns:

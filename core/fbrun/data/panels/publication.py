@@ -18,6 +18,7 @@ from fbrun.data.table import Table
 _FISCAL_YEAR_LAG = "8m"  # the usual three months, from the next May
 _FEW = 0.05  # of the rows; with more, the assumption itself is wrong
 _MOSTLY = 0.8
+_LIKE_A_COUNT_OF_DAYS = r"\d{4,8}(?:\.\d+)?"
 _MONTHS_AROUND_A_PERIOD = (-12, 24)
 
 
@@ -77,21 +78,37 @@ class Assumption:
         roles = (dataset.entity, dataset.time, dataset.target, dataset.outcome, dataset.author, *dataset.realized)
         taken = {table.find(name) for name in roles if name}
         others = [name for name in table.distinct_columns if name not in taken]
-        named = self.names.among(others, "known_at")
+        as_publication = self.names.among(others, "known_at")
         names_periods = bool(table.dates(self.period_column).span)
+        named = [*as_publication, *(self.names.among(others, "time") if names_periods else ())]
         for column in others:
-            if column not in named and not table.holds_days(column):
+            if column not in named and not table.holds_days(column) and not table.holds_months(column):
                 continue
             try:
                 when = table.dates(column)
             except InputError as error:
-                if table.holds_days(column):
-                    self.ledger.warn(f"The assumed dates of publication were not checked against {column}. {error}")
+                self._unreadable(column, error)
+                continue
+            if when.span > 1:  # a fiscal year or quarter says little of the calendar
                 continue
             dates = when.dates[self.records.row].astype("datetime64[D]").astype(calendar.DATE)
             if self._moves_with_periods(dates):
-                ends_periods = names_periods and column not in named and _are_month_ends(dates)
-                yield _Witness(column, dates, ends_periods, column in named)
+                ends_periods = names_periods and column not in as_publication and _are_month_ends(dates)
+                yield _Witness(column, dates, ends_periods, column in as_publication)
+
+    def _unreadable(self, column: str, error: InputError) -> None:
+        """It may contradict the delay, if it is new in each period."""
+        text = self.table.text(column).iloc[self.records.row].set_axis(self.records.index)
+        if not self.table.holds_days(column) and text.str.fullmatch(_LIKE_A_COUNT_OF_DAYS).mean() < 0.5:
+            return
+        dated = self.records[["entity", "period"]].assign(date=text).dropna()
+        if not self._is_new_each_period(dated):
+            return
+        problem = f"The assumed dates of publication cannot be checked against {column}. {error}"
+        if "lag" in self.dataset.model_fields_set:
+            self.ledger.warn(problem)
+        else:
+            self.ledger.object(f"{problem} Or state a --lag that covers every row.")
 
     def _moves_with_periods(self, dates: Dates) -> bool:
         """A date of listing, or of the download, stands still. That of a forecast changes within a period."""
@@ -99,10 +116,14 @@ class Assumption:
         if dated.empty:
             return False
         is_near = (calendar.month_of(dated.date) - dated.period).between(*_MONTHS_AROUND_A_PERIOD)
-        periods, days = (len(dated.drop_duplicates(["entity", name])) for name in ("period", "date"))
+        return bool(is_near.mean() > 0.5) and self._is_new_each_period(dated)
+
+    def _is_new_each_period(self, dated: pd.DataFrame) -> bool:
+        periods = len(dated.drop_duplicates(["entity", "period"]))
+        days = len(dated.drop_duplicates(["entity", "date"]))
         if self.dataset.target and _MOSTLY * days > periods:
             return False
-        return bool(is_near.mean() > 0.5 and days > 0.5 * periods)
+        return days > 0.5 * periods
 
     def _implied_by(self, witness: _Witness, lag: int) -> Dates:
         if not witness.ends_periods:

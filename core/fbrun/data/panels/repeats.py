@@ -1,5 +1,6 @@
 """Rows that share a key: saying why they do, or keeping one of each."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -9,21 +10,22 @@ import pandas as pd
 
 from fbrun.base.errors import InputError
 from fbrun.base.ledger import Ledger
-from fbrun.base.messages import count
+from fbrun.base.messages import count, for_a_shell, in_formula
 from fbrun.base.settings import Dataset
 from fbrun.data.table import Table
 
 _EXAMPLES = 3
+_MOST_DISTINCTIONS = 3
 _KEYS_TO_STUDY, _COLUMNS_TO_STUDY = 2000, 200
 _FEW_COLLISIONS = 0.05  # of the rows, such as those around a changed year end
 
 
 @dataclass(frozen=True)
 class _Distinction:
-    """A column whose values differ among the rows of one key."""
+    """The columns whose values differ among the rows of one key. Usually one is enough."""
 
-    column: str
-    values: list[str]
+    columns: list[str]
+    values: list[str]  # of the first
     is_finer_than_entity: bool
 
 
@@ -91,12 +93,16 @@ class Repeats:
     def _refuse_mixed_series(self, kept: pd.DataFrame, ties: int) -> None:
         """In a long file, the order of the rows would choose among revenue, assets and so on."""
         found = self._distinction
-        if found is None or found.is_finer_than_entity or 2 * ties < len(kept) or self.table.holds_days(found.column):
+        if found is None or found.is_finer_than_entity or 2 * ties < len(kept):
             return
-        labels = self.table.text(found.column).iloc[kept.row].dropna().unique()
-        if len(labels) > 1:
-            raise InputError(f"--duplicates would mix several values of {found.column}. {self._advice()}")
-        self.ledger.warn(f"--duplicates kept only the rows whose {found.column} is '{labels[0]}'.")
+        for column in found.columns:
+            if self.table.holds_days(column) and len(found.columns) == 1:
+                continue
+            labels = self.table.text(column).iloc[kept.row].dropna().unique()
+            if len(labels) > 1:
+                raise InputError(f"--duplicates would mix several values of {column}. {self._advice()}")
+            if len(labels):
+                self.ledger.warn(f"--duplicates kept only the rows whose {column} is '{labels[0]}'.")
 
     def _described(self) -> str:
         groups = self._repeated.groupby(self.key, sort=False).row
@@ -115,49 +121,75 @@ class Repeats:
         if found is None:
             author = ", name the --author" if self.dataset.target and not self.dataset.author else ""
             return f"Choose an --entity column that is unique within a period{author}, or {keep_one}"
-        apart = f"The column '{found.column}' tells them apart ({', '.join(found.values[:5])})."
-        if self.table.holds_days(found.column):
-            return f"{apart} If it dates publication, add --known-at {found.column} and {keep_one}"
+        if len(found.columns) > 1:
+            return self._advice_on_several(found.columns)
+        (column,) = found.columns
+        apart = f"The column '{column}' tells them apart ({', '.join(found.values[:5])})."
+        if self.table.holds_days(column):
+            return f"{apart} If it dates publication, add --known-at {column} and {keep_one}"
+        advice = [apart]
         if found.is_finer_than_entity or not self.dataset.entity:
-            advice = f"If it says what is forecast, use --entity {found.column}."
+            advice.append(f"If it says what is forecast, use --entity {column}.")
         elif self.dataset.target and not self.dataset.author:
-            advice = f"If it says who made the forecast, add --author {found.column}."
-        else:
-            advice = ""
+            advice.append(f"If it says who made the forecast, add --author {column}.")
         if not found.is_finer_than_entity:
-            formula = f"`{found.column}`" if not found.column.isidentifier() else found.column
-            advice += f' To use one of its values, discard the rest: --discard "{formula} != {found.values[0]!r}".'
+            advice.append(f"To use one of its values, discard the rest: {self._keeping_one_value([column])}.")
         if 2 * len(self._repeated) < len(self.records):
-            advice += f" If the rows are copies or corrections, {keep_one}"
-        return f"{apart} {advice.strip()}"
+            advice.append(f"If the rows are copies or corrections, {keep_one}")
+        return " ".join(advice)
+
+    def _advice_on_several(self, columns: list[str]) -> str:
+        names = " and ".join(f"'{column}'" for column in columns)
+        labels = [column for column in columns if not self.table.holds_days(column)]
+        advice = f"Together, the columns {names} tell them apart. Give each its role, if it has one: --target, --author"
+        advice += " or --known-at."
+        if labels:
+            advice += f" To use one value of each, discard the rest: {self._keeping_one_value(labels)}."
+        return advice
+
+    def _keeping_one_value(self, columns: list[str]) -> str:
+        values = pd.DataFrame({column: self.table.text(column).iloc[self._repeated.row] for column in columns})
+        first = values.bfill().iloc[0]
+        return "--discard " + for_a_shell(" or ".join(f"{in_formula(name)} != {first[name]!r}" for name in columns))
 
     @cached_property
     def _distinction(self) -> _Distinction | None:
-        """The column of labels that leaves the fewest repeats, if it leaves under half of them."""
+        """The few columns of labels that leave the fewest repeats, if they leave under half of them."""
         groups = self._repeated.groupby(self.key, sort=False).ngroup()
         rows = self._repeated[groups < _KEYS_TO_STUDY]
-        some, keys = self.table.select(rows.row.to_numpy()), groups[rows.index].to_numpy()
+        keys = groups[rows.index].to_numpy()
+        labels = self._labels(self.table.select(rows.row.to_numpy()), keys)
+
+        def repeats_left(columns: list[str]) -> int:
+            return int(labels[columns].assign(**{"": keys}).duplicated().sum())
+
+        chosen: list[str] = []
+        total = left = repeats_left([])
+        while left > total / 10 and len(chosen) < min(_MOST_DISTINCTIONS, labels.shape[1]):
+            unused = labels.columns.difference(chosen)
+            fewest, _, column = min((repeats_left([*chosen, name]), labels[name].nunique(), name) for name in unused)
+            if fewest == left:
+                break
+            chosen.append(column)
+            left = fewest
+        if 2 * left > total:
+            return None
+        first = labels[chosen[0]]
+        owners = pd.Series(rows.entity.to_numpy()).groupby(first).nunique()
+        is_finer = len(chosen) == 1 and rows.entity.nunique() > 1 and owners.max() == 1
+        return _Distinction(chosen, list(first.dropna().unique()), bool(is_finer))
+
+    def _labels(self, some: Table, keys: np.ndarray) -> pd.DataFrame:
+        """The columns without a role that hold labels, codes or dates."""
         roles = [*self.key_columns, self.dataset.outcome, self.dataset.known_at, *self.dataset.given]
         taken = {some.find(name) for name in roles if name}
-        candidates = []
+        found = {}
         for column in [name for name in some.distinct_columns if name not in taken][:_COLUMNS_TO_STUDY]:
-            try:
+            with suppress(InputError):  # it holds lists
                 labels = some.text(column)
-            except InputError:  # it holds lists
-                continue
-            if some.is_numeric(column) and not some.holds_days(column) and not _are_codes(labels, keys):
-                continue
-            left = int(pd.DataFrame({"key": keys, "label": labels}).duplicated().sum())
-            candidates.append((left, labels.nunique(), column))
-        if not candidates:
-            return None
-        left, _, column = min(candidates)
-        if 2 * left > len(rows) - len(np.unique(keys)):
-            return None
-        labels = some.text(column)
-        owners = pd.Series(rows.entity.to_numpy()).groupby(labels).nunique()
-        is_finer = rows.entity.nunique() > 1 and owners.max() == 1
-        return _Distinction(column, list(labels.dropna().unique()), bool(is_finer))
+                if not some.is_numeric(column) or some.holds_days(column) or _are_codes(labels, keys):
+                    found[column] = labels
+        return pd.DataFrame(found, index=range(len(keys)))
 
 
 def _are_codes(numbers: pd.Series, keys: np.ndarray) -> bool:

@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from fbrun.base.messages import count, some_of
+from fbrun.base.messages import count, for_a_shell, in_formula, some_of
 from fbrun.data import calendar
 from fbrun.data.panels.panel import Panel
 
@@ -34,17 +34,21 @@ def far_future(panel: Panel) -> Iterator[str]:
     columns = {dataset.target or panel.time_column: with_outcome.stated}
     if dataset.target or dataset.known_at:
         columns[panel.time_column if dataset.target else str(dataset.known_at)] = records.origin
-    next_year = calendar.month_of(np.datetime64(date.today())) + _A_YEAR
+    this_month = calendar.month_of(np.datetime64(date.today()))
     for column, dates in columns.items():
         months = calendar.month_of(dates)
         distinct = np.sort(pd.unique(months))
-        beyond = distinct[1:][(np.diff(distinct) > panel.step + _A_YEAR) & (distinct[1:] > next_year)]
-        if len(beyond):
-            rows = records.row[dates.index[months >= beyond[0]]]
+        is_far = distinct > this_month + _A_YEAR
+        if "%y" not in (dataset.date_format or ""):  # with two digits, 1930 can follow 2029 with no hole between
+            is_far[1:] &= np.diff(distinct) > panel.step + _A_YEAR
+            is_far[:1] = False
+        if is_far.any():
+            rows = records.row[dates.index[months >= distinct[is_far][0]]]
+            later = for_a_shell(f"{in_formula(column)} > '{date.today()}'")
             yield (
-                f"{column} lies in the future, far beyond the rest, in {count(len(rows), 'row')}, such as "
+                f"{column} lies far in the future in {count(len(rows), 'row')}, such as "
                 f"{calendar.day(dates[rows.index[0]])} at {panel.table.where([rows.iloc[0]])}. If the century is "
                 "wrong, write four-digit years, or check --date-format. If the rows are faulty, remove them with "
-                f"--discard \"`{column}` > '{date.today()}'\"."
+                f"--discard {later}."
             )
             return

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun.base.arrays import Floats, Ints
-from fbrun.base.messages import count
+from fbrun.base.messages import count, for_a_shell, in_formula
 from fbrun.base.settings import NO_COLUMN
 from fbrun.data import calendar
 from fbrun.data.panels.panel import Panel
@@ -93,7 +93,7 @@ def _unnamed(panel: Panel, column: str) -> str:
         return ""
     naming = f"--column share_factor={column}"
     if support[-1] - max(support[1], support[0]) > _CERTAIN:
-        naming = f'--derive "share_factor=1 / `{column}`"'
+        naming = "--derive " + for_a_shell(f"share_factor=1 / {in_formula(column)}")
     return (
         f"{column} shows stock splits, which would be taken for news. If {values} is per share and as first "
         f"reported, add {naming}. If it is already adjusted, or is not per share, add {_SAY_NONE}."

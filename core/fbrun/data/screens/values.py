@@ -8,6 +8,7 @@ import pandas as pd
 from fbrun.base.arrays import Floats, Ints
 from fbrun.base.messages import count
 from fbrun.data.panels.panel import Panel
+from fbrun.data.table import Table
 from fbrun.formatting import number
 
 WILD_SPANS = 100
@@ -20,12 +21,16 @@ _NEIGHBOURS = 10  # distinct values on either side
 
 def missing_codes(panel: Panel, name: str) -> str:
     """An objection, if a column holds values such as -999 that stand apart from the others."""
-    if panel.table.missing.are_complete(name):
-        return ""
     # Outcomes come from filtered rows too.
     supplies_outcomes = name in panel.sources_of(panel.table.find(panel.outcome_column))
-    records = panel.unfiltered if supplies_outcomes else panel.records
-    values = panel.table.numbers(name, keep=False).take(records.row.to_numpy())
+    return missing_codes_among(panel.table, name, panel.unfiltered if supplies_outcomes else panel.records)
+
+
+def missing_codes_among(table: Table, name: str, records: pd.DataFrame) -> str:
+    """`records` have a row, an entity and a period."""
+    if table.missing.are_complete(name):
+        return ""
+    values = table.numbers(name, keep=False).take(records.row.to_numpy())
     codes = [code for code in _candidates(values) if _stands_apart(code, values, records)]
     if not codes:
         return ""
@@ -33,7 +38,7 @@ def missing_codes(panel: Panel, name: str) -> str:
     listed = ",".join(f"{round(code, 2):.12g}" for code in codes)
     return (
         f"{name} is {listed.replace(',', ' or ')} in {count(len(rows), 'row')} (first at "
-        f"{panel.table.where([rows.min()])}), which looks like a code for a missing value. If it is, add --missing "
+        f"{table.where([rows.min()])}), which looks like a code for a missing value. If it is, add --missing "
         f"{listed}. If the values are real, add --missing {name}=none."
     )
 

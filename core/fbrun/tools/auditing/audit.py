@@ -1,21 +1,25 @@
 """`fbrun.audit`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Unpack
 
 import pandas as pd
 from rich.console import RenderableType
 
 from fbrun.base.errors import InputError
-from fbrun.config.selection import Choices
+from fbrun.base.settings.keywords import GridKeywords
+from fbrun.base.settings.signatures import showing
+from fbrun.config.building import Choices
 from fbrun.contracts.exhibits import TextTable
 from fbrun.data.cells.dates import read_date
 from fbrun.data.panels.panel import KEY
 from fbrun.data.screens import leaks, screening
 from fbrun.report import terminal
-from fbrun.runner.job import prepare, progress_bars
+from fbrun.runner.job import prepare
 from fbrun.runner.loading import DataChoice
+from fbrun.runner.progress import progress_bars
 from fbrun.tools.auditing import movement
 
 _SUSPECTS = ["column", "horizon", "outcome", "rows", "evidence"]
@@ -23,18 +27,30 @@ _SUSPECTS = ["column", "horizon", "outcome", "rows", "evidence"]
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Audit:
+    """What `audit` returns. Printing it shows the verdict.
+
+    Attributes
+    ----------
+    data : str
+    movements : DataFrame
+        For each forecaster, date and other future: how many earlier forecasts moved.
+    suspects : DataFrame
+        Columns and forecasts that look like outcomes not yet public.
+    notes : list of str
+    """
+
     data: str
     movements: pd.DataFrame
-    """For each forecaster, date and other future: how many earlier forecasts moved."""
     suspects: pd.DataFrame
-    """Columns and forecasts that look like outcomes not yet public."""
     notes: list[str]
 
     @property
     def passed(self) -> bool:
+        """Whether no forecast moved, and nothing looks like a leak."""
         return self.suspects.empty and bool((self.movements.verdict == movement.CLEAN).all())
 
     def parts(self) -> Iterator[RenderableType]:
+        """The pieces that a terminal prints."""
         moves = self.movements.assign(
             date=pd.to_datetime(self.movements.date).dt.strftime("%Y-%m-%d").fillna(""),
             largest=self.movements.largest.map(lambda value: "" if pd.isna(value) else f"{value:.2g}"),
@@ -49,7 +65,8 @@ class Audit:
         yield from terminal.lines([f"Data: {self.data}"], "bold")
         yield from terminal.lines(self.notes, "dim")
         for table in tables:
-            yield from terminal.table_parts(table) if len(table.cells) else ()
+            if len(table.cells):
+                yield from terminal.table_parts(table)
         yield from terminal.lines(["", verdict], "bold")
 
     def __repr__(self) -> str:
@@ -61,20 +78,46 @@ def _text(title: str, rows: pd.DataFrame, note: str) -> TextTable:
     return TextTable(title, cells, frozenset({"Compared", "Moved", "Largest", "Rows"}), [note])
 
 
+@showing(GridKeywords)
 def audit(
     data: DataChoice = None,
     *,
     forecasters: Choices = None,
     at: Sequence[Any] | str = (),
+    options: Mapping[str, Any] | None = None,
+    grid: str = "default",
+    registry: str | Path | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
     progress: bool = False,
-    **settings: Any,
+    **settings: Unpack[GridKeywords],
 ) -> Audit:
-    """Look for look-ahead in data and forecasters. It takes the arguments of `run` that shape forecasts.
+    """Look for look-ahead in data and forecasters.
 
-    Everything after each date in `at` is scrambled, then deleted, and earlier forecasts are compared.
+    Everything after a date is scrambled, and then deleted. The forecasts up to that date must not move.
+
+    Parameters
+    ----------
+    at : date or list of dates
+        By default, a few that are spread over the sample.
+    data, forecasters, options, grid, registry, jobs, scheduler, progress
+        As for `run`.
+
+    Returns
+    -------
+    Audit
     """
     dates = [pd.Timestamp(read_date(str(each), "--at").dates[0]) for each in ([at] if isinstance(at, str) else at)]
-    job = prepare(data, forecasters=forecasters, **settings)
+    job = prepare(
+        data,
+        forecasters=forecasters,
+        options=options,
+        grid=grid,
+        registry=registry,
+        jobs=jobs,
+        scheduler=scheduler,
+        **settings,
+    )
     panel, horizons = job.data.panel, job.plan.horizons
     if all(panel.rows(horizon).empty for horizon in horizons):
         raise InputError(f"There is no forecast to audit at these horizons.{panel.hint_at_horizons()}")
@@ -89,10 +132,11 @@ def audit(
     screening.screen_codes(panel, from_source=job.data.source is not None)
     screening.stop_at_objections(panel)
     flagged = [vars(suspect) for horizon in horizons for suspect in _suspects(trial, horizon)]
-    notes = [*job.selection.catalog.problems, *job.selection.notes, *panel.ledger.warnings]
+    notes = [*job.notes, *panel.ledger.warnings]
     if trial.engine.predictors:
         notes.append(f"Predictors: {', '.join(trial.engine.predictors)}.")
-    if given := [name for name in job.lineup if name in panel.given]:
+    given = [name for name in job.lineup if name in panel.given]
+    if given:
         notes.append(f"Given forecasts cannot be remade, so they are only screened for leaks: {', '.join(given)}.")
     movements = movements.sort_values("forecaster", key=lambda names: names.map(job.lineup.index), kind="stable")
     return Audit(job.data.label, movements.reset_index(drop=True), pd.DataFrame(flagged, columns=_SUSPECTS), notes)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,10 @@ from rich.console import RenderableType
 
 from fbrun.base.errors import InputError
 from fbrun.base.messages import count
+from fbrun.base.settings.keywords import GridKeywords
+from fbrun.base.settings.signatures import showing
+from fbrun.config.building import Builder
 from fbrun.config.registry import load_catalog
-from fbrun.config.selection import Selection
 from fbrun.contracts.exhibits import TextTable, attrition_table
 from fbrun.data import calendar
 from fbrun.data.panels.panel import Panel
@@ -31,18 +33,35 @@ _GAPS, _ODD_STEPS = "Gaps in an entity's periods", "Steps that are not whole per
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Description:
+    """What `check` returns. Printing it shows all of it.
+
+    Attributes
+    ----------
+    data : str
+    coverage : dict
+        The shape, the span and the gaps, in words.
+    horizons : DataFrame
+        For each horizon: the possible forecasts, how many have an outcome, and their first and last origins.
+    columns : DataFrame
+        For the outcome, given forecasts, predictors and unused numbers: missing values, range, and wild values.
+    attrition : DataFrame
+        The rows lost in reading, with the reason.
+    notes : list of str
+        How the data was read.
+    warnings : list of str
+        All that looks wrong, the objections first.
+    objections : list of str
+        What would stop a run.
+    """
+
     data: str
     coverage: dict[str, str]
     horizons: pd.DataFrame
-    """For each horizon: the possible forecasts, how many have an outcome, and their first and last origins."""
     columns: pd.DataFrame
-    """For the outcome, given forecasts, predictors and unused numbers: missing values, range, and wild values."""
     attrition: pd.DataFrame
     notes: list[str]
     warnings: list[str]
-    """All that looks wrong, the objections first."""
     objections: list[str]
-    """What would stop a run."""
     _panel: Panel
 
     @property
@@ -66,6 +85,7 @@ class Description:
             raise InputError(f"Cannot save to {path}: {error}. Choose another place.") from error
 
     def parts(self) -> Iterator[RenderableType]:
+        """The pieces that a terminal prints."""
         yield from terminal.lines([f"Data: {self.data}"], "bold")
         yield from terminal.lines(f"{key}: {text}" for key, text in self.coverage.items())
         yield from terminal.lines(self.notes, "dim")
@@ -96,20 +116,33 @@ def _text(title: str, rows: pd.DataFrame, *notes: str) -> TextTable:
     return TextTable(title, pd.DataFrame(cells), frozenset(list(cells)[1:]), list(notes))
 
 
+@showing(GridKeywords)
 def check(
     data: DataChoice = None,
     *,
     options: Mapping[str, Any] | None = None,
     grid: str = "default",
     registry: str | Path | None = None,
-    **settings: Any,
+    **settings: Unpack[GridKeywords],
 ) -> Description:
-    """Describe a dataset without training anything. It takes the arguments of `run` that say how to read data."""
+    """Describe a dataset, and say what looks wrong with it, without training anything.
+
+    To try out a plugin, see `fbrun.testing.check`.
+
+    Parameters
+    ----------
+    data, options, grid, registry
+        As for `run`.
+
+    Returns
+    -------
+    Description
+    """
     catalog = load_catalog(registry)
     plan, dataset = resolved(catalog, grid, settings)
-    selection = Selection(catalog, options or {})
-    loaded = load(plan.data if data is None else data, dataset, selection, plan.seed)
-    selection.unused_settings()
+    builder = Builder(catalog, options or {})
+    loaded = load(plan.data if data is None else data, dataset, builder, plan.seed)
+    builder.unused_options()  # a mistake in one is refused
     panel = loaded.panel
     horizons = np.unique(panel.records.horizon)[:_MOST_HORIZONS].tolist() if panel.dataset.target else plan.horizons
     by_horizon = pd.DataFrame([_horizon(panel, horizon) for horizon in horizons])
@@ -133,8 +166,17 @@ def check(
         *(() if loaded.source else _about_unused(panel, roles, unused, horizons[0])),
         *(f"{name} has {count(cells, 'infinite value')}." for name, cells in panel.table.infinities.items()),
     ]
-    about = loaded.label, _coverage(panel), by_horizon, columns, attrition, ledger.notes
-    return Description(*about, list(dict.fromkeys(warnings)), ledger.objections, panel)
+    return Description(
+        data=loaded.label,
+        coverage=_coverage(panel),
+        horizons=by_horizon,
+        columns=columns,
+        attrition=attrition,
+        notes=ledger.notes,
+        warnings=list(dict.fromkeys(warnings)),
+        objections=ledger.objections,
+        _panel=panel,
+    )
 
 
 def _empty_handed(panel: Panel, by_horizon: pd.DataFrame) -> Iterator[str]:
@@ -178,7 +220,8 @@ def _coverage(panel: Panel) -> dict[str, str]:
     periods = records[["entity", "period"]].drop_duplicates().sort_values(["entity", "period"])
     steps = periods.groupby("entity").period.diff()
     gaps, odd = periods.entity[steps >= 2 * panel.step], periods.entity[steps % panel.step > 0]
-    sizes, first, last = records.entity.value_counts(), *calendar.month_end(records.period.agg(["min", "max"]))
+    sizes = records.entity.value_counts()
+    first, last = calendar.month_end(records.period.agg(["min", "max"]))
     coverage = {
         "Shape": f"{'a forecast table' if panel.dataset.target else 'a history'}, {panel.frequency}",
         "Coverage": f"{count(len(records), 'row')} on {count(len(sizes), 'entity', 'entities')}, for periods from "
@@ -193,8 +236,10 @@ def _coverage(panel: Panel) -> dict[str, str]:
 
 def _among(entities: pd.Series, panel: Panel) -> str:
     names = panel.entities[entities.unique()]
-    listed = ", ".join(names[:3]) + ", ..." * (len(names) > 3)
-    return f"{len(entities):,}, in {count(len(names), 'entity', 'entities')} ({listed})" if len(names) else "none"
+    if not len(names):
+        return "none"
+    listed = ", ".join([*names[:3], "..."] if len(names) > 3 else names)
+    return f"{len(entities):,}, in {count(len(names), 'entity', 'entities')} ({listed})"
 
 
 def _horizon(panel: Panel, horizon: int) -> dict[str, Any]:

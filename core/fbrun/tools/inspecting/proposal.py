@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -15,15 +15,17 @@ import pandas as pd
 from fbrun.base.disk import user_path
 from fbrun.base.errors import InputError
 from fbrun.base.settings import OWN_PAST, Dataset, checked
+from fbrun.base.settings.keywords import DatasetKeywords
+from fbrun.base.settings.signatures import showing
 from fbrun.config.catalog import Catalog
 from fbrun.config.registry import FILE_NAME, load_catalog
 from fbrun.data.calendar import nearest_month
 from fbrun.data.files.opening import read_table
 from fbrun.data.panels.names import UsualNames
+from fbrun.data.panels.opening import check_roles, open_panel
 from fbrun.data.panels.predictors import reason_to_leave_out
 from fbrun.data.screens import leaks, screening
 from fbrun.data.table import Table
-from fbrun.runner.loading import open_panel
 from fbrun.tools.inspecting.toml import Line, section
 
 _WORDS = {  # that mark a role within a longer heading, such as "Target quarter"
@@ -52,10 +54,20 @@ _IF_ABSENT = {
 }
 
 
-def init(file: str | Path, *, registry: str | Path | None = None, **settings: Any) -> str:
-    """Add a dataset for `file` to the registry, which is created if need be, and return the text added.
+@showing(DatasetKeywords)
+def init(file: str | Path, *, registry: str | Path | None = None, **settings: Unpack[DatasetKeywords]) -> str:
+    """Add a dataset to the registry. Roles that are not given are proposed from the columns' names and contents.
 
-    `settings` are those of `Dataset`. Roles that they leave out are proposed from the columns' names and contents.
+    Parameters
+    ----------
+    file : path
+    registry : path
+        By default registry.toml. It is created if need be.
+
+    Returns
+    -------
+    str
+        The text that was added.
     """
     if isinstance(file, pd.DataFrame):
         raise InputError("init writes a registry entry for a file. Save the DataFrame, or give its roles to run.")
@@ -64,22 +76,23 @@ def init(file: str | Path, *, registry: str | Path | None = None, **settings: An
         raise InputError(f"'{file}' is not a file. Check the path.")
     catalog = load_catalog(home) if home.exists() else Catalog.installed()
     name = re.sub(r"\W+", "_", path.name.partition(".")[0], flags=re.ASCII).strip("_") or "data"
-    name += "_file" * (name in {"all", *catalog.entries["source"]})
+    if name in {"all", *catalog.entries["source"]}:
+        name += "_file"
     if name in catalog.datasets:
         raise InputError(f"{home} already has a dataset '{name}'. Edit it, or name another file with --registry.")
 
     table = read_table(path, stated.named_columns(), stated)
     names = UsualNames(catalog.aliases)
-    entries = _Proposal(table, names, stated.model_dump(exclude_unset=True)).entries()
+    lines = _Proposal(table, names, stated.model_dump(exclude_unset=True)).lines()
     text = "# Proposed by `fbrun init`. Read it through, then run `fbrun check`.\n"
-    text += section(f"datasets.{name}", [Line("file", _relative(path, home.parent)), *entries])
+    text += section(f"datasets.{name}", [Line("file", _relative(path, home.parent)), *lines])
     existing = home.read_text("utf-8-sig") if home.exists() else ""
     if "default" not in tomllib.loads(existing).get("grids", {}):
         text += "\n" + section("grids.default", [Line("data", name, "so that `fbrun` needs no --data")])
     try:
         tomllib.loads(f"{existing}\n{text}")
         with home.open("a", encoding="utf-8") as output:
-            output.write("\n" * bool(existing) + text)
+            output.write(f"\n{text}" if existing else text)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot add to {home}: {error}. Name another file with --registry.") from error
     return text
@@ -98,7 +111,7 @@ class _Proposal:
         self.table, self.names, self.roles, self.doubts = table, names, dict(stated), dict[str, str]()
         self.columns = table.distinct_columns
 
-    def entries(self) -> list[Line]:
+    def lines(self) -> list[Line]:
         self._propose_dates()
         is_table = "target" in self.roles
         self._take("outcome", self._named("outcome", self._numbers))
@@ -114,14 +127,19 @@ class _Proposal:
         if "outcome" not in self.roles:
             self.doubts["outcome"] = f"CHOOSE ONE of {', '.join(self._free(self._numbers)[:12]) or 'your columns'}"
 
+        return self._role_lines(is_table) + self._advice_lines(is_table, given)
+
+    def _role_lines(self, is_table: bool) -> list[Line]:
         meanings = _MEANINGS | ({"time": "when the forecast was made"} if is_table else {})
-        entries = [
-            Line(role, self.roles.get(role), f"{meaning}{': ' * bool(remark)}{remark}")
-            for role, meaning in meanings.items()
-            if (remark := self.doubts.get(role, _IF_ABSENT.get(role, "") * (role not in self.roles)))
-            or role in self.roles
-        ]
-        entries += [Line(key, value) for key, value in self.roles.items() if key not in meanings]
+        lines = []
+        for role, meaning in meanings.items():
+            remark = self.doubts.get(role, "" if role in self.roles else _IF_ABSENT.get(role, ""))
+            if remark or role in self.roles:
+                lines.append(Line(role, self.roles.get(role), f"{meaning}: {remark}" if remark else meaning))
+        return lines + [Line(key, value) for key, value in self.roles.items() if key not in meanings]
+
+    def _advice_lines(self, is_table: bool, given: list[str]) -> list[Line]:
+        """Settings that are left commented out, and whatever would stop a run."""
         default = "needed to train a model" if is_table else "by default, only the outcome's past"
         predictors, objections = self._screened()
         others: dict[str, tuple[Any, str]] = {
@@ -135,8 +153,8 @@ class _Proposal:
                 "ahead": (by_horizon, "CHOOSE this if they are forecasts, by horizon, made in the row's period"),
                 "earlier": (by_horizon, "or this if they were made earlier, for the row's period"),
             } | others
-        entries += [Line(key, *other, active=False) for key, other in others.items() if key not in self.roles]
-        return entries + [Line("", None, f"SETTLE THIS: {text}") for text in objections]
+        lines = [Line(key, *other, active=False) for key, other in others.items() if key not in self.roles]
+        return lines + [Line("", None, f"SETTLE THIS: {text}") for text in objections]
 
     def _screened(self) -> tuple[list[str], list[str]]:
         """The columns that could be predictors, and what would stop a run, by the rules of a run."""
@@ -148,7 +166,9 @@ class _Proposal:
             return own_past + candidates, []
         try:
             whole = self.table.select(np.arange(len(self.table)))
-            panel = open_panel(whole, checked(Dataset, self.roles), self.names)
+            dataset = checked(Dataset, self.roles)
+            check_roles(dataset)
+            panel = open_panel(whole, dataset, self.names)
             horizon = int(panel.records.horizon.mode()[0]) if panel.dataset.target else 1
             screening.screen_data(panel, [horizon], from_source=False)
         except InputError as error:
@@ -182,7 +202,8 @@ class _Proposal:
                 self.table.dates(self.roles[role])  # refuses those that read two ways
         if "known_at" not in self.roles:
             self._take("known_at", list(filter(self._follows_the_period, self._free(dates))))
-            self.doubts |= {"known_at": "A GUESS, since it follows the period"} if "known_at" in self.roles else {}
+            if "known_at" in self.roles:
+                self.doubts["known_at"] = "A GUESS, since it follows the period"
 
     def _period(self) -> str:
         return str(self.roles.get("target", self.roles["time"]))
@@ -220,7 +241,8 @@ class _Proposal:
             self.doubts["entity"] = "A GUESS, the first column that tells a period's rows apart"
 
     def _take(self, role: str, candidates: Sequence[str]) -> None:
-        if role not in self.roles and (free := self._free(candidates)):
+        free = self._free(candidates)
+        if free and role not in self.roles:
             self.roles[role] = free[0]
 
     def _free(self, names: Sequence[str]) -> list[str]:
@@ -254,7 +276,8 @@ class _Proposal:
                 is_date &= name in named or not could_be_amounts
             except InputError:
                 is_date = name in named and (not first.is_numeric(name) or self._counts_days(name))
-            found += [name] * bool(is_date)
+            if is_date:
+                found.append(name)
         return found
 
     @cached_property
@@ -267,5 +290,7 @@ def _words(name: str) -> set[str]:
 
 
 def _horizon_in(name: str, otherwise: int) -> int:
+    if "nowcast" in _words(name):
+        return 0
     number = re.search(r"\d+", name)
-    return 0 if "nowcast" in _words(name) else int(number[0]) if number else otherwise
+    return int(number[0]) if number else otherwise

@@ -5,32 +5,36 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
 from fbrun.base.errors import InputError, NotApplicable
 from fbrun.base.messages import suggest
-from fbrun.base.settings import Dataset
+from fbrun.base.settings.grid import FOR_EVERY_GRID_OF_A_STUDY
+from fbrun.base.settings.keywords import StudyKeywords
+from fbrun.base.settings.signatures import showing
+from fbrun.config.building import Builder
 from fbrun.config.registry import load_catalog
-from fbrun.config.selection import Selection
 from fbrun.contracts.exhibits import Exhibit, Report, attrition_table
 from fbrun.contracts.options import options_of
-from fbrun.contracts.study import Study
+from fbrun.contracts.source import Inputs
+from fbrun.contracts.study import Bench, Study
 from fbrun.report import output
 from fbrun.report.rows import summary
 from fbrun.runner.cells import as_table
-from fbrun.runner.job import no_effect, progress_bars, resolved
+from fbrun.runner.job import no_effect, resolved
 from fbrun.runner.loading import DataChoice, labelled
-from fbrun.runner.manifest import about_data, described, provenance
+from fbrun.runner.manifest import DataRecord, describe_all, described, manifest
+from fbrun.runner.progress import progress_bars
 from fbrun.runner.results import Results
-from fbrun.tools.studying.bench import READING, Bench, Request
+from fbrun.tools.studying.bench import FOR_EVERY_FILE, Request, SharedBench
 from fbrun.walk.cache.folder import locate
 
 _Makers = Mapping[str, Callable[[Bench], Exhibit]]
-_FOR_EVERY_GRID = ("start", "until", "scale", "winsorize_sample", "common_rows", "device", "jobs", "scheduler")
 
 
+@showing(StudyKeywords)
 def study(
     name: str | Study,
     data: DataChoice = None,
@@ -41,38 +45,61 @@ def study(
     registry: str | Path | None = None,
     out: str | Path | None = None,
     cache: bool | str | Path = True,
+    jobs: int | None = None,
+    scheduler: str | None = None,
     progress: bool = False,
     export_sample: bool = False,
-    **settings: Any,
+    **settings: Unpack[StudyKeywords],
 ) -> Results:
-    """Run a study, or those of its `tables` that are named, such as [3, "OA4", "figure1"].
+    """Make a paper's tables and figures.
 
-    The other arguments are `fbrun.run`'s, but for those that the study itself decides, such as the forecasters.
+    Parameters
+    ----------
+    name : str or Study
+    data : DataFrame, path, str or Source
+        By default, the study's own source.
+    tables : list
+        Only these, as in [3, "OA4", "figure1"].
+    published : bool
+        Set the published values beside the estimates.
+    options, registry, out, cache, jobs, scheduler, progress, export_sample
+        As for `run`. The study itself chooses the forecasters, tests, splits and horizons.
+
+    Returns
+    -------
+    Results
     """
     started, catalog = perf_counter(), load_catalog(registry)
-    allowed = {*_FOR_EVERY_GRID, "seed", *Dataset.model_fields}
-    for key in settings.keys() - allowed:
-        raise InputError(f"A study takes no setting '{key}'. {suggest(key, sorted(allowed))}")
-    plan, dataset = resolved(
-        catalog, "default", {key: settings[key] for key in settings.keys() - {"jobs", "scheduler"}}
-    )
-    own = {f"study.{name}.published": True} if published else {}
-    selection = Selection(catalog, {**own, **(options or {})})
-    (label,) = selection.choose("study", name)
-    plugin: Study = selection.plugins["study"][label]
-    selection.unused_settings()  # a mistake in one is refused now
-    if plugin.data is None and (data is not None or dataset.model_fields_set - READING):
+    allowed = list(StudyKeywords.__annotations__)
+    for key in settings.keys() - set(allowed):
+        raise InputError(f"A study takes no setting '{key}'. {suggest(key, allowed)}")
+    plan, dataset = resolved(catalog, "default", settings)
+    own_options = {f"study.{name}.published": True} if published else {}
+    builder = Builder(catalog, {**own_options, **(options or {})})
+    ((label, plugin),) = builder.build_all("study", name).items()
+    builder.unused_options()  # a mistake in one is refused now
+    if plugin.data is None and (data is not None or dataset.model_fields_set - FOR_EVERY_FILE):
         raise InputError(f"The study {label} takes no data. Leave out --data, and the flags that describe it.")
-    makers, folder = _chosen(plugin.exhibits(), tables), None if out is None else Path(out)
+    makers = _chosen(plugin.exhibits(), tables)
+    folder = None if out is None else Path(out)
     if folder:
         output.check_folder(folder, catalog.registry, *output.paths_in(options_of(plugin)))
 
-    shared = {key: settings[key] for key in _FOR_EVERY_GRID if key in settings}
-    wanted = plugin.data if data is None else data, dataset, plugin.dataset, selection, plan.seed, shared
+    shared = {key: value for key, value in settings.items() if key in FOR_EVERY_GRID_OF_A_STUDY}
+    request = Request(
+        data=plugin.data if data is None else data,
+        dataset=dataset,
+        defaults=plugin.dataset,
+        builder=builder,
+        for_every_grid=shared | {"jobs": jobs, "scheduler": scheduler},
+        cache=locate(cache),
+        out=folder,
+        export_sample=export_sample,
+    )
     with progress_bars(shown=progress) as bars:
-        bench = Bench(Request(*wanted, locate(cache), folder, export_sample), bars)
+        bench = SharedBench(request, plan.seed, Inputs(plan.seed, dataset), bars)
         exhibits = [_made(title, make, bench) for title, make in bars.track(makers.items(), description="tables")]
-    results = _results(plugin, bench, exhibits, {"study": {"name": label, **described(plugin)}}, started)
+    results = _results(label, plugin, bench, exhibits, perf_counter() - started)
     if not any(exhibit.panels or exhibit.charts for exhibit in exhibits) and not results.failures:
         reasons = dict.fromkeys(note for exhibit in exhibits for note in exhibit.notes)
         raise InputError(" ".join(["No table could be made.", *list(reasons)[:3]]))
@@ -106,40 +133,51 @@ def _made(title: str, make: Callable[[Bench], Exhibit], bench: Bench) -> Exhibit
     return Exhibit(title, notes=[note], findings=[note])
 
 
-def _results(plugin: Study, bench: Bench, exhibits: list[Exhibit], about: dict[str, Any], started: float) -> Results:
-    request, has_data = bench._request, plugin.data is not None
-    label, simulated = plugin.origin()
-    own: dict[str, Any] = {"label": labelled(label, simulated), "simulated": simulated, "files": {}}
-    data = about_data(bench._data) if has_data else own
-    data["files"] |= bench.inputs.files
-    ledger = bench.panel.ledger if has_data else bench.inputs.ledger
-    attrition = ledger.attrition()
-    notes = [
-        *(bench._notes() if has_data else bench.inputs.ledger.notes),
-        *map(no_effect, request.selection.unused_settings()),
-    ]
-    models = [model for engine in bench._engines.values() for model in engine.models.values()]
-    kept = ("dataset", "grid", "plugins", "sweep", "device", "cache", "timings")
-    manifest = provenance(request.selection.catalog, models) | about
-    manifest |= {
-        "data": data,
-        "seed": request.seed,
-        "source": {name: described(source) for name, source in request.selection.plugins["source"].items()},
-        "grids": {name: {key: each[key] for key in kept} for name, each in bench._manifests.items()},
-        "timings": {"total": perf_counter() - started},
-        "notes": notes,
-        "warnings": ledger.warnings,
-        "rows": attrition.to_dict("records"),
-        "details": [each for engine in bench._engines.values() for each in engine.details],
+def _results(name: str, plugin: Study, bench: SharedBench, exhibits: list[Exhibit], seconds: float) -> Results:
+    builder, has_panel = bench.request.builder, plugin.data is not None
+    if has_panel:
+        data, ledger, sources = DataRecord.of(bench.data), bench.panel_ledger(), bench.data.sources
+    else:
+        origin, simulated = plugin.origin()
+        data, ledger, sources = DataRecord(labelled(origin, simulated), simulated), bench.inputs.ledger, {}
+    data = replace(data, files=data.files | bench.inputs.files)
+    for option in builder.unused_options():
+        ledger.note(no_effect(option))
+    record = manifest(builder.catalog, data, bench.seed, ledger, list(bench.engines.values())) | {
+        "study": {"name": name, **described(plugin)},
+        "source": describe_all(sources),
+        "grids": bench.grid_records,
+        "timings": {"total": seconds},
     }
-    parts = [rows.assign(grid=name) for name, rows in bench._estimates.items()]
-    estimates = (pd.concat(parts, ignore_index=True) if parts else as_table([])).assign(data=data["label"])
-    setup = {"Seed": str(request.seed)} if has_data or simulated else {}
-    if trained := next((each["dataset"] for each in bench._manifests.values() if each["dataset"]["predictors"]), None):
-        setup["Training"] = f"{trained['window']} window, refitted every {trained['refit']}"
-    lost = attrition_table(attrition) if len(attrition) else None
+
+    attrition = ledger.attrition()
     report = Report(
-        plugin.title, str(data["label"]), bool(data["simulated"]), exhibits, setup, notes, plugin.preamble, lost
+        title=plugin.title,
+        data=data.label,
+        simulated=data.simulated,
+        exhibits=exhibits,
+        setup=_setup(bench, is_seeded=has_panel or data.simulated),
+        notes=ledger.notes,
+        preamble=plugin.preamble,
+        attrition=attrition_table(attrition) if len(attrition) else None,
+        rows=summary(attrition),
+        warnings=ledger.warnings,
     )
-    report = replace(report, rows=summary(attrition), warnings=ledger.warnings)
-    return Results(estimates, bench._all_forecasts(), attrition, manifest, lambda: report, bench._files)
+    grids = [rows.assign(grid=grid) for grid, rows in bench.estimates.items()]
+    estimates = pd.concat(grids, ignore_index=True) if grids else as_table([])
+    return Results(
+        estimates=estimates.assign(data=data.label),
+        attrition=attrition,
+        manifest=record,
+        files=bench.files,
+        _forecasts=bench.all_forecasts(),
+        _lay_out=lambda: report,
+    )
+
+
+def _setup(bench: SharedBench, is_seeded: bool) -> dict[str, str]:
+    setup = {"Seed": str(bench.seed)} if is_seeded else {}
+    if any(engine.predictors for engine in bench.engines.values()):
+        dataset = bench.panel.dataset
+        setup["Training"] = f"{dataset.window} window, refitted every {dataset.refit}"
+    return setup

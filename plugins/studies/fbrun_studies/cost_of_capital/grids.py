@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from fbrun import Bench, Groups, NotApplicable, Results, Sample, SampleSplit
+from fbrun import Bench, GridResults, Groups, NotApplicable, Sample, SampleSplit
 from fbrun_sources import Annual, SimulatedAnnual
 from fbrun_studies.journal import published
 
@@ -63,7 +63,7 @@ class Grids:
 
     def other_view(
         self, view: Literal["analysts", "quarterly"], options: Mapping[str, Any] | None = None, **settings: Any
-    ) -> Results:
+    ) -> GridResults:
         """A grid on another panel from the same raw tables."""
         source = self.bench.source
         if not isinstance(source, Annual | SimulatedAnnual):

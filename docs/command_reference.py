@@ -1,4 +1,4 @@
-"""Prints commands.md from the commands' own help: make docs"""
+"""The command reference, from the commands' own help."""
 
 import textwrap
 from collections.abc import Iterator
@@ -42,7 +42,3 @@ def _sections(group: click.Group, parent: click.Context, root: click.Context) ->
 
 def _block(text: str) -> str:
     return f"```text\n{text.strip()}\n```\n"
-
-
-if __name__ == "__main__":
-    print(page(), end="")

@@ -1,0 +1,60 @@
+"""The settings of one grid."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from fbrun.base.settings.declaring import About, Horizon, Names, Settings, Share, Text, listed
+
+_A_DATE = "str | int | date | None"
+
+
+class Grid(Settings):
+    """Which forecasters, tests and splits to cross, and on which rows. The hook `register_grids` returns these.
+
+    Its fields are the keys of a `[grids.NAME]` table in registry.toml. `help(fbrun.run)` describes each of them.
+    """
+
+    # In Python these four may be objects, so `run` takes them apart from the others.
+    data: str | None = None
+    forecasters: Names = ()
+    tests: Names = ()
+    splits: Names = ()
+
+    horizons: Annotated[
+        tuple[Horizon, ...],
+        BeforeValidator(listed),
+        Field(min_length=1),
+        AfterValidator(lambda horizons: tuple(dict.fromkeys(horizons))),
+        About("The horizons to test, in periods.", "NUMBERS", flag="--horizon"),
+    ] = (1,)
+    start: Annotated[
+        Text | None,
+        Field(validation_alias="from"),
+        About("The first origin to test.", "DATE", flag="--from", accepts=_A_DATE),
+    ] = None
+    until: Annotated[Text | None, About("The last origin to test.", "DATE", accepts=_A_DATE)] = None
+    origins: Annotated[
+        Literal["first", "last", "all"], About("Which to test of several origins at one horizon.", "first|last|all")
+    ] = "first"
+    common_rows: Annotated[
+        bool, About("Test all forecasters on the rows that they share.", flag="--common-rows/--own-rows")
+    ] = True
+    require: Annotated[
+        tuple[Literal["revision", "last_error", "last_outcome"], ...],
+        BeforeValidator(listed),
+        About("Test only rows that have these, such as revision.", "VARIABLES", accepts="str | Sequence[str]"),
+    ] = ()
+    scale: Annotated[str | None, About("Divide errors and revisions by a size or price.", "COLUMN")] = None
+    winsorize_sample: Annotated[
+        Share, About("Clip this share of each tail of the errors and revisions, such as 0.01.", "SHARE")
+    ] = 0.0
+    seed: Annotated[int, Field(ge=0), About("For all that is random.", "NUMBER")] = 0
+    sweep: Annotated[
+        dict[str, Any],
+        About("Run a forecaster at each of an option's values: 0.1,1,10, or FIRST:LAST:COUNT.", "NAME.option=VALUES"),
+    ] = {}
+    device: Annotated[Literal["cpu", "cuda"] | None, About("For forecasters that can use either.", "cpu|cuda")] = None
+
+
+FOR_EVERY_GRID_OF_A_STUDY = ("start", "until", "scale", "winsorize_sample", "common_rows", "device")

@@ -1,0 +1,68 @@
+"""The settings as keywords, for editors and type checkers. `make docs` writes this from their declarations."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import Any, Literal, TypedDict
+
+
+class DatasetKeywords(TypedDict, total=False):
+    entity: str | None
+    time: str | None
+    outcome: str | None
+    known_at: str | None
+    lag: str
+    predictors: str | Sequence[str] | None
+    trusted: str | Sequence[str]
+    realized: str | Sequence[str]
+    target: str | None
+    given: str | Sequence[str]
+    also_given: str | Sequence[str]
+    author: str | None
+    horizon_column: str | None
+    ahead: Mapping[int, str]
+    earlier: Mapping[int, str]
+    columns: Mapping[str, str]
+    derive: Mapping[str, str]
+    filters: str | Sequence[str]
+    discard: str | Sequence[str]
+    duplicates: Literal["refuse", "first", "last"]
+    frequency: Literal["annual", "semiannual", "quarterly", "monthly"] | None
+    dated: Literal["start", "end"] | None
+    missing: str | float | Sequence[str | float]
+    encoding: str | None
+    decimal: Literal[".", ","] | None
+    date_format: str | None
+    sheet: str | None
+    window: str | Sequence[str]
+    window_by: Literal["origin", "known_at"]
+    refit: str
+    min_train: int
+    fill: Literal["median", "mean"]
+    best_filled: int | None
+    max_correlation: float | None
+    bounds: bool
+    winsorize: float
+
+
+class GridKeywords(DatasetKeywords, total=False):
+    horizons: int | Sequence[int]
+    start: str | int | date | None
+    until: str | int | date | None
+    origins: Literal["first", "last", "all"]
+    common_rows: bool
+    require: str | Sequence[str]
+    scale: str | None
+    winsorize_sample: float
+    seed: int
+    sweep: Mapping[str, Any]
+    device: Literal["cpu", "cuda"] | None
+
+
+class StudyKeywords(DatasetKeywords, total=False):
+    start: str | int | date | None
+    until: str | int | date | None
+    scale: str | None
+    winsorize_sample: float
+    common_rows: bool
+    device: Literal["cpu", "cuda"] | None
+    seed: int

@@ -1,0 +1,109 @@
+"""The steps of a run, in order: screen the data, forecast, score, test, and gather the results."""
+
+from collections import defaultdict
+from functools import partial
+from itertools import product
+from time import perf_counter
+
+import pandas as pd
+
+from fbrun.data.screens import screening
+from fbrun.regression.multiple import with_adjusted_p_values
+from fbrun.report import rows
+from fbrun.report.layout import GridSummary, lay_out
+from fbrun.runner.cells import Cells, as_table, as_written
+from fbrun.runner.extras import Extras
+from fbrun.runner.forecasts import Forecasts
+from fbrun.runner.job import Job, needs_of
+from fbrun.runner.manifest import DataRecord, grid_record, manifest
+from fbrun.runner.results import Results
+from fbrun.runner.scoring import Requirement, Scorer
+from fbrun.walk.engine import Engine
+
+
+def execute(job: Job, engine: Engine, started: float, export_sample: bool = False) -> Results:
+    panel, from_source = job.data.panel, job.data.source is not None
+    needed = _forecasts_needed(job)
+    screening.screen_data(panel, job.plan.horizons, from_source)
+    if job.uses_predictors:
+        screening.screen_predictors(panel, needed, from_source)
+    screening.stop_at_objections(panel)
+    read = perf_counter()
+
+    for horizon, names in engine.progress.track(needed.items(), description="horizons"):
+        engine.compute(names, horizon)
+    scorer = Scorer(panel, engine.forecasts, job.plan, job.lineup, job.sweeps)
+    _replay(job, engine, scorer)
+    trained = perf_counter()
+
+    cells = Cells(scorer, job.tests, job.splits, keeps_regressions=export_sample)
+    estimates = with_adjusted_p_values(cells.estimates(engine.progress))
+    screening.screen_codes(panel, from_source)  # of the columns that tests and splits read
+    screening.stop_at_objections(panel)
+    extras = Extras.of(cells, estimates)
+    if extras.failures:
+        estimates = pd.concat([estimates, as_table(extras.failures, with_details=True)], ignore_index=True)
+    exported = {name: file for export in job.catalog.exporters.values() for name, file in export(cells.solved).items()}
+
+    for note in (*engine.notes(), *panel.table.notes()):
+        panel.ledger.note(note)
+    if export_sample and not exported:
+        panel.ledger.note("No sample was exported: none of these tests is a regression with a slope.")
+    seconds = {"reading": read - started, "forecasting": trained - read, "testing": perf_counter() - trained}
+    summary = _summary(job, engine, scorer)
+    record = manifest(job.catalog, DataRecord.of(job.data), job.plan.seed, panel.ledger, [engine])
+    return Results(
+        estimates=as_written(estimates, job.lineup).assign(data=job.data.label),
+        attrition=summary.attrition,
+        manifest=record | grid_record(job, engine, seconds),
+        files=exported | extras.files,
+        _forecasts=Forecasts.of(engine, job.lineup, needed),
+        _lay_out=partial(lay_out, estimates, job.tests, extras.charts, extras.findings, summary),
+    )
+
+
+def _forecasts_needed(job: Job) -> dict[int, list[str]]:
+    """The union of the tests' needs: which forecasters to run at each horizon."""
+    needed: dict[int, list[str]] = defaultdict(list)
+    for horizon, needs in product(job.plan.horizons, needs_of(job.tests)):
+        variants = [variant for key in needs.sweep for variant in job.sweeps.get(key, ())]
+        names = [*job.lineup, *needs.forecasters, *variants]
+        for distance in (0, *needs.further_horizons):
+            needed[horizon + distance] += names
+            if "revision" in Requirement.of(needs, job.plan).variables:
+                needed[horizon + distance + 1] += names
+    return {horizon: list(dict.fromkeys(needed[horizon])) for horizon in sorted(needed)}
+
+
+def _replay(job: Job, engine: Engine, scorer: Scorer) -> None:
+    """Ask earlier models about later rows. It is the last of the training, so that no test sets any off."""
+    for needs, horizon in product(needs_of(job.tests), job.plan.horizons):
+        requirement = Requirement.of(needs, job.plan)
+        for name, dated_by in product((*job.lineup, *needs.forecasters), needs.replays.values()):
+            key = name, horizon, requirement, dated_by
+            if key in scorer.replays:
+                continue
+            try:
+                scorer.replays[key] = engine.replay(name, horizon, scorer.to_replay(*key))
+            except Exception as error:  # only the cells that need it fail
+                scorer.replays[key] = error
+
+
+def _summary(job: Job, engine: Engine, scorer: Scorer) -> GridSummary:
+    panel = job.data.panel
+    attrition = panel.ledger.attrition()
+    return GridSummary(
+        data=job.data.label,
+        simulated=job.data.simulated,
+        dataset=panel.dataset,
+        outcome=f"{panel.outcome_column}, {panel.frequency}",
+        was_trained=bool(engine.predictors),
+        plan=job.plan,
+        lineup=job.lineup,
+        sweeps=job.sweeps,
+        attrition=attrition,
+        source_steps=job.data.source_steps,
+        row_counts=rows.summary(attrition, scorer.sample_sizes()),
+        notes=list(panel.ledger.notes),
+        warnings=list(panel.ledger.warnings),
+    )

@@ -1,0 +1,137 @@
+"""Each regression's rows, with a Stata do-file and an R script that rerun it.
+
+Users' labels stay in the data files. The scripts hold only names that are made here, of letters and digits.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fbrun import SolvedRegression
+from fbrun.formatting import slug
+
+_ABOUT = """\
+Written by fbrun. Run it in this folder; index.csv says what each file is, and gives fbrun's own numbers.
+y is the outcome, x_ marks a regressor and c_ a control. The specs with entity effects match fbrun's defaults in
+slope, standard error and N. The others match in slope and N, since here they are only clustered by unit."""
+_R_OPENING = """\
+library(fixest)
+results <- NULL
+rerun <- function(file, spec, group, formula) {
+  rows <- read.csv(file)
+  if (group > 0) rows <- rows[rows$group == group, ]
+  clusters <- if (length(unique(rows$unit)) > 1) ~unit else "hetero"
+  fit <- feols(formula, rows, vcov = clusters, fixef.rm = "singleton", fixef.tol = 1e-10, notes = FALSE)
+  term <- grep("x_", names(coef(fit)), value = TRUE)
+  found <- data.frame(file, spec, group, term, estimate = coef(fit)[term], std_error = se(fit)[term], n = nobs(fit))
+  results <<- rbind(results, found, make.row.names = FALSE)
+}"""
+
+
+@dataclass(frozen=True)
+class _Command:
+    spec: str
+    effects: list[str]
+    group: int = 0  # the one group that it runs on, counted from 1
+    by_group: bool = False  # every group at once, each with its own slopes
+
+
+def stata_and_r(regressions: Sequence[SolvedRegression]) -> dict[str, bytes | pd.DataFrame]:
+    if not regressions:
+        return {}
+    files: dict[str, bytes | pd.DataFrame] = {}
+    r = [_comment("#"), _R_OPENING]
+    stata = [_comment("*"), "* It needs reghdfe: ssc install reghdfe"]
+    index = []
+    for number, regression in enumerate(regressions, start=1):
+        file = f"{number:03}-{slug(' '.join(map(str, regression.key.values())))}.csv"
+        names = _names(regression)
+        files[f"sample/{file}"] = _rows(regression, names)
+        stata += ["", f'import delimited "{file}", clear asdouble varnames(1) encoding(utf8) bindquote(strict)']
+        for command in _commands(regression):
+            r.append(_r(file, command, list(names.values())))
+            stata.append(_stata(command, list(names.values()), clustered=regression.shape != "series"))
+        index.append(_index(regression, file, names))
+    r.append("print(results, digits = 10)")
+    files["sample/rerun.R"] = "\n".join([*r, ""]).encode()
+    files["sample/rerun.do"] = "\n".join([*stata, ""]).encode()
+    files["sample/index.csv"] = pd.concat(index, ignore_index=True)
+    return files
+
+
+def _comment(mark: str) -> str:
+    return "\n".join(f"{mark} {line}" for line in _ABOUT.splitlines())
+
+
+def _names(regression: SolvedRegression) -> dict[str, str]:
+    """Controls first: of collinear regressors, fbrun drops the later ones, and so do R and Stata."""
+    names: dict[str, str] = {}
+    for prefix, terms in (("c", regression.controls), ("x", regression.slopes)):
+        for term in terms:
+            name = f"{prefix}_{slug(term).replace('-', '_').lower()[:24]}"
+            names[term] = f"{name}_{len(names)}" if name in names.values() else name
+    return names
+
+
+def _rows(regression: SolvedRegression, names: dict[str, str]) -> pd.DataFrame:
+    """Units, periods, groups and cells are counted from 1, as R and Stata count."""
+    rows, layers = regression.rows, regression.layers
+    labels = ["entity", "author"] if rows.author.notna().any() else ["entity"]
+    table = rows[[*labels, "origin", "target"]].astype(dict.fromkeys(labels, "str"))
+    table = table.assign(unit=rows.unit + 1, period=rows.period + 1)
+    if regression.groups is not None:
+        table["group"] = rows.group + 1
+    if layers > 1:  # stacked regressions have their own effects
+        table["unit_layer"] = table.unit * layers + rows.layer
+        table["period_layer"] = table.period * layers + rows.layer
+    if _has_cells(regression):
+        table["cell"] = rows.group.astype(np.int64) * layers + rows.layer + 1
+    regressors = {**regression.controls, **regression.slopes}
+    return table.assign(y=regression.outcome, **{name: regressors[term] for term, name in names.items()})
+
+
+def _has_cells(regression: SolvedRegression) -> bool:
+    return regression.groups is not None or regression.layers > 1
+
+
+def _commands(regression: SolvedRegression) -> Iterator[_Command]:
+    by_group = regression.groups is not None
+    unit, period = ("unit_layer", "period_layer") if regression.layers > 1 else ("unit", "period")
+    effects = [period] if regression.headline == "time" else []
+    if _has_cells(regression):
+        effects.append("cell")
+    yield _Command(regression.headline, effects, by_group=by_group)
+    if regression.shape != "series":
+        effects = [unit, period] if regression.shape == "panel" else [unit]
+        for group in np.unique(regression.rows.group).tolist():
+            yield _Command("within", effects, group + 1 if by_group else 0)
+
+
+def _r(file: str, command: _Command, regressors: list[str]) -> str:
+    formula = " + ".join(f"i(group, {name})" if command.by_group else name for name in regressors)
+    if command.effects:
+        formula += f" | {' + '.join(command.effects)}"
+    return f'rerun("{file}", "{command.spec}", {command.group}, y ~ {formula})'
+
+
+def _stata(command: _Command, regressors: list[str], clustered: bool) -> str:
+    variables = " ".join(f"i.group#c.{name}" if command.by_group else name for name in regressors)
+    if command.group:
+        variables += f" if group == {command.group}"
+    errors = f"vce({'cluster unit' if clustered else 'robust'})"
+    if command.effects:
+        return f"reghdfe y {variables}, absorb({' '.join(command.effects)}) {errors}  // {command.spec}"
+    return f"regress y {variables}, {errors}  // {command.spec}"
+
+
+def _index(regression: SolvedRegression, file: str, names: dict[str, str]) -> pd.DataFrame:
+    rows = regression.estimates
+    rows = rows[rows.term.isin(regression.slopes) & (rows.headline | (rows.spec == "within"))]
+    group_number: pd.Series | int = 0
+    if regression.groups is not None:
+        rows = rows[rows.group.isin(regression.groups)]
+        group_number = rows.group.map({label: number for number, label in enumerate(regression.groups, start=1)})
+    about = {"file": file, **regression.key, "group_number": group_number, "variable": rows.term.map(names)}
+    return pd.DataFrame(about).join(rows[["group", "spec", "term", "estimate", "std_error", "n"]])
