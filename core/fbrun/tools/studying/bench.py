@@ -116,7 +116,7 @@ class SharedBench(Bench):
         return execute(job, engine, perf_counter())
 
     def record(self, name: str, estimates: pd.DataFrame) -> None:
-        blank = vars(Estimate(spec="", headline=False))
+        blank = vars(Estimate(spec="", headline=False)) | {"rests_on_few_rows": None}
         rows = [blank | {str(key): value for key, value in row.items()} for row in estimates.to_dict("records")]
         self.estimates[name] = as_table(rows)
 
