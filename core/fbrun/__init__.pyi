@@ -44,6 +44,8 @@ from .data.frames import as_frame as as_frame
 from .data.panels.columns import VARIABLES as VARIABLES
 from .data.panels.panel import Panel as Panel
 from .data.table import Table as Table
+from .regression.inference import effective_clusters as effective_clusters
+from .regression.inference import most_cautious as most_cautious
 from .regression.inference import t_test as t_test
 from .regression.multiple import with_adjusted_p_values as with_adjusted_p_values
 from .regression.series import difference as difference
@@ -52,6 +54,7 @@ from .regression.terms import Regression as Regression
 from .regression.test import Estimation as Estimation
 from .regression.test import RegressionTest as RegressionTest
 from .regression.test import regress as regress
+from .regression.two_way import TwoWayEffects as TwoWayEffects
 from .regression.yearly import Yearly as Yearly
 from .regression.yearly import YearlyTest as YearlyTest
 from .runner.api import run as run

@@ -1,4 +1,4 @@
-"""Covariances of a fit's position in its basis."""
+"""Covariance estimators. Each gives the covariance of a fit's `position`, its coefficients on the orthonormal basis."""
 
 from dataclasses import dataclass, replace
 
@@ -8,6 +8,7 @@ from fbrun.base.arrays import Floats, Ints
 from fbrun.base.errors import NotApplicable
 from fbrun.regression import fixest
 from fbrun.regression.fit import Design, Fit, least_squares
+from fbrun.regression.labels import Labels
 from fbrun.regression.structure import Effect, Layout
 
 
@@ -22,38 +23,62 @@ class Covariance:
 
 def conventional(fit: Fit) -> Covariance:
     variance = fit.residuals @ fit.residuals / fit.freedom
-    return Covariance("conventional", np.eye(len(fit.basis)) * variance, None, fit.freedom)
+    return Covariance("conventional", np.eye(len(fit.basis)) * variance, clusters=None, df=fit.freedom)
 
 
 def clustered(fit: Fit, dimensions: list[Effect], as_reghdfe: bool) -> Covariance:
-    """With no dimension, it is robust to heteroskedasticity alone."""
-    clusters = [fit.layout.clusters(name) for name in dimensions]
-    (rank, n), fewest = fit.basis.shape, min(map(len, clusters), default=None)
+    """Clustered in one or two dimensions. With none, it is robust to heteroskedasticity alone."""
+    rank, n = fit.basis.shape
+    fewest = min((len(fit.layout.clusters(dimension)) for dimension in dimensions), default=None)
     if fewest == 1:
         raise NotApplicable("No standard error: there is only one cluster.")
-    if n <= rank + sum(len(effect) - 1 for effect in fit.effects) + bool(fit.effects):
+    parameters = rank + _effect_parameters(fit.effects)
+    if n <= parameters:
         raise NotApplicable("No standard error: there are no more rows than parameters.")
-    name = f"clustered by {' and '.join(dimensions)}" if dimensions else "robust"
-    if len(clusters) == 1:
-        # Not by pyfixest: with two effects of which one is nested, its count of parameters varies with the hash seed.
-        scores, count = clusters[0].sums(fit.basis * fit.residuals), len(clusters[0])
-        parameters = rank + fit.layout.once(_unnested_levels, dimensions[0], fit.absorbed)
-        return Covariance(name, scores @ scores.T * (n - 1) / (n - parameters) * count / (count - 1), count, count - 1)
-    root_n, size = np.sqrt(n), np.linalg.norm(fit.residuals)
-    effects, named = (
-        [each.codes for each in fit.effects],
-        {str(each): fit.layout.clusters(each).codes for each in dimensions},
-    )
+    if len(dimensions) == 1:
+        return _one_way(fit, dimensions[0])
+
     # The fitted values have no bearing on the covariance, so the residuals stand in for the outcome.
-    matrix, df = fixest.covariance(fit.residuals / size * root_n, fit.basis * root_n, effects, named, as_reghdfe)
-    covariance = Covariance(name, matrix * size**2, fewest, df)
-    return _repaired(covariance, fit) if dimensions else covariance
+    root_n = np.sqrt(n)
+    size = np.linalg.norm(fit.residuals)
+    matrix = size**2 * fixest.covariance(
+        y=fit.residuals / size * root_n,
+        X=fit.basis * root_n,
+        effects=[effect.codes for effect in fit.effects],
+        clusters={dimension: fit.layout.clusters(dimension).codes for dimension in dimensions},
+        as_reghdfe=as_reghdfe,
+    )
+    if fewest is None:
+        return Covariance("robust", matrix, clusters=None, df=float(n - parameters))
+    two_way = Covariance(f"clustered by {' and '.join(dimensions)}", matrix, clusters=fewest, df=float(fewest - 1))
+    return _repaired(two_way, fit)
 
 
-def _unnested_levels(layout: Layout, dimension: Effect, absorbed: tuple[Effect, ...]) -> int:
-    """As reghdfe counts parameters: effects that lie within clusters cost none."""
-    effects, clusters = map(layout.effect, absorbed), layout.clusters(dimension)
-    return bool(absorbed) + sum(len(effect) - 1 for effect in effects if not effect.is_within(clusters))
+def _one_way(fit: Fit, dimension: Effect) -> Covariance:
+    # Not by pyfixest: with two effects of which one is nested, its count of parameters varies with the hash seed.
+    rank, n = fit.basis.shape
+    clusters = fit.layout.clusters(dimension)
+    count = len(clusters)
+    scores = clusters.sums(fit.basis * fit.residuals)
+    parameters = rank + fit.layout.once(_unnested_parameters, dimension, fit.absorbed)
+    matrix = scores @ scores.T * (n - 1) / (n - parameters) * count / (count - 1)
+    return Covariance(f"clustered by {dimension}", matrix, clusters=count, df=count - 1)
+
+
+def _effect_parameters(effects: list[Labels]) -> int:
+    """One for the intercept that the effects hold, and one for each further level."""
+    if not effects:
+        return 0
+    return 1 + sum(len(effect) - 1 for effect in effects)
+
+
+def _unnested_parameters(layout: Layout, dimension: Effect, absorbed: tuple[Effect, ...]) -> int:
+    """As `_effect_parameters`, but counted as reghdfe does: effects that lie within clusters cost nothing."""
+    if not absorbed:
+        return 0
+    clusters = layout.clusters(dimension)
+    effects = [layout.effect(name) for name in absorbed]
+    return 1 + sum(len(effect) - 1 for effect in effects if not effect.is_within(clusters))
 
 
 def _repaired(covariance: Covariance, fit: Fit) -> Covariance:
@@ -70,30 +95,33 @@ def _repaired(covariance: Covariance, fit: Fit) -> Covariance:
 
 def driscoll_kraay(fit: Fit, lags: int) -> Covariance:
     """Newey-West on each period's summed scores. On a single series it is Newey-West itself."""
-    periods, (rank, n) = fit.layout.periods, fit.basis.shape
-    count, single = len(periods), len(periods) == n
+    rank, n = fit.basis.shape
+    periods = fit.layout.periods
+    count = len(periods)
     if count <= max(lags + 1, rank):
         raise NotApplicable(f"No standard error: {count} periods are too few for {lags} lags. Lower the `lags` option.")
     scores = fit.layout.clusters("time").sums(fit.basis * fit.residuals).T
     matrix = bartlett(scores, periods, lags) * count / (count - 1) * (n - 1) / (n - rank)
-    name = f"{'Newey-West' if single else 'Driscoll-Kraay'}, {lags} lags"
-    return Covariance(name, matrix, count, n - rank if single else count - 1)
+    if count == n:
+        return Covariance(f"Newey-West, {lags} lags", matrix, clusters=count, df=n - rank)
+    return Covariance(f"Driscoll-Kraay, {lags} lags", matrix, clusters=count, df=count - 1)
 
 
 def fama_macbeth(design: Design, lags: int) -> tuple[Floats, Covariance]:
-    """The mean of each period's coefficients, NaN if never estimable, and its covariance."""
+    """The mean of each period's coefficients, and its covariance. A mean is NaN unless two periods can estimate it."""
     periods = design.layout.periods
-    by_period = (design.take(np.flatnonzero(design.layout.time == period)) for period in periods)
-    each = np.array([least_squares(rows, ()).coefficients for rows in by_period])
-    counts = np.sum(~np.isnan(each), axis=0)
-    means = np.divide(np.nansum(each, axis=0), counts, out=np.full(len(counts), np.nan), where=counts > 1)
-    changes = np.nan_to_num(each - means) / np.sqrt(np.maximum(counts * (counts - 1), 1))
+    cross_sections = (design.take(np.flatnonzero(design.layout.time == period)) for period in periods)
+    coefficients = np.array([least_squares(rows, absorb=()).coefficients for rows in cross_sections])
+    counts = np.sum(~np.isnan(coefficients), axis=0)
+    means = np.divide(np.nansum(coefficients, axis=0), counts, out=np.full(len(counts), np.nan), where=counts > 1)
+    scores = np.nan_to_num(coefficients - means) / np.sqrt(np.maximum(counts * (counts - 1), 1))
     fewest = int(counts[counts > 1].min(initial=len(periods)))
-    name = "Fama-MacBeth" + f", {lags} lags" * bool(lags)
-    return means, Covariance(name, bartlett(changes, periods, lags), fewest, fewest - 1)
+    name = f"Fama-MacBeth, {lags} lags" if lags else "Fama-MacBeth"
+    return means, Covariance(name, bartlett(scores, periods, lags), clusters=fewest, df=fewest - 1)
 
 
 def bartlett(scores: Floats, periods: Ints, lags: int) -> Floats:
+    """Newey and West's weighted sum of the autocovariances of `scores`, which has one row for each period."""
     total = scores.T @ scores
     for lag in range(1, lags + 1):
         # Lags follow the calendar: rows on either side of a gap are not neighbours.

@@ -13,6 +13,7 @@ from fbrun.regression.fit import Design
 from fbrun.regression.inference import Inference
 from fbrun.regression.influence import trimmed
 from fbrun.regression.specs import Method
+from fbrun.regression.structure import Layout
 from fbrun.regression.terms import JOINT, Hypothesis, Terms
 
 _WEAK_FIRST_STAGE = 10
@@ -21,10 +22,12 @@ _WEAK_FIRST_STAGE = 10
 def estimates(
     terms: Terms, method: Method, design: Design, hypotheses: Sequence[Hypothesis], headline: bool
 ) -> Iterator[Estimate]:
+    """One line for each hypothesis: its test, or the reason why there is none."""
     solution: _Solution | None = None
     for hypothesis in hypotheses:
         try:
-            solution = solution or _Solution(terms, method, design)
+            if solution is None:
+                solution = _Solution(terms, method, design)
             result = solution.estimate(hypothesis)
         except NotApplicable as reason:
             result = Estimate(status="not_applicable", note=str(reason))
@@ -41,9 +44,14 @@ def estimates(
 
 
 class _Solution:
+    """A fitted regression, with its covariances or the reason why it has none."""
+
     def __init__(self, terms: Terms, method: Method, design: Design) -> None:
-        self.terms, self.method, self.design = terms, method, design
-        self.fit = self._ordinary_fit = method.fit(design)
+        self.terms = terms
+        self.method = method
+        self.design = design
+        self._ordinary_fit = method.fit(design)
+        self.fit = self._ordinary_fit  # unless Fama-MacBeth replaces its coefficients below
         self._trimmed: dict[str, Floats] = {}
         self.inference: Inference | NotApplicable = NotApplicable()
         if self.fit.identified.any():
@@ -54,9 +62,8 @@ class _Solution:
                 self.inference = reason
 
     def estimate(self, hypothesis: Hypothesis) -> Estimate:
-        n, offered = (
-            sum(len(each.layout.members(group)) for group in hypothesis.groups) for each in (self.fit, self.design)
-        )
+        n = _rows_in_groups(self.fit.layout, hypothesis.groups)
+        offered = _rows_in_groups(self.design.layout, hypothesis.groups)
         if not offered:
             raise NotApplicable("This group has no rows.")
         joint = hypothesis.term == JOINT
@@ -83,37 +90,44 @@ class _Solution:
         )
 
     def _estimable(self, hypothesis: Hypothesis) -> tuple[Floats, Floats, str]:
-        """The restrictions that the data can speak to. A joint test goes on without the others."""
+        """The restrictions that the data can test, their nulls, and a note on any that a joint test goes without."""
         usable = ~hypothesis.contrasts[:, ~self.fit.identified].any(axis=1)
-        contrasts, null = hypothesis.contrasts[usable], hypothesis.null[usable]
-        equality = hypothesis.is_difference and hypothesis.term == JOINT
-        if equality:
-            contrasts, null = contrasts[1:] - contrasts[:1], null[1:]
-        # With a collinear term gone, the others stand for it, which keeps only a null of all zeros.
+        contrasts = hypothesis.contrasts[usable]
+        null = hypothesis.null[usable]
+        is_equality = hypothesis.is_difference and hypothesis.term == JOINT
+        if is_equality:  # each usable group less the first
+            contrasts = contrasts[1:] - contrasts[:1]
+            null = null[1:]
+        # The other terms absorb a collinear one. That changes their values under the null, unless all are 0.
         if not len(contrasts) or (not usable.all() and hypothesis.null.any()):
             raise NotApplicable("The regressor does not vary here, or repeats the effects or another regressor.")
         if self.fit.first_stage is not None:
             weakest = self.fit.first_stage[contrasts.any(axis=0)].min()
             if weakest < _WEAK_FIRST_STAGE:
                 raise NotApplicable(f"Not identified: the first-stage F is {weakest:.1f}, below {_WEAK_FIRST_STAGE}.")
-        left_out = f"Left out as collinear: {count(int((~usable).sum()), 'group' if equality else 'term')}."
-        return contrasts, null, left_out * (not usable.all())
+        if usable.all():
+            return contrasts, null, ""
+        left_out = count(int((~usable).sum()), "group" if is_equality else "term")
+        return contrasts, null, f"Left out as collinear: {left_out}."
 
     def _with_influence(self, result: Estimate, hypothesis: Hypothesis) -> Estimate:
         if hypothesis.term not in self._trimmed:
             columns = self.terms.columns(hypothesis.term)
             self._trimmed[hypothesis.term] = trimmed(self.method, self.design, self._ordinary_fit, columns)
-        weights, null = hypothesis.contrasts[0], hypothesis.null[0]
-        without = float(weights[weights != 0] @ self._trimmed[hypothesis.term][weights != 0])
-        fades = result.p_value < LEVEL and not (without - null) / (result.estimate - null) > 0.5
-        moves = without < result.conf_low or without > result.conf_high
+        weights = hypothesis.contrasts[0]
+        null = hypothesis.null[0]
+        trimmed_estimate = float(weights[weights != 0] @ self._trimmed[hypothesis.term][weights != 0])
+        rests_on_few_rows = False
+        if result.p_value < LEVEL:
+            share_left = (trimmed_estimate - null) / (result.estimate - null)
+            rests_on_few_rows = bool(np.isnan(share_left) or share_left <= 0.5)
         caution = ""
-        if fades:
+        if rests_on_few_rows:
             caution = "Rests on a few rows: most of it goes with the 0.1% most influential."
-        elif moves:
+        elif trimmed_estimate < result.conf_low or trimmed_estimate > result.conf_high:
             caution = "Leaves its interval without the 0.1% most influential rows."
         note = f"{caution} {result.note}".strip()
-        return replace(result, trimmed_estimate=without, rests_on_few_rows=bool(fades), note=note)
+        return replace(result, trimmed_estimate=trimmed_estimate, rests_on_few_rows=rests_on_few_rows, note=note)
 
     def _rows_dropped(self, dropped: int) -> Iterator[str]:
         if self.terms.incomplete:
@@ -125,6 +139,13 @@ class _Solution:
 
     def _verdict(self, result: Estimate, hypothesis: Hypothesis) -> str:
         regression = self.terms.regression
-        part_of_joint = JOINT in regression.claims and hypothesis.term != JOINT and not hypothesis.is_difference
-        words = (GROUPS_DIFFER, GROUPS_DIFFER, NO_DIFFERENCE) if hypothesis.is_difference else regression.signs
-        return "" if part_of_joint else result.judged(*words).verdict
+        if hypothesis.is_difference:
+            return result.judged(below=GROUPS_DIFFER, above=GROUPS_DIFFER, neither=NO_DIFFERENCE).verdict
+        if JOINT in regression.claims and hypothesis.term != JOINT:
+            return ""  # the joint test carries the verdict
+        below, above = regression.signs
+        return result.judged(below, above).verdict
+
+
+def _rows_in_groups(layout: Layout, groups: list[int]) -> int:
+    return sum(len(layout.members(group)) for group in groups)

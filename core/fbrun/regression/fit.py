@@ -1,6 +1,6 @@
 """Least squares with effects removed, in an orthonormal basis.
 
-The basis makes dollars beside ratios harmless, and makes a cluster's leverage a plain sum of squares.
+In that basis, regressors of very different sizes lose no precision, and a cluster's leverage is a sum of squares.
 """
 
 from dataclasses import dataclass
@@ -9,10 +9,11 @@ import numpy as np
 
 from fbrun.base.arrays import Bools, Floats, Ints
 from fbrun.base.errors import NotApplicable
-from fbrun.regression.labels import Labels, TwoWay, not_alone
+from fbrun.regression.labels import Labels, not_alone
 from fbrun.regression.structure import Effect, Layout
+from fbrun.regression.two_way import TwoWayEffects
 
-_COLLINEAR = 1e-7  # the share of a regressor's length that must be its own
+_COLLINEAR = 1e-7  # a regressor is collinear if the others leave no more than this share of its length
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,8 @@ class Fit:
     used: Ints  # their positions among the rows offered
     absorbed: tuple[Effect, ...]
     basis: Floats  # orthonormal rows that span the regressors, net of effects
-    to_coefficients: Floats  # with a row of zeros for each collinear regressor
-    position: Floats  # of the fitted values in the basis
+    to_coefficients: Floats  # turns `position` into the coefficients; a collinear regressor's row is all zeros
+    position: Floats  # the coefficients on the basis
     residuals: Floats
     is_exact: bool
     adj_r2: float = np.nan
@@ -54,42 +55,69 @@ class Fit:
     def unexplained(self, values: Floats) -> Floats:
         """The residuals that another outcome would have."""
         if self.absorbed:
-            values = self.layout.once(_remover, self.absorbed).demeaned(values[None])[0]
+            values = self.layout.once(_effects, self.absorbed).demeaned(values[None])[0]
         return values - combined(self.basis @ values, self.basis)
 
 
 def least_squares(design: Design, absorb: tuple[Effect, ...]) -> Fit:
     used, layout, effects = design.layout.once(_absorbing, absorb)
-    values = design.values[(skipped := design.constants * bool(absorb)) :]
-    values = values if layout is design.layout else values.take(used, axis=1)
-    sizes, net = lengths(values), effects.demeaned(values) if effects else values
+    skipped = design.constants if absorb else 0
+    values = design.values[skipped:]
+    if layout is not design.layout:
+        values = values.take(used, axis=1)
+    sizes = lengths(values)
+    net = values if effects is None else effects.demeaned(values)
+
     basis, to_coefficients = orthonormal(net[:-1], sizes[:-1])
-    to_coefficients = np.vstack([np.zeros((skipped, len(basis))), to_coefficients])
     position = basis @ net[-1]
     residuals = net[-1] - combined(position, basis)
-    parameters = effects.parameters if isinstance(effects, TwoWay) else len(effects or ())
-    freedom, unexplained = len(used) - len(basis) - parameters, residuals @ residuals
-    centred = values[-1] - values[-1].mean()
-    total = centred @ centred / (len(used) - 1) if freedom > 0 else 0
-    adj_r2 = float(1 - unexplained / freedom / total) if total else np.nan
-    exact = is_exact(residuals, sizes[-1])
-    return Fit(layout, used, absorb, basis, to_coefficients, position, residuals, exact, adj_r2, freedom=freedom)
+    freedom = len(used) - len(basis) - _parameters(effects)
+    return Fit(
+        layout=layout,
+        used=used,
+        absorbed=absorb,
+        basis=basis,
+        to_coefficients=np.vstack([np.zeros((skipped, len(basis))), to_coefficients]),
+        position=position,
+        residuals=residuals,
+        is_exact=is_exact(residuals, sizes[-1]),
+        adj_r2=_adjusted_r2(values[-1], residuals, freedom),
+        freedom=freedom,
+    )
 
 
-def _absorbing(layout: Layout, absorb: tuple[Effect, ...]) -> tuple[Ints, Layout, Labels | TwoWay | None]:
-    """The rows that are no singletons, their layout, and what removes the effects from them."""
+def _parameters(effects: Labels | TwoWayEffects | None) -> int:
+    if effects is None:
+        return 0
+    return effects.parameters if isinstance(effects, TwoWayEffects) else len(effects)
+
+
+def _adjusted_r2(outcome: Floats, residuals: Floats, freedom: int) -> float:
+    if freedom <= 0:
+        return np.nan
+    centred = outcome - outcome.mean()
+    variance = centred @ centred / (len(outcome) - 1)
+    if not variance:
+        return np.nan
+    return float(1 - residuals @ residuals / freedom / variance)
+
+
+def _absorbing(layout: Layout, absorb: tuple[Effect, ...]) -> tuple[Ints, Layout, Labels | TwoWayEffects | None]:
+    """The rows that are not singletons, their layout, and their effects."""
     if not absorb:
         return np.arange(len(layout)), layout, None
     used = np.flatnonzero(not_alone([layout.effect(name) for name in absorb]))
     if not len(used):
         raise NotApplicable(f"Every row is a singleton, alone in its {' or '.join(absorb)} effect.")
-    layout = layout.take(used) if len(used) < len(layout) else layout
-    return used, layout, layout.once(_remover, absorb)
+    if len(used) < len(layout):
+        layout = layout.take(used)
+    return used, layout, layout.once(_effects, absorb)
 
 
-def _remover(layout: Layout, absorb: tuple[Effect, ...]) -> Labels | TwoWay:
-    effects = [layout.effect(name) for name in absorb]
-    return TwoWay(effects) if len(effects) > 1 else effects[0]
+def _effects(layout: Layout, absorb: tuple[Effect, ...]) -> Labels | TwoWayEffects:
+    if len(absorb) == 1:
+        return layout.effect(absorb[0])
+    return TwoWayEffects(layout.effect("entity"), layout.effect("time"))
 
 
 def lengths(values: Floats) -> Floats:
@@ -110,20 +138,30 @@ def orthonormal(variables: Floats, original_lengths: Floats) -> tuple[Floats, Fl
 
     A variable that the earlier ones explain is left out, so put those that matter last.
     """
-    basis, triangle, kept = np.empty_like(variables), np.zeros((len(variables),) * 2), list[int]()
-    for index, (own, original) in enumerate(zip(variables, original_lengths, strict=True)):
-        rank, length, along = len(kept), lengths(own), np.zeros(len(variables))
-        while rank and length > _COLLINEAR * original:
-            step = basis[:rank] @ own
-            along[:rank] += step
-            own, before = own - combined(step, basis[:rank]), length
-            if (length := lengths(own)) > before / 2:  # else rounding may have left some behind: go again
+    count = len(variables)
+    basis = np.empty_like(variables)
+    triangle = np.zeros((count, count))
+    kept: list[int] = []
+    for index, (remainder, original_length) in enumerate(zip(variables, original_lengths, strict=True)):
+        rank = len(kept)
+        length = lengths(remainder)
+        coordinates = np.zeros(count)
+        # Gram-Schmidt. If a pass removes most of the length, rounding may have left some behind, so it is repeated.
+        while rank > 0 and length > _COLLINEAR * original_length:
+            step = basis[:rank] @ remainder
+            coordinates[:rank] += step
+            remainder = remainder - combined(step, basis[:rank])
+            length_before = length
+            length = lengths(remainder)
+            if length > length_before / 2:
                 break
-        if length > _COLLINEAR * original:
-            np.divide(own, length, out=basis[rank])
-            along[rank] = length
-            triangle[:, rank] = along / original
+        if length > _COLLINEAR * original_length:
+            np.divide(remainder, length, out=basis[rank])
+            coordinates[rank] = length
+            triangle[:, rank] = coordinates / original_length
             kept.append(index)
-    rank, transform = len(kept), np.zeros((len(variables), len(kept)))
+
+    rank = len(kept)
+    transform = np.zeros((count, rank))
     transform[kept] = np.linalg.inv(triangle[:rank, :rank]) / original_lengths[kept, None]
     return basis[:rank], transform

@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,10 +11,8 @@ import pandas as pd
 from fbrun.base.arrays import Floats, Ints
 
 
-def covariance(
-    y: Floats, X: Floats, effects: Sequence[Ints], clusters: Mapping[str, Ints], as_reghdfe: bool
-) -> tuple[Floats, float]:
-    """The two-way clustered covariance and its degrees of freedom, or White's if there are no clusters.
+def covariance(y: Floats, X: Floats, effects: Sequence[Ints], clusters: Mapping[str, Ints], as_reghdfe: bool) -> Floats:
+    """The two-way clustered covariance of the coefficients, or White's if there are no clusters.
 
     With two dimensions, reghdfe corrects every part by the smaller number of clusters, and Petersen each by its own.
     """
@@ -21,7 +21,11 @@ def covariance(
     # Our own names: a user's could be read as formula syntax.
     regressors = {f"x{i}": column for i, column in enumerate(X)}
     absorbed = {f"effect{i}": codes for i, codes in enumerate(effects)}
-    formula = f"y ~ {' + '.join(regressors)} " + (f"| {' + '.join(absorbed)}" if absorbed else "- 1")
+    formula = f"y ~ {' + '.join(regressors)}"
+    if absorbed:
+        formula += f" | {' + '.join(absorbed)}"
+    else:
+        formula += " - 1"
     with warnings.catch_warnings():
         # Its use of pandas is not the user's concern, and a negative two-way variance is repaired by the caller.
         warnings.simplefilter("ignore", DeprecationWarning)
@@ -34,7 +38,29 @@ def covariance(
             fixef_rm="none",
             copy_data=False,
         )
-        names = list(fit.coef().index)
-    if names != list(regressors):
+        coefficients = fit.coef()
+    if list(coefficients.index) != list(regressors):
         raise ArithmeticError("pyfixest dropped or reordered a regressor")
-    return np.asarray(fit._vcov), float(fit._df_t)
+    return _from_wald_tests(fit, coefficients.to_numpy())
+
+
+def _from_wald_tests(fit: Any, coefficients: Floats) -> Floats:
+    """The covariance matrix, which pyfixest does not publish, from Var(a + b) = Var(a) + Var(b) + 2 Cov(a, b)."""
+
+    def variance(weights: Floats) -> float:
+        # For a null that is 1 from the estimate, the statistic is 1 / the variance, even a negative one.
+        # For a variance of 0, it is 0.
+        statistic = fit.wald_test(R=weights, q=weights @ coefficients - 1, distribution="chi2")["statistic"]
+        return float(1 / statistic) if statistic else 0.0
+
+    units = np.eye(len(coefficients))
+    variances = np.array([variance(unit) for unit in units])
+    # Each coefficient is standardized, so that a small covariance is not lost in the rounding of a large variance.
+    sizes = np.sqrt(np.abs(variances))
+    signs = np.sign(variances)
+    sizes[sizes == 0] = 1
+    matrix = np.diag(variances)
+    for i, j in combinations(range(len(coefficients)), 2):
+        of_sum = variance(units[i] / sizes[i] + units[j] / sizes[j])
+        matrix[i, j] = matrix[j, i] = (of_sum - signs[i] - signs[j]) / 2 * sizes[i] * sizes[j]
+    return matrix

@@ -1,8 +1,7 @@
 """Tests of linear hypotheses, under the most cautious of the covariances offered."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -15,90 +14,157 @@ from fbrun.regression.fit import Fit, lengths
 from fbrun.regression.jackknife import Jackknife
 from fbrun.regression.wild import Wild
 
-_FEW_ENTITIES, _ONE_ENTITY = 20, 1.5
-_ROUNDING = 1e-7  # of the conventional standard error
+_FEW_ENTITIES = 20
+_ONE_ENTITY = 1.5
+_ROUNDING = 1e-7  # as a share of the conventional standard error
 _LEAST_DF = 0.01  # below it the critical value passes 1e128, and soon overflows
+
+
+def t_test(estimate: float, std_error: float, df: float) -> Estimate:
+    """A two-sided t test of the null that a quantity is 0.
+
+    Parameters
+    ----------
+    estimate : float
+    std_error : float
+        It must be positive.
+    df : float
+        The degrees of freedom, which need not be whole.
+
+    Returns
+    -------
+    Estimate
+        With the t statistic, the p-value and the 95% confidence interval.
+    """
+    t = estimate / std_error
+    margin = std_error * _critical_value(df)
+    return Estimate(
+        estimate=estimate,
+        std_error=std_error,
+        statistic=t,
+        p_value=float(2 * special.stdtr(df, -abs(t))),
+        conf_low=estimate - margin,
+        conf_high=estimate + margin,
+        df=df,
+    )
+
+
+def most_cautious(tests: Iterable[Estimate]) -> Estimate:
+    """Of several tests of one null, the one with the largest p-value. It rejects only if they all do.
+
+    Parameters
+    ----------
+    tests : iterable of Estimate
+        Such as one clustered by entity and one by period. If p-values tie, the larger standard error is chosen.
+
+    Returns
+    -------
+    Estimate
+        One of `tests`, unchanged.
+    """
+    return max(tests, key=lambda test: (test.p_value, test.std_error))
+
+
+def effective_clusters(shares: Floats) -> float:
+    """How many equal clusters would be as informative as these: 1 / the sum of their squared shares.
+
+    Parameters
+    ----------
+    shares : array of shape (clusters,) or (regressors, clusters)
+        Each cluster's share of a regressor's variance. They sum to 1.
+
+    Returns
+    -------
+    float
+        Between 1 and the number of clusters. With several regressors, it is the smallest of their numbers.
+    """
+    return float(1 / np.vecdot(shares, shares).max())
+
+
+@dataclass(frozen=True)
+class Inference:
+    fit: Fit
+    covariances: Sequence[Covariance]  # one, or the jackknives by entity and by period
+
+    def test(self, contrasts: Floats, null: Floats, joint: bool) -> Estimate:
+        """Test contrasts @ coefficients = null. It is rejected only if every covariance rejects it."""
+        directions = contrasts @ self.fit.to_coefficients
+        gap = directions @ self.fit.position - null
+        tests = [self._test_under(covariance, directions, gap, joint) for covariance in self.covariances]
+        result = most_cautious(tests)
+        if not joint:
+            # The values that are not rejected: the widest of the intervals.
+            margin = max(test.std_error * _critical_value(test.df) for test in tests)
+            estimate = float(directions[0] @ self.fit.position)
+            result = replace(result, estimate=estimate, conf_low=estimate - margin, conf_high=estimate + margin)
+
+        first = self.covariances[0]
+        if isinstance(first, Wild):
+            return first.retested(result, self.fit, directions, gap, joint)
+        if len(tests) == 1:
+            return result
+        by_entity, by_period = tests
+        return replace(
+            result,
+            effective_entities=by_entity.effective_entities,
+            effective_periods=by_period.effective_periods,
+            note=_dominance_note(by_entity.effective_entities, first.clusters or 0),
+        )
+
+    def _test_under(self, covariance: Covariance, directions: Floats, gap: Floats, joint: bool) -> Estimate:
+        result = Estimate(inference=covariance.name, n_clusters=covariance.clusters, note=covariance.note)
+        df = covariance.df
+        if isinstance(covariance, Jackknife):
+            effective = _effective_clusters_of(covariance, directions)
+            df = (effective - 1) * covariance.df_share
+            result = replace(result, effective_entities=effective, effective_periods=effective)
+
+        restrictions = len(gap)
+        variance = directions @ covariance.matrix @ directions.T
+        std_errors = np.sqrt(np.maximum(np.diag(variance), 0))
+        # If two forecasters agree, say, then their difference and its standard error are both mere rounding.
+        rounding = _ROUNDING * lengths(directions) * lengths(self.fit.residuals) / np.sqrt(len(self.fit.used))
+        if not (std_errors > rounding).all() or (covariance.clusters and covariance.clusters <= restrictions):
+            raise NotApplicable(f"No standard error: too few clusters vary ({covariance.name}).")
+        if not joint:
+            test = t_test(float(gap[0]), float(std_errors[0]), df)
+            return replace(result, std_error=test.std_error, statistic=test.statistic, p_value=test.p_value, df=df)
+
+        correlation = variance / np.outer(std_errors, std_errors)
+        if np.linalg.eigvalsh(correlation)[0] < 1e-14:
+            raise NotApplicable(f"No joint test: too few clusters vary ({covariance.name}).")
+        t = gap / std_errors
+        f = float(t @ np.linalg.solve(correlation, t)) / restrictions
+        if isinstance(covariance, Jackknife):
+            # Hotelling's correction, since all these variances and covariances come from few clusters.
+            df = max(df - restrictions + 1, min(df, 1))
+            f *= df / (df + restrictions - 1)
+        return replace(result, statistic=f, p_value=float(special.fdtrc(restrictions, df, f)), df=df)
 
 
 def _critical_value(df: float) -> float:
     return float(special.stdtrit(df, 1 - LEVEL / 2)) if df >= _LEAST_DF else np.inf
 
 
-def t_test(estimate: float, std_error: float, df: float) -> Estimate:
-    """Of the null that the estimate is 0."""
-    t, reach = estimate / std_error, std_error * _critical_value(df)
-    interval: dict[str, Any] = {"conf_low": estimate - reach, "conf_high": estimate + reach}
-    p_value = float(2 * special.stdtr(df, -abs(t)))
-    return Estimate(estimate=estimate, std_error=std_error, statistic=t, p_value=p_value, df=df, **interval)
+def _effective_clusters_of(jackknife: Jackknife, directions: Floats) -> float:
+    """The effective number of clusters for the tested combinations of coefficients."""
+    units = directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    products = units[:, :, None] * units[:, None, :]
+    leverage = jackknife.leverage
+    effective = effective_clusters(products.reshape(len(units), -1) @ leverage.reshape(len(leverage), -1).T)
+    if effective < 1 + 1e-9 or (np.abs(jackknife.blind @ units.T) > 1e-4).any():
+        cluster = "entity" if jackknife.dimension == "entity" else "period"
+        other_dimension = "time" if jackknife.dimension == "entity" else "entity"
+        raise NotApplicable(
+            f"No standard error: the estimate rests on one {cluster}. If you can assume that its rows are "
+            f"independent, set the test's option cluster={other_dimension}."
+        )
+    return effective
 
 
-@dataclass(frozen=True)
-class Inference:
-    fit: Fit
-    covariances: Sequence[Covariance]
-
-    def test(self, contrasts: Floats, null: Floats, joint: bool) -> Estimate:
-        """Test contrasts @ coefficients = null. It is rejected only if every covariance rejects it."""
-        directions = contrasts @ self.fit.to_coefficients
-        gap = directions @ self.fit.position - null
-        tests = [self._under(covariance, directions, gap, joint) for covariance in self.covariances]
-        cautious = max(tests, key=lambda test: (test.p_value, test.std_error))
-        if joint:
-            result = cautious
-        else:
-            # The values that are not rejected: the widest of the intervals.
-            reach = max(test.std_error * _critical_value(test.df) for test in tests)
-            estimate = float(directions[0] @ self.fit.position)
-            result = replace(cautious, estimate=estimate, conf_low=estimate - reach, conf_high=estimate + reach)
-        if isinstance(wild := self.covariances[0], Wild):
-            return wild.retested(result, self.fit, directions, gap, joint)
-        if len(tests) == 1:
-            return result
-        entities, periods = tests[0].effective_entities, tests[1].effective_periods
-        total = self.covariances[0].clusters or 0
-        few = entities < min(_FEW_ENTITIES, total / 4)
-        note = "A few entities dominate, which costs power: consider --scale." * few
-        if few and entities < _ONE_ENTITY:
-            note = "One entity dominates, which leaves no power: look for a wild value, or a tiny divisor."
-        return replace(result, effective_entities=entities, effective_periods=periods, note=note)
-
-    def _under(self, covariance: Covariance, directions: Floats, gap: Floats, joint: bool) -> Estimate:
-        result = Estimate(inference=covariance.name, n_clusters=covariance.clusters, note=covariance.note)
-        df, q = covariance.df, len(gap)
-        if isinstance(covariance, Jackknife):
-            effective = self._effective_clusters(covariance, directions)
-            df = (effective - 1) * covariance.df_share
-            result = replace(result, effective_entities=effective, effective_periods=effective)
-        variance = directions @ covariance.matrix @ directions.T
-        errors = np.sqrt(np.maximum(np.diag(variance), 0))
-        # Such as the difference between two forecasters that agree: it and its error are both rounding.
-        rounding = _ROUNDING * lengths(directions) * lengths(self.fit.residuals) / np.sqrt(len(self.fit.used))
-        if not (errors > rounding).all() or (covariance.clusters or np.inf) <= q:
-            raise NotApplicable(f"No standard error: too few clusters vary ({covariance.name}).")
-        if not joint:
-            test = t_test(float(gap[0]), float(errors[0]), df)
-            return replace(result, std_error=test.std_error, statistic=test.statistic, p_value=test.p_value, df=df)
-
-        correlation = variance / np.outer(errors, errors)
-        if np.linalg.eigvalsh(correlation)[0] < 1e-14:
-            raise NotApplicable(f"No joint test: too few clusters vary ({covariance.name}).")
-        f = float(gap / errors @ np.linalg.solve(correlation, gap / errors)) / q
-        if isinstance(covariance, Jackknife):
-            # Hotelling's correction: q variances and their covariances come from few clusters.
-            df = max(df - q + 1, min(df, 1))
-            f *= df / (df + q - 1)
-        return replace(result, statistic=f, p_value=float(special.fdtrc(q, df, f)), df=df)
-
-    def _effective_clusters(self, jackknife: Jackknife, directions: Floats) -> float:
-        """1 / the sum of squared shares of the regressor's variance; the smallest, if there are several."""
-        unit = directions / np.linalg.norm(directions, axis=1, keepdims=True)
-        leverage, products = jackknife.leverage, unit[:, :, None] * unit[:, None, :]
-        shares = products.reshape(len(unit), -1) @ leverage.reshape(len(leverage), -1).T
-        effective = 1 / np.vecdot(shares, shares).max()
-        if effective < 1 + 1e-9 or (np.abs(jackknife.blind @ unit.T) > 1e-4).any():
-            what, instead = ("entity", "time") if jackknife.dimension == "entity" else ("period", "entity")
-            raise NotApplicable(
-                f"No standard error: the estimate rests on one {what}. If you can assume that its rows are "
-                f"independent, set the test's option cluster={instead}."
-            )
-        return float(effective)
+def _dominance_note(effective_entities: float, entities: int) -> str:
+    if effective_entities < min(_ONE_ENTITY, entities / 4):
+        return "One entity dominates, which leaves no power: look for a wild value, or a tiny divisor."
+    if effective_entities < min(_FEW_ENTITIES, entities / 4):
+        return "A few entities dominate, which costs power: consider --scale."
+    return ""

@@ -16,111 +16,138 @@ _SINGULAR = 1e-10
 
 @dataclass(frozen=True, kw_only=True)
 class Jackknife(Covariance):
-    """Its degrees of freedom depend on what is tested, through the effective number of clusters."""
+    """A covariance whose degrees of freedom depend on what is tested, through the effective number of clusters."""
 
     dimension: Effect
     leverage: Floats  # each cluster's products of the basis
-    df_share: float
+    df_share: float  # the share of the degrees of freedom that overlapping errors leave
     blind: Floats  # directions that cannot be estimated without some one cluster
 
 
 def jackknives(fit: Fit, overlap: int) -> list[Jackknife]:
     """By entity and by period. `overlap` is how many neighbouring periods' errors share news with a period's own."""
-    dimensions: dict[Effect, int] = {"entity": 0, "time": overlap}
-    omissions = [fit.layout.once(_Omission.of, name, fit.absorbed) for name in dimensions]
-    moments = _moments(fit.basis, fit.residuals, omissions)
-    return [_jackknife(fit, *each, *own) for each, own in zip(dimensions.items(), moments, strict=True)]
+    omissions = [fit.layout.once(_Omission.of, dimension, fit.absorbed) for dimension in ("entity", "time")]
+    by_entity, by_period = _cluster_moments(fit.basis, fit.residuals, omissions)
+    return [_jackknife(fit, "entity", by_entity, overlap=0), _jackknife(fit, "time", by_period, overlap)]
 
 
-def _jackknife(fit: Fit, dimension: Effect, overlap: int, leverage: Floats, moments: Floats) -> Jackknife:
-    changes, blind = _changes(moments)
-    count, periods = len(changes), fit.layout.periods
-    inflation, df_share = overlap_correction(periods, overlap) if overlap and count > 1 else (1.0, 1.0)
-    matrix = bartlett(changes, periods, overlap) * inflation * (count - 1) / count
-    name = f"jackknife by {'entity' if dimension == 'entity' else 'period'}"
-    return Jackknife(name, matrix, count, dimension=dimension, leverage=leverage, df_share=df_share, blind=blind)
+def _jackknife(fit: Fit, dimension: Effect, moments: "_Moments", overlap: int) -> Jackknife:
+    changes, blind = _changes(moments.removed)
+    count = len(changes)
+    periods = fit.layout.periods
+    inflation = df_share = 1.0
+    if overlap and count > 1:
+        inflation, df_share = overlap_correction(periods, overlap)
+    return Jackknife(
+        name="jackknife by entity" if dimension == "entity" else "jackknife by period",
+        matrix=bartlett(changes, periods, overlap) * inflation * (count - 1) / count,
+        clusters=count,
+        dimension=dimension,
+        leverage=moments.leverage,
+        df_share=df_share,
+        blind=blind,
+    )
 
 
 def without(fit: Fit, rows: Ints) -> Floats | None:
-    """The coefficients without these rows, unless some regressor needs them."""
+    """The coefficients without these rows, or None if some regressor cannot be estimated without them."""
     values = np.vstack([fit.basis[:, rows], fit.residuals[rows]])
     for effect in fit.effects:
-        codes, count = effect.codes[rows], len(effect)
-        weights = np.sqrt(_mean_shift(effect.sizes - np.bincount(codes, minlength=count)))
-        values = np.hstack([values, [np.bincount(codes, variable, count) * weights for variable in values]])
-    (change,), blind = _changes((values[:-1] @ values.T)[None])
-    return None if len(blind) else np.where(fit.identified, fit.to_coefficients @ (fit.position - change), np.nan)
+        codes = effect.codes[rows]
+        weights = np.sqrt(_mean_shift(effect.sizes - np.bincount(codes, minlength=len(effect))))
+        shifts = [np.bincount(codes, weights=variable, minlength=len(effect)) * weights for variable in values]
+        values = np.hstack([values, shifts])
+    changes, blind = _changes((values[:-1] @ values.T)[None])
+    if len(blind):
+        return None
+    return np.where(fit.identified, fit.to_coefficients @ (fit.position - changes[0]), np.nan)
 
 
-def _mean_shift(others: Ints) -> Floats:
+def _mean_shift(rows_left: Ints) -> Floats:
     """Taking rows out of an effect moves its mean, which acts like taking out their sum too, with this weight."""
-    return np.divide(1, others, out=np.zeros(len(others)), where=others > 0)
+    return np.divide(1, rows_left, out=np.zeros(len(rows_left)), where=rows_left > 0)
 
 
 @dataclass(frozen=True)
 class _Omission:
-    """How to total what leaves with each cluster."""
+    """How to total what a regression loses with each cluster: its rows, and the shift in the effects' means."""
 
     clusters: Labels
-    cells: Labels | None  # a cluster's rows within one effect, unless each row is a cell
-    shifts: sparse.csc_array | None  # from products of cells' sums, to clusters
+    cells: Labels | None = None  # a cluster's rows within one effect; None if each row is a cell, or none is needed
+    shifts: sparse.csc_array | None = None  # weights the products of cells' sums, and totals them by cluster
 
     @staticmethod
     def of(layout: Layout, dimension: Effect, absorbed: tuple[Effect, ...]) -> "_Omission":
         clusters = layout.clusters(dimension)
         if not absorbed or absorbed == (dimension,):
-            return _Omission(clusters, None, None)
-        (effect,) = map(layout.effect, absorbed)
+            return _Omission(clusters)
+        (name,) = absorbed
+        effect = layout.effect(name)
         cells = Labels(clusters.codes * len(effect) + effect.codes)
         if len(cells) == len(layout):
-            return _Omission(
-                clusters, None, sparse.csc_array(clusters.indicator * effect.spread(_mean_shift(effect.sizes - 1)))
-            )
+            weights = effect.spread(_mean_shift(effect.sizes - 1))
+            return _Omission(clusters, shifts=sparse.csc_array(clusters.indicator * weights))
         weights = _mean_shift(effect.sizes[cells.of(effect)] - cells.sizes)
-        return _Omission(clusters, cells, sparse.csc_array(Labels(cells.of(clusters)).indicator * weights))
+        return _Omission(clusters, cells, shifts=sparse.csc_array(Labels(cells.of(clusters)).indicator * weights))
 
 
-def _moments(basis: Floats, residuals: Floats, omissions: list[_Omission]) -> list[tuple[Floats, Floats]]:
-    """For each cluster: the basis's own products; and its products with itself and the residuals, shifts included."""
-    rank, variables = len(basis), [*basis, residuals]
-    results = [
-        (np.empty((len(each.clusters), rank, rank)), np.empty((len(each.clusters), rank, rank + 1)))
-        for each in omissions
-    ]
-    in_cells = [each.cells.sums(np.array(variables)) if each.cells else None for each in omissions]
+@dataclass(frozen=True)
+class _Moments:
+    """Sums of products, with one matrix for each cluster."""
+
+    leverage: Floats  # of the basis with itself
+    removed: Floats  # of the basis with itself and, in a last column, the residuals; shifts in the effects included
+
+
+def _cluster_moments(basis: Floats, residuals: Floats, omissions: list[_Omission]) -> list[_Moments]:
+    """The moments for each way of clustering. They are computed together, so that each product is formed once."""
+    rank = len(basis)
+    variables = [*basis, residuals]
+    results = []
+    cell_sums = []
+    for omission in omissions:
+        count = len(omission.clusters)
+        results.append(_Moments(leverage=np.empty((count, rank, rank)), removed=np.empty((count, rank, rank + 1))))
+        cell_sums.append(None if omission.cells is None else omission.cells.sums(np.array(variables)))
+
     for i, j in zip(*np.triu_indices(rank, m=rank + 1), strict=True):
         product = variables[i] * variables[j]
-        for each, sums, (leverage, moments) in zip(omissions, in_cells, results, strict=True):
-            total = each.clusters.indicator @ product
+        for omission, sums, moments in zip(omissions, cell_sums, results, strict=True):
+            total = omission.clusters.indicator @ product
             if j < rank:
-                leverage[:, i, j] = leverage[:, j, i] = total
-            if each.shifts is not None:
-                total += each.shifts @ (product if sums is None else sums[i] * sums[j])
-            moments[:, i, j] = total
+                moments.leverage[:, i, j] = moments.leverage[:, j, i] = total
+            if omission.shifts is not None:
+                total += omission.shifts @ (product if sums is None else sums[i] * sums[j])
+            moments.removed[:, i, j] = total
             if j < rank:
-                moments[:, j, i] = total
+                moments.removed[:, j, i] = total
     return results
 
 
-def _changes(moments: Floats) -> tuple[Floats, Floats]:
-    """How far the position falls without each cluster, and the directions that some cluster alone reveals."""
-    remaining, scores = np.eye(moments.shape[1]) - moments[..., :-1], moments[..., -1]
-    safe = np.trace(moments[..., :-1], axis1=1, axis2=2) < 1 - 1e3 * _SINGULAR
-    if safe.all():  # solving is many times quicker than decomposing, and dividing quicker still
-        solved = (
-            scores / remaining[:, 0] if scores.shape[1] == 1 else np.linalg.solve(remaining, scores[..., None])[..., 0]
-        )
-        return np.asarray(solved, np.float64), np.empty((0, scores.shape[1]))
+def _changes(removed: Floats) -> tuple[Floats, Floats]:
+    """How far the position falls without each cluster, and the directions that only one cluster can estimate."""
+    rank = removed.shape[1]
+    remaining = np.eye(rank) - removed[..., :-1]
+    scores = removed[..., -1]
+    invertible = np.trace(removed[..., :-1], axis1=1, axis2=2) < 1 - 1e3 * _SINGULAR
+    if invertible.all():  # solving is many times quicker than decomposing, and dividing quicker still
+        no_directions = np.empty((0, rank))
+        if rank == 1:
+            return scores / remaining[:, 0], no_directions
+        return np.asarray(np.linalg.solve(remaining, scores[..., None])[..., 0], np.float64), no_directions
+
     changes = np.empty_like(scores)
-    changes[safe] = _changes(moments[safe])[0]
-    sizes, directions = np.linalg.eigh(remaining[~safe])
-    singular, along = sizes < _SINGULAR, np.einsum("gij,gi->gj", directions, scores[~safe])
-    changes[~safe] = np.einsum("gij,gj->gi", directions, np.where(singular, 0, along / np.maximum(sizes, _SINGULAR)))
+    changes[invertible], _ = _changes(removed[invertible])
+    eigenvalues, directions = np.linalg.eigh(remaining[~invertible])
+    singular = eigenvalues < _SINGULAR
+    coordinates = np.einsum("gij,gi->gj", directions, scores[~invertible])
+    solved = np.where(singular, 0, coordinates / np.maximum(eigenvalues, _SINGULAR))
+    changes[~invertible] = np.einsum("gij,gj->gi", directions, solved)
     return changes, directions.transpose(0, 2, 1)[singular]
 
 
 def overlap_correction(periods: Ints, overlap: int) -> tuple[float, float]:
-    """Undo Newey-West's bias in few periods, and give the share of the degrees of freedom that it keeps.
+    """The factor that undoes Newey-West's bias in few periods, and the share of the degrees of freedom that it keeps.
 
     Both are exact for a mean of errors that each sum `overlap` + 1 equal shocks (as in Bell and McCaffrey 2002).
     The Bartlett weights are then also the errors' correlations.
@@ -130,4 +157,6 @@ def overlap_correction(periods: Ints, overlap: int) -> tuple[float, float]:
     centre = np.eye(count) - 1 / count
     form = weights @ centre @ weights @ centre
     expected = np.trace(form)
-    return weights.sum() / expected * (count - 1) / count, expected**2 / np.sum(form * form.T) / (count - 1)
+    inflation = weights.sum() / expected * (count - 1) / count
+    df_share = expected**2 / np.sum(form * form.T) / (count - 1)
+    return inflation, df_share

@@ -6,20 +6,18 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import splu
 
 from fbrun.base.arrays import Bools, Floats, Ints
 
-_DENSE = 16  # cells for each row, up to which a table is quicker to handle whole
+DENSE = 16  # with up to this many cells for each row of data, a dense table is quicker than a sparse one
 
 
 class Labels:
-    """Renumbered from 0 without gaps, keeping their order."""
+    """A label for each row, renumbered in order from 0. `codes` has the rows' numbers, and `sizes` counts them."""
 
     def __init__(self, labels: Ints) -> None:
         shifted = labels - labels.min()
-        if shifted.max() > _DENSE * len(labels):
+        if shifted.max() > DENSE * len(labels):
             _, self.codes, self.sizes = np.unique(labels, return_inverse=True, return_counts=True)
         else:
             counts = np.bincount(shifted)
@@ -33,13 +31,15 @@ class Labels:
     def indicator(self) -> sparse.csc_array:
         """One row for each label, with a 1 in the columns that carry it."""
         rows = len(self.codes)
-        kind: Any = np.int32 if rows < 2**31 else np.int64
-        return sparse.csc_array(
-            (np.ones(rows), self.codes.astype(kind), np.arange(rows + 1, dtype=kind)), (len(self), rows)
-        )
+        index_type: Any = np.int32 if rows < 2**31 else np.int64
+        column_starts = np.arange(rows + 1, dtype=index_type)
+        return sparse.csc_array((np.ones(rows), self.codes.astype(index_type), column_starts), shape=(len(self), rows))
 
     def sums(self, values: Floats) -> Floats:
         return applied(self.indicator, values)
+
+    def means(self, values: Floats) -> Floats:
+        return self.sums(values) / self.sizes
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """From a value for each label to one for each row."""
@@ -47,15 +47,16 @@ class Labels:
 
     def demeaned(self, values: Floats) -> Floats:
         result = np.empty_like(values)
-        for variable, means, own in zip(values, self.sums(values) / self.sizes, result, strict=True):
-            np.subtract(variable, means.take(self.codes, out=own, mode="clip"), out=own)
+        for variable, means, out in zip(values, self.means(values), result, strict=True):
+            means.take(self.codes, out=out, mode="clip")  # in the default mode, `take` would copy through a buffer
+            np.subtract(variable, out, out=out)
         return result
 
     def of(self, other: "Labels") -> Ints:
         """For each of these labels, the other label of one of its rows."""
-        found = np.empty(len(self), np.int64)
-        found[self.codes] = other.codes
-        return found
+        other_codes = np.empty(len(self), np.int64)
+        other_codes[self.codes] = other.codes
+        return other_codes
 
     def is_within(self, other: "Labels") -> bool:
         return bool((self.of(other).take(self.codes) == other.codes).all())
@@ -66,44 +67,17 @@ def applied(matrix: sparse.csc_array | sparse.csr_array, values: Floats) -> Floa
 
 
 def not_alone(effects: Sequence[Labels], without: Ints | None = None) -> Bools:
-    """Rows alone in an effect are dropped repeatedly, as reghdfe does."""
+    """Which rows remain once singletons are dropped repeatedly, as reghdfe does. The rows `without` go first."""
     kept = np.ones(len(effects[0].codes), bool)
-    kept[without if without is not None else []] = False
+    if without is not None:
+        kept[without] = False
     while True:
         dropped = np.flatnonzero(~kept)
-        alone = [(each, each.sizes - np.bincount(each.codes[dropped], minlength=len(each)) == 1) for each in effects]
-        if not any(labels.any() for _, labels in alone):
+        any_singleton = False
+        for effect in effects:
+            has_one_row = effect.sizes - np.bincount(effect.codes[dropped], minlength=len(effect)) == 1
+            if has_one_row.any():
+                any_singleton = True
+                kept &= ~effect.spread(has_one_row)
+        if not any_singleton:
             return kept
-        for effect, labels in alone:
-            kept &= ~labels.take(effect.codes)
-
-
-class TwoWay:
-    """Removes two sets of effects exactly. With the larger set's means out, the smaller leaves one small system."""
-
-    def __init__(self, effects: Sequence[Labels]) -> None:
-        self.few, self.many = few, many = sorted(effects, key=len)
-        shape, rows = (len(many), len(few)), len(few.codes)
-        self.root = many.sizes**-0.5  # `links` counts each pair's rows, times this
-        if len(many) * len(few) <= _DENSE * rows:
-            self.links = np.bincount(
-                many.codes * len(few) + few.codes, self.many.spread(self.root), np.prod(shape)
-            ).reshape(shape)
-        else:
-            self.links = sparse.diags_array(self.root) @ many.indicator @ few.indicator.T
-        shared = sparse.csc_array(self.links.T @ self.links)
-        # Each island of entities and periods has one level that is fixed at zero.
-        islands, island = connected_components(shared, directed=False)
-        self.free = np.delete(np.arange(len(few)), np.unique(island, return_index=True)[1])
-        self.parameters = len(many) + len(few) - islands
-        system = sparse.diags_array(few.sizes.astype(np.float64), format="csc") - shared
-        self.solve = splu(system[self.free][:, self.free].tocsc()).solve
-
-    def demeaned(self, values: Floats) -> Floats:
-        values = self.many.demeaned(values)
-        levels = np.zeros((len(values), len(self.few)))
-        levels[:, self.free] = self.solve(self.few.sums(values)[:, self.free].T).T
-        for variable, own in zip(values, levels, strict=True):
-            variable -= self.few.spread(own)
-            variable += self.many.spread(self.links @ own * self.root)
-        return values

@@ -15,29 +15,64 @@ _PERSISTENCE = 0.9
 
 
 def difference(ours: pd.Series, theirs: pd.Series) -> pd.Series:
-    """0 where they differ only by rounding, which a test would take for evidence."""
+    """`ours - theirs`, but exactly 0 where they differ only by rounding, which a test would take for evidence.
+
+    Parameters
+    ----------
+    ours, theirs : Series
+        They are matched by index.
+
+    Returns
+    -------
+    Series
+        A difference counts as rounding if it is at most a billionth of the median size of `ours`.
+    """
     gaps = ours - theirs
     return gaps.mask(gaps.abs() <= 1e-9 * ours.abs().median(), 0.0)
 
 
 def mean_over_time(values: pd.Series, overlap: int = 0, lags: int | None = None) -> Estimate:
-    """The mean of a series indexed by whole period numbers, with a test that it is 0.
+    """The mean of one value a period, with a t test that it is 0.
 
-    `overlap` is how many neighbouring periods share news with each. The error is then Newey-West's, corrected to be
-    unbiased in few periods. With `lags` it is Newey-West's as Stata's `newey` gives it.
+    Parameters
+    ----------
+    values : Series
+        Indexed by whole period numbers. Missing values are dropped.
+    overlap : int
+        How many neighbouring periods share news with each. If any do, the standard error is Newey-West's, corrected
+        to be unbiased in few periods.
+    lags : int, optional
+        If given, `overlap` is ignored, and the standard error is Newey-West's as Stata's `newey` gives it.
+
+    Returns
+    -------
+    Estimate
+        If there are too few periods, or the values do not vary, it has no standard error and its note says why.
     """
     values = values.dropna()
-    periods, count, reach = values.index.to_numpy(np.int64), len(values), overlap if lags is None else lags
+    periods = values.index.to_numpy(np.int64)
+    count = len(values)
+    is_corrected = lags is None
+    if lags is None:
+        lags = overlap
     if not count:
         return Estimate(status="not_applicable", note="No period has a value.")
     result = Estimate(estimate=float(values.mean()), n_clusters=count)
-    if count < 2 or np.ptp(periods) <= reach:
+    if count < 2 or np.ptp(periods) <= lags:
         return replace(result, note="No standard error: there are too few periods.")
     if np.ptp(values) <= 1e-12 * values.abs().max():
         return replace(result, note="No standard error: every period has the same value.")
-    inflation, df_share = overlap_correction(periods, overlap) if overlap and lags is None else (1.0, 1.0)
-    variance = bartlett((values - result.estimate).to_numpy()[:, None], periods, reach).item() / count / (count - 1)
-    name = f"Newey-West, {reach} lags{', corrected' * (lags is None)}" if reach else "across periods"
+
+    inflation = df_share = 1.0
+    if lags == 0:
+        name = "across periods"
+    elif is_corrected:
+        name = f"Newey-West, {lags} lags, corrected"
+        inflation, df_share = overlap_correction(periods, overlap)
+    else:
+        name = f"Newey-West, {lags} lags"
+    deviations = (values - result.estimate).to_numpy()[:, None]
+    variance = bartlett(deviations, periods, lags).item() / count / (count - 1)
     tested = t_test(result.estimate, float(np.sqrt(variance * inflation)), (count - 1) * df_share)
     return replace(tested, n_clusters=count, inference=name)
 
@@ -46,13 +81,15 @@ def persistent_mean(values: pd.Series) -> Estimate:
     """As `mean_over_time`, for a series that may drift, with an autocorrelation of up to 0.9.
 
     Only its slowest movements tell how far its mean may stray. So the variance comes from its weights on the three
-    slowest cosine waves, each scaled to be unbiased at that autocorrelation. With less, the test is cautious.
+    slowest cosine waves, each scaled to be unbiased at that autocorrelation. With less autocorrelation, the test
+    is conservative.
     """
     values = values.dropna().sort_index()
     plain = mean_over_time(values)
     if np.isnan(plain.std_error):
         return plain
-    periods, count = values.index.to_numpy(np.int64), len(values)
+    periods = values.index.to_numpy(np.int64)
+    count = len(values)
     frequencies = np.arange(1, min(_WAVES, count - 1) + 1)
     waves = np.cos(np.pi * np.outer(frequencies, np.arange(count) + 0.5) / count)
     correlations = _PERSISTENCE ** np.abs(periods[:, None] - periods)

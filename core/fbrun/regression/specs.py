@@ -1,4 +1,4 @@
-"""The specifications of a panel regression, and which of them carries the verdict."""
+"""The specifications of a panel regression, and how each gets its standard errors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -50,35 +50,48 @@ class Method:
             raise NotApplicable("All forecast one outcome, which time effects would absorb. See the pooled spec.")
         if not len(design.layout):
             raise NotApplicable("No row has all the variables.")
-        time: tuple[Effect, ...] = ("time",) if self.shape == "panel" else ()
+        has_time_effects = self.shape == "panel"
         if self.spec == "forward":
-            return forward_iv(design, time_effects=bool(time))
-        effects: dict[Spec, tuple[Effect, ...]] = {"time": time, "within": ("entity", *time), "entity": ("entity",)}
-        return least_squares(design, effects.get(self.spec, ()))
+            return forward_iv(design, time_effects=has_time_effects)
+        absorb: list[Effect] = []
+        if self.spec in ("within", "entity"):
+            absorb.append("entity")
+        if self.spec in ("within", "time") and has_time_effects:
+            absorb.append("time")
+        return least_squares(design, tuple(absorb))
 
     def coefficients(self, design: Design, fit: Fit) -> np.ndarray:
-        return covariance.fama_macbeth(design.take(fit.used), 0)[0] if self._by_period else fit.coefficients
+        if self._by_period:
+            means, _ = covariance.fama_macbeth(design.take(fit.used), lags=0)
+            return means
+        return fit.coefficients
 
     def with_covariances(self, design: Design, fit: Fit) -> tuple[Fit, Sequence[Covariance]]:
+        """The fit to test, whose coefficients Fama-MacBeth replaces, and the covariances to test it under."""
         if self._by_period:
-            means, matrix = covariance.fama_macbeth(design.take(fit.used), self.lags or 0)
+            means, of_means = covariance.fama_macbeth(design.take(fit.used), self.lags or 0)
             estimable = np.diag(~np.isnan(means)).astype(np.float64)
-            return replace(fit, to_coefficients=estimable, position=np.nan_to_num(means), adj_r2=np.nan), [matrix]
+            return replace(fit, to_coefficients=estimable, position=np.nan_to_num(means), adj_r2=np.nan), [of_means]
+        return fit, self._covariances(fit)
+
+    def _covariances(self, fit: Fit) -> Sequence[Covariance]:
         if fit.is_exact:
             raise NotApplicable("No standard error: the regression fits exactly.")
+        if self.spec == "forward" and self.cluster in ("iid", *_WILD):
+            raise NotApplicable(f"No standard error: cluster={self.cluster} is for least squares.")
         if self.cluster in _CLUSTERS:
-            return fit, [covariance.clustered(fit, _CLUSTERS[self.cluster], as_reghdfe=self.spec in AS_PUBLISHED)]
-        if self.cluster in ("iid", *_WILD):
-            if self.spec == "forward":
-                raise NotApplicable(f"No standard error: cluster={self.cluster} is for least squares.")
-            return fit, [Wild.of(fit, _WILD[self.cluster]) if self.cluster in _WILD else covariance.conventional(fit)]
+            return [covariance.clustered(fit, _CLUSTERS[self.cluster], as_reghdfe=self.spec in AS_PUBLISHED)]
+        if self.cluster in _WILD:
+            return [Wild.of(fit, _WILD[self.cluster])]
+        if self.cluster == "iid":
+            return [covariance.conventional(fit)]
         if self.cluster == "driscoll_kraay" or self.shape != "panel":
             lags = max(self.horizon + 2, 0) if self.lags is None else self.lags
-            return fit, [covariance.driscoll_kraay(fit, lags)]
+            return [covariance.driscoll_kraay(fit, lags)]
         if self.spec in AS_PUBLISHED:
-            return fit, [covariance.clustered(fit, ["entity"], as_reghdfe=True)]
-        overlap = max(self.horizon - 1, 0) * self.persistent
-        return fit, jackknives(fit, overlap)
+            return [covariance.clustered(fit, ["entity"], as_reghdfe=True)]
+        overlap = max(self.horizon - 1, 0) if self.persistent else 0
+        return jackknives(fit, overlap)
 
     @property
     def is_least_squares(self) -> bool:

@@ -1,4 +1,7 @@
-"""Whom and when a regression's rows are about. A grid's forecasters share it, and all that follows from it alone."""
+"""The layout of a regression: each row's entity, period and group.
+
+A grid's forecasters usually have the same layout, so whatever depends on it alone is computed once.
+"""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -14,7 +17,7 @@ from fbrun.data.shape import Shape, as_numbers, shape_of
 from fbrun.regression.labels import Labels
 
 Effect = Literal["entity", "time"]
-_Made = TypeVar("_Made")
+_Result = TypeVar("_Result")
 _REMEMBERED = 3
 _recent: dict[bytes, "Layout"] = {}
 
@@ -27,21 +30,28 @@ class Layout:
     origin: np.ndarray
     layer: np.ndarray  # stacked regressions share their clusters but not their effects
     group: np.ndarray
-    _made: dict[Hashable, Any] = field(default_factory=dict, init=False)
+    _cache: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.time)
 
-    def once(self, make: Callable[..., _Made], *arguments: Hashable) -> _Made:
-        """make(self, *arguments), which is kept for the next regression on these rows."""
-        if (key := (make, *arguments)) not in self._made:
-            self._made[key] = make(self, *arguments)
-        made: _Made = self._made[key]
-        return made
+    def once(self, compute: Callable[..., _Result], *arguments: Hashable) -> _Result:
+        """compute(self, *arguments), which is kept for the next regression on these rows."""
+        key = (compute, *arguments)
+        if key not in self._cache:
+            self._cache[key] = compute(self, *arguments)
+        result: _Result = self._cache[key]
+        return result
 
     def take(self, rows: Ints) -> "Layout":
-        columns = self.entity, self.time, self.origin, self.layer, self.group
-        return Layout(self.shape, *(column.take(rows) for column in columns))
+        return Layout(
+            shape=self.shape,
+            entity=self.entity.take(rows),
+            time=self.time.take(rows),
+            origin=self.origin.take(rows),
+            layer=self.layer.take(rows),
+            group=self.group.take(rows),
+        )
 
     def clusters(self, name: Effect) -> Labels:
         return self.once(_labels, name, 1)
@@ -71,22 +81,37 @@ def _members(layout: Layout, group: int) -> Ints:
 
 
 def layout_of(rows: pd.DataFrame, grouped: bool, kept: Bools) -> Layout:
-    """Of the `kept` rows. The last few are remembered by content."""
-    names = ["entity", "author", "time", "origin", "actual", *["layer"] * ("layer" in rows), *["group"] * grouped]
+    """The layout of the `kept` rows. The last few layouts are remembered by their content."""
+    names = ["entity", "author", "time", "origin", "actual"]
+    if "layer" in rows:
+        names.append("layer")
+    if grouped:
+        names.append("group")
     columns = {name: as_numbers(rows[name]) for name in names}
     digest = xxh3_128(kept.tobytes())
     for name, values in columns.items():
         digest.update(f"{name} {values.dtype}".encode())
         digest.update(np.ascontiguousarray(values).view(np.uint8).data)
-    layout = _recent.pop(digest.digest(), None)
+    key = digest.digest()
+
+    layout = _recent.pop(key, None)
     if layout is None:
-        shape, unit = shape_of(rows)
-        entity, origin = (pd.factorize(columns[name], sort=True)[0] for name in (unit, "origin"))
-        # Narrow, since each influence check copies them.
-        layer, group = (columns.get(name, np.zeros(len(rows))).astype(np.int16) for name in ("layer", "group"))
-        time, origin = columns["time"].astype(np.int64), origin.astype(np.int32)
-        layout = Layout(shape, entity, time, origin, layer, group).take(np.flatnonzero(kept))
-    _recent[digest.digest()] = layout
-    for old in list(_recent)[:-_REMEMBERED]:
-        _recent.pop(old, None)
+        layout = _new_layout(rows, columns).take(np.flatnonzero(kept))
+    _recent[key] = layout
+    for old_key in list(_recent)[:-_REMEMBERED]:
+        _recent.pop(old_key, None)
     return layout
+
+
+def _new_layout(rows: pd.DataFrame, columns: dict[str, np.ndarray]) -> Layout:
+    shape, unit = shape_of(rows)
+    zeros = np.zeros(len(rows))
+    # The types are narrow where they can be, since each influence check copies these columns.
+    return Layout(
+        shape=shape,
+        entity=pd.factorize(columns[unit], sort=True)[0],
+        time=columns["time"].astype(np.int64),
+        origin=pd.factorize(columns["origin"], sort=True)[0].astype(np.int32),
+        layer=columns.get("layer", zeros).astype(np.int16),
+        group=columns.get("group", zeros).astype(np.int16),
+    )

@@ -21,22 +21,49 @@ Contrasts = Mapping[str, Mapping[str, float]]
 
 @dataclass(frozen=True)
 class Regression:
+    """A regression for a `RegressionTest` to run: what is regressed on what, and what the results mean.
+
+    Each Series is matched to `rows` by its index. Rows with a missing value are dropped, and counted in the note.
+
+    Parameters
+    ----------
+    rows : DataFrame
+        A sample's rows. A `layer` column, counting from 0, stacks several regressions, each with its own effects.
+    outcome : Series
+        The dependent variable.
+    slopes : mapping of str to Series
+        The regressors to report, by term.
+    controls : mapping of str to Series
+        Further regressors, which are not reported.
+    intercept : str, optional
+        A term under which to report the intercept. It makes `pooled` the headline spec.
+    nulls : mapping of str to float or None
+        Each term's value under the null: 0 unless stated, and None if the term is not to be tested.
+    claims : mapping of str to str
+        Each term's null in words. A claim for the term `joint` asks for a joint test, which then gives the verdict.
+    signs : (str, str)
+        The verdict when the estimate is significantly below the null, and when it is significantly above.
+    persistent : bool
+        False if, under the null, the regressors are news: uncorrelated from one period to the next. The standard
+        errors then need no allowance for overlapping forecast errors.
+    versus : str
+        The other forecaster, if the regression compares two.
+
+    Raises
+    ------
+    InputError
+        If a slope is named `joint`, or has the intercept's name.
+    """
+
     rows: pd.DataFrame
-    """A sample's rows. A `layer` column stacks several regressions, each with its own effects."""
     outcome: pd.Series
     slopes: Mapping[str, pd.Series] = field(default_factory=dict)
-    """The regressors to report, by term."""
     controls: Mapping[str, pd.Series] = field(default_factory=dict)
     intercept: str | None = None
-    """A term under which to report the intercept. It makes `pooled` the headline."""
     nulls: Mapping[str, float | None] = field(default_factory=dict)
-    """Each term's value under the null: 0 unless stated, and None if there is no null."""
     claims: Mapping[str, str] = field(default_factory=dict)
-    """Each term's null in words, and that of `joint`, whose presence asks for a joint test."""
     signs: tuple[str, str] = ("inefficient", "inefficient")
-    """The verdict when the null is rejected from below, and from above."""
     persistent: bool = True
-    """False if, under the null, the regressors are news: uncorrelated from one period to the next."""
     versus: str = ""
 
     def __post_init__(self) -> None:
@@ -49,27 +76,43 @@ class Regression:
             object.__setattr__(self, name, terms)
 
     def interacted(self, name: str) -> "Regression":
-        """Equation 17 of the paper: each slope varies linearly with the rows' `characteristic`."""
+        """This regression, with each slope varying linearly in the rows' `characteristic` column.
+
+        It is equation 17 of "Behavioral Machine Learning? Regularization and Forecast Bias".
+
+        Parameters
+        ----------
+        name : str
+            What to call the characteristic. Its product with a regressor is the term `regressor:name`.
+        """
         characteristic = self.rows.characteristic
+
+        def with_products(terms: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
+            products = {f"{term}:{name}": values * characteristic for term, values in terms.items()}
+            return {**terms, **products}
+
+        controls = with_products(self.controls)
         layers = self.rows.get("layer", pd.Series(0, self.rows.index))
-        levels = {f"{name} in {layer}": characteristic * (layers == layer) for layer in layers.unique()}
-        slopes, controls = (
-            {**terms, **{f"{term}:{name}": values * characteristic for term, values in terms.items()}}
-            for terms in (self.slopes, self.controls)
-        )
+        for layer in layers.unique():
+            dummy = layers == layer
+            controls[f"{name} in {layer}"] = characteristic * dummy
         claims = {term: f"{self.claim(term)}, where {name} is 0" for term in self.slopes}
         claims |= {f"{term}:{name}": f"the slope on {term} does not vary with {name}" for term in self.slopes}
-        return replace(self, slopes=slopes, controls=controls | levels, claims=claims)
+        return replace(self, slopes=with_products(self.slopes), controls=controls, claims=claims)
 
     def headline(self, shape: Shape) -> Spec:
+        """The spec that gives the verdict, for a sample whose `shape` is "panel", "one outcome" or "series"."""
         return "time" if shape == "panel" and not self.intercept else "pooled"
 
     def claim(self, term: str) -> str:
+        """A term's null in words: as `claims` states it, or else worded from `nulls`. Empty if it has no null."""
+        if term in self.claims:
+            return self.claims[term]
         null = self.nulls.get(term, 0)
-        return self.claims.get(term, "" if null is None else f"the coefficient on {term} is {null:g}")
+        return "" if null is None else f"the coefficient on {term} is {null:g}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Hypothesis:
     group: str
     term: str
@@ -82,7 +125,7 @@ class Hypothesis:
 
 @dataclass(frozen=True)
 class Terms:
-    """Every term once for each group, formed before any demeaning, with those to report last."""
+    """A regression's columns: intercepts, controls, then slopes. Each term has one column for each group."""
 
     regression: Regression
     groups: list[str]
@@ -94,61 +137,104 @@ class Terms:
     def of(cls, regression: Regression, grouped: bool) -> "Terms":
         rows = regression.rows
         groups = list(rows.group.cat.categories) if grouped else [ALL]
-        intercepts = [rows.layer == each for each in range(rows.layer.max() + 1)] if "layer" in rows else [1.0]
+        intercepts: list[pd.Series | float] = [1.0]
+        if "layer" in rows:
+            intercepts = [rows.layer == layer for layer in range(rows.layer.max() + 1)]
         variables = [*intercepts, *regression.controls.values(), *regression.slopes.values(), regression.outcome]
         values = np.empty((len(variables), len(rows)))
-        for own, variable in zip(values, variables, strict=True):
-            own[:] = variable.to_numpy(np.float64) if isinstance(variable, pd.Series) else variable
-        complete = np.isfinite(values).all(axis=0)
+        for index, variable in enumerate(variables):
+            values[index] = variable.to_numpy(np.float64) if isinstance(variable, pd.Series) else variable
+
         wanted = rows.group.notna().to_numpy() if grouped else np.ones(len(rows), bool)
-        layout = layout_of(rows, grouped, kept := wanted & complete)
-        values = values if len(layout) == len(rows) else values.compress(kept, axis=1)
+        kept = wanted & np.isfinite(values).all(axis=0)
+        layout = layout_of(rows, grouped, kept)
+        if len(layout) < len(rows):
+            values = values.compress(kept, axis=1)
         if grouped:
-            membership = layout.group == np.arange(len(groups))[:, None]
-            values = np.vstack([*(variable * membership for variable in values[:-1]), values[-1]])
-        design = Design(values, layout, 0 if grouped else len(intercepts))
-        return cls(regression, groups, design, kept, int(np.count_nonzero(wanted)) - len(layout))
+            dummies = layout.group == np.arange(len(groups))[:, None]
+            by_group = [variable * dummies for variable in values[:-1]]
+            values = np.vstack([*by_group, values[-1]])
+        design = Design(values, layout, constants=0 if grouped else len(intercepts))
+        return cls(regression, groups, design, kept, incomplete=int(np.count_nonzero(wanted)) - len(layout))
 
     def alone(self, group: int) -> Design:
+        """The design on one group's rows."""
         members = self.design.layout.members(group)
         return Design(self.design.values.take(members, axis=1), self.design.layout.once(_alone, group))
 
     def stacked(self) -> Design:
-        """Each group has its own effects."""
+        """The design with separate effects for each group."""
         return Design(self.design.values, self.design.layout.once(_stacked, len(self.groups)))
 
     def columns(self, term: str) -> np.ndarray:
         """A term's column for each group."""
-        slopes, count = list(self.regression.slopes), len(self.groups)
-        start = len(self.design.values) - 1 - (len(slopes) - slopes.index(term)) * count if term in slopes else 0
+        slopes = list(self.regression.slopes)
+        count = len(self.groups)
+        start = 0  # the intercept's
+        if term in slopes:
+            regressors = len(self.design.values) - 1
+            start = regressors - (len(slopes) - slopes.index(term)) * count
         return np.arange(start, start + count)
 
     def hypotheses(self, with_intercept: bool, contrasts: Contrasts) -> Iterator[Hypothesis]:
-        regression, pick = self.regression, np.eye(len(self.design.values) - 1)
-        terms = [*([regression.intercept] if regression.intercept and with_intercept else []), *regression.slopes]
+        """All that is to be tested: each group's terms, and then the differences between groups."""
+        regression = self.regression
+        terms = list(regression.slopes)
+        if regression.intercept and with_intercept:
+            terms.insert(0, regression.intercept)
+        has_joint_test = JOINT in regression.claims and (with_intercept or not regression.intercept)
+        identity = np.eye(len(self.design.values) - 1)
         nulls = np.array([regression.nulls.get(term, 0) for term in terms], np.float64)
         columns = np.array([self.columns(term) for term in terms])
+
         for index, group in enumerate(self.groups):
             for term, column, null in zip(terms, columns[:, index], nulls, strict=True):
-                yield Hypothesis(group, term, pick[[column]], np.array([null]), regression.claim(term), [index])
-            if JOINT in regression.claims and (with_intercept or not regression.intercept):
-                yield Hypothesis(group, JOINT, pick[columns[:, index]], nulls, regression.claims[JOINT], [index])
+                yield Hypothesis(
+                    group=group,
+                    term=term,
+                    contrasts=identity[[column]],
+                    null=np.array([null]),
+                    claim=regression.claim(term),
+                    groups=[index],
+                )
+            if has_joint_test:
+                yield Hypothesis(
+                    group=group,
+                    term=JOINT,
+                    contrasts=identity[columns[:, index]],
+                    null=nulls,
+                    claim=regression.claims[JOINT],
+                    groups=[index],
+                )
+        for term, term_columns in zip(terms, columns, strict=True):
+            yield from self._differences(term, identity[term_columns], contrasts)
 
+    def _differences(self, term: str, selectors: Floats, contrasts: Contrasts) -> Iterator[Hypothesis]:
+        """`selectors` has a row for each group, which picks that group's coefficient on the term."""
         if not contrasts and len(self.groups) == 2:
             first, second = self.groups
             contrasts = {f"{second} - {first}": {second: 1, first: -1}}
-        everyone = list(range(len(self.groups)))
-        for term, own in zip(terms, columns, strict=True):
-            for name, weights in contrasts.items():
-                involved = [self.groups.index(group) for group in weights]
-                contrast = np.array([list(weights.values())]) @ pick[own[involved]]
-                claim = f"the difference in {term} ({name}) is 0"
-                yield Hypothesis(name, term, contrast, np.zeros(1), claim, involved, is_difference=True)
-            if not contrasts and len(self.groups) > 2:
-                # One row a group: they are differenced once it is known which groups can be estimated.
-                claim = f"{term} is the same in every group"
-                name = f"equal {term}"
-                yield Hypothesis(name, JOINT, pick[own], np.zeros(len(own)), claim, everyone, is_difference=True)
+        for name, weights in contrasts.items():
+            involved = [self.groups.index(group) for group in weights]
+            yield Hypothesis(
+                group=name,
+                term=term,
+                contrasts=np.array([list(weights.values())]) @ selectors[involved],
+                null=np.zeros(1),
+                claim=f"the difference in {term} ({name}) is 0",
+                groups=involved,
+                is_difference=True,
+            )
+        if not contrasts and len(self.groups) > 2:
+            yield Hypothesis(
+                group=f"equal {term}",
+                term=JOINT,
+                contrasts=selectors,  # they are differenced once it is known which groups can be estimated
+                null=np.zeros(len(self.groups)),
+                claim=f"{term} is the same in every group",
+                groups=list(range(len(self.groups))),
+                is_difference=True,
+            )
 
 
 def _alone(layout: Layout, group: int) -> Layout:
