@@ -9,7 +9,7 @@ from statsmodels.stats.multitest import multipletests
 
 import fbrun
 from fbrun.regression import wild
-from fbrun_tests.resampling import Cells, Draws
+from fbrun_tests.resampling import Draws
 from panels import ROLES, Economy
 from support import HISTORY, errors_and_revisions, history, lost, one
 
@@ -157,12 +157,12 @@ def test_trend_is_the_line_through_the_slopes_in_order_of_regularization():
 
 def test_a_bootstrap_draw_equals_a_regression_on_repeated_firms():
     rows = rows_of(run(Economy(firms=30, missing=0.2).panel(0), "cg"))
-    cells = Cells.of(rows.assign(entity=rows.entity.astype("category"), time=rows.year))
-    weights = np.random.default_rng(0).integers(3, size=cells.counts.shape[0])
-    repeated = rows.iloc[np.repeat(np.arange(len(rows)), weights[cells.entity])]
-    draws = Draws(cells, weights[None] * 1.0, np.ones((1, cells.counts.shape[1])))
-    for spec, effects in {"time": "C(year)", "within": "C(year) + C(entity)"}.items():
-        expected = smf.ols(f"error ~ revision + {effects}", repeated).fit().params["revision"]
+    effects = fbrun.TwoWayEffects.of(rows.assign(entity=rows.entity.astype("category"), time=rows.year))
+    weights = np.random.default_rng(0).integers(3, size=len(effects.entity))
+    repeated = rows.iloc[np.repeat(np.arange(len(rows)), weights[effects.entity.codes])]
+    draws = Draws(effects, weights[None] * 1.0, np.ones((1, len(effects.period))))
+    for spec, dummies in {"time": "C(year)", "within": "C(year) + C(entity)"}.items():
+        expected = smf.ols(f"error ~ revision + {dummies}", repeated).fit().params["revision"]
         assert draws.slope(rows.error.to_numpy(), rows.revision.to_numpy(), spec) == pytest.approx([expected])
 
 

@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 import fbrun
+from fbrun.regression import fixest
 from fbrun.regression import structure as layout
 from support import clustered_ols, real_data
 
@@ -262,3 +263,30 @@ def test_one_regressor_needs_no_list_and_the_index_does_not_matter():
 def test_regress_names_what_is_wrong(change, message):
     with pytest.raises(fbrun.InputError, match=message):
         regress(change(messy_panel(0)))
+
+
+def test_the_covariance_from_pyfixest_is_whole_with_variances_of_every_size():
+    random = np.random.default_rng(0)
+    group = np.arange(300) % 3
+    x = random.normal(size=300) + 1
+    X = np.column_stack([np.where(group == number, values, 0) for values in (1.0, x) for number in range(3)])
+    y = random.normal(size=300) * np.array([0, 1e-6, 1e6])[group]  # the first group's variances are 0
+    matrix = fixest.covariance(y, X.T, effects=[], clusters={}, as_reghdfe=False)
+    assert not matrix[[0, 3]].any()
+    for number in (1, 2):
+        columns = [number, number + 3]
+        alone = sm.OLS(y[group == number], X[group == number][:, columns]).fit(cov_type="HC0")
+        np.testing.assert_allclose(matrix[np.ix_(columns, columns)], alone.cov_params() * 300 / 294, rtol=1e-10)
+
+
+def test_weighted_two_way_effects_equal_weighted_dummy_regressions():
+    frame = messy_panel(0).query("firm < 900")
+    effects = fbrun.TwoWayEffects.of(frame.assign(entity=frame.firm.astype("category"), time=frame.year))
+    weights = np.random.default_rng(0).integers(1, 4, size=(2, len(effects.entity))).astype(float)
+    y = frame.y.to_numpy()
+    fitted = effects.entity_effects(y, weights)[:, effects.entity.codes]
+    fitted += effects.time_effects(y, weights)[:, effects.period.codes]
+    dummies = pd.get_dummies(frame[["firm", "year"]].astype(str), drop_first=True, dtype=float).assign(constant=1.0)
+    for ours, of_firms in zip(fitted, weights, strict=True):
+        expected = sm.WLS(y, dummies, of_firms[effects.entity.codes]).fit().fittedvalues
+        np.testing.assert_allclose(ours, expected, atol=1e-7)

@@ -6,6 +6,8 @@ import pandas as pd
 
 from fbrun import Estimate, Needs, NotApplicable, Regression, RegressionTest, Sample, difference
 
+_MOST_NAMED = 5
+
 
 @dataclass(frozen=True)
 class Accuracy(RegressionTest):
@@ -13,6 +15,13 @@ class Accuracy(RegressionTest):
 
     Each is a mean, so a regression on a constant gives its standard error and the groups' difference.
     A tie with the benchmark counts as half a win.
+
+    Parameters
+    ----------
+    benchmark : str
+        The forecaster that the win rate is measured against. It is run even if it is not listed.
+    cluster, lags, specs
+        As for `fbrun.Estimation`.
     """
 
     benchmark: str = "random_walk"
@@ -49,32 +58,45 @@ class Accuracy(RegressionTest):
 
     def run(self, sample: Sample) -> Iterator[Estimate]:
         yield from super().run(sample)
-        for mean in self.regressions(sample):
-            if isinstance(mean, Regression):
-                yield from _by_year(mean)
+        for regression in self.regressions(sample):
+            if isinstance(regression, Regression):
+                yield from _by_year(regression)
 
     def findings(self, headlines: pd.DataFrame) -> list[str]:
+        losses = headlines[(headlines.term == "mse") & (headlines.group == "all")]
         rankings = []
-        for horizon, rows in headlines[(headlines.term == "mse") & (headlines.group == "all")].groupby("horizon"):
+        for horizon, rows in losses.groupby("horizon"):
             ranked = rows.sort_values("estimate")
-            best, *others = ranked.forecaster
-            if others and ranked.estimate.iloc[0] > 0:
-                excess = ranked.estimate.iloc[1:] / ranked.estimate.iloc[0] - 1
-                behind = ", ".join(f"{name} {share:+.1%}" for name, share in zip(others[:5], excess, strict=False))
-                if len(others) > 5:
-                    behind += ", ..."
-                # Losses on different rows do not rank the forecasters.
-                basis = "" if ranked.n.nunique() == 1 else ", but the forecasters' rows differ"
-                rankings.append(f"At horizon {horizon}, {best} has the lowest MSE ({behind}){basis}.")
+            if len(ranked) > 1 and ranked.estimate.iloc[0] > 0:
+                rankings.append(f"At horizon {horizon}, {_ranking(ranked)}.")
         return rankings + super().findings(headlines)
 
 
-def _by_year(mean: Regression) -> Iterator[Estimate]:
-    rows = mean.rows
+def _ranking(ranked: pd.DataFrame) -> str:
+    """The forecaster with the lowest MSE, and how far the next few are behind it."""
+    best, *others = ranked.forecaster
+    excesses = ranked.estimate.iloc[1:] / ranked.estimate.iloc[0] - 1
+    behind = [f"{name} {excess:+.1%}" for name, excess in zip(others, excesses, strict=True)]
+    if len(behind) > _MOST_NAMED:
+        behind = [*behind[:_MOST_NAMED], "..."]
+    text = f"{best} has the lowest MSE ({', '.join(behind)})"
+    if ranked.n.nunique() != 1:  # losses on different rows do not rank the forecasters
+        text += ", but the forecasters' rows differ"
+    return text
+
+
+def _by_year(regression: Regression) -> Iterator[Estimate]:
+    """The mean of a regression's outcome, for each group and target year."""
+    rows = regression.rows
     groups = rows.group if "group" in rows else pd.Series("all", rows.index)
-    yearly = mean.outcome.groupby([groups, rows.target.dt.year]).agg(["mean", "size"])
-    for (group, year), value, n in zip(yearly.index, yearly["mean"], yearly["size"], strict=True):
-        term = str(mean.intercept)
+    yearly = regression.outcome.groupby([groups, rows.target.dt.year]).agg(["mean", "size"])
+    for (group, year), mean, n in zip(yearly.index, yearly["mean"], yearly["size"], strict=True):
         yield Estimate(
-            versus=mean.versus, group=group, period=str(year), term=term, headline=False, estimate=value, n=n
+            versus=regression.versus,
+            group=group,
+            period=str(year),
+            term=str(regression.intercept),
+            headline=False,
+            estimate=mean,
+            n=n,
         )

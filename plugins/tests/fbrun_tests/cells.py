@@ -6,4 +6,7 @@ import pandas as pd
 def cells(estimates: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     """The estimates of each forecaster, horizon and group, with those three in words."""
     for (name, horizon, group), rows in estimates.groupby(["forecaster", "horizon", "group"], sort=False):
-        yield f"{name} at horizon {horizon}" + f" ({group})" * (group != "all"), rows
+        description = f"{name} at horizon {horizon}"
+        if group != "all":
+            description += f" ({group})"
+        yield description, rows

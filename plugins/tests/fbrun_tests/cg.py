@@ -14,6 +14,11 @@ class CoibionGorodnichenko(RegressionTest):
         actual - forecast = a + b (forecast - earlier forecast) + u
 
     An efficient forecaster has b = 0. With b > 0 revisions stop short; with b < 0 they overshoot.
+
+    Parameters
+    ----------
+    cluster, lags, specs
+        As for `fbrun.Estimation`.
     """
 
     question = "Do revisions predict errors?"

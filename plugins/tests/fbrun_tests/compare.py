@@ -23,7 +23,7 @@ from fbrun_tests.pairs import rivals, slope_difference
 
 Loss = Literal["squared", "absolute"]
 _POWERS = {"squared": 2, "absolute": 1}
-_FEWEST_PERIODS = 20  # for each period of overlap plus one; with fewer, the set drops equals far too often
+_FEWEST_PERIODS = 20  # for each period that a forecast spans; with fewer, the set drops equals far too often
 _DRAWS = 2000
 
 
@@ -31,7 +31,14 @@ _DRAWS = 2000
 class Compare(RegressionTest):
     """Two forecasters' slopes on revision and their losses, and the set of those that may be the most accurate.
 
-    By default each forecaster meets those listed after it.
+    Parameters
+    ----------
+    versus : tuple of str
+        The forecasters to compare with. By default each forecaster meets those listed after it.
+    loss : {"squared", "absolute"}
+        For Diebold and Mariano's test and the model confidence set.
+    cluster, lags, specs
+        As for `fbrun.Estimation`. `lags` also gives the test of losses plain Newey-West standard errors.
     """
 
     versus: tuple[str, ...] = ()
@@ -40,7 +47,11 @@ class Compare(RegressionTest):
     question = "Do forecasters differ in accuracy, or in how they react to news?"
 
     def parts(self) -> list[EfficiencyTest]:
-        return [self, DieboldMariano(self.versus, self.loss, self.lags), ConfidenceSet(self.versus, self.loss)]
+        return [
+            self,
+            DieboldMariano(versus=self.versus, loss=self.loss, lags=self.lags),
+            ConfidenceSet(versus=self.versus, loss=self.loss),
+        ]
 
     def needs(self) -> Needs:
         return Needs(variables=["revision"], forecasters=self.versus)
@@ -60,7 +71,8 @@ class DieboldMariano(EfficiencyTest):
     label = "loss"
 
     def run(self, sample: Sample) -> Iterator[Estimate]:
-        return (replace(each, term=self.label) for each in rivals(sample, self.versus, self._difference))
+        for estimate in rivals(sample, self.versus, self._difference):
+            yield replace(estimate, term=self.label)
 
     def _difference(self, sample: Sample, other: str) -> Estimate:
         ours, theirs = sample.paired(other)
@@ -81,10 +93,11 @@ class ConfidenceSet(EfficiencyTest):
 
     def run(self, sample: Sample) -> Iterator[Estimate]:
         losses = self._common_losses(sample)
-        by_period, least = losses.groupby("time").mean(), _FEWEST_PERIODS * (sample.overlap + 1)
-        if len(by_period) < least:
-            raise NotApplicable(f"The confidence set needs {least} periods, and there are {len(by_period)}.")
-        p_values = _p_values(by_period.to_numpy().tobytes(), by_period.shape[1], sample.overlap)
+        by_period = losses.groupby("time").mean()
+        needed = _FEWEST_PERIODS * (sample.overlap + 1)
+        if len(by_period) < needed:
+            raise NotApplicable(f"The confidence set needs {needed} periods, and there are {len(by_period)}.")
+        p_values = _p_values(by_period.to_numpy().tobytes(), forecasters=by_period.shape[1], overlap=sample.overlap)
         p_value = float(p_values[list(by_period).index(sample.forecaster)])
         yield Estimate(
             spec="by_period",
@@ -98,14 +111,14 @@ class ConfidenceSet(EfficiencyTest):
         ).judged("outside the confidence set", "outside the confidence set")
 
     def _common_losses(self, sample: Sample) -> pd.DataFrame:
-        """Over authors, if there are any, on the rows that every forecaster with any rows has."""
-        key, columns = ["entity", "origin", "time"], {}
+        """Each forecaster's losses, averaged over any authors, on the rows that all have. One with none is left out."""
+        columns = {}
         for name in dict.fromkeys([*sample.lineup, *self.versus]):
             try:
                 rows = sample.rows if name == sample.forecaster else sample.rows_of(name, sample.horizon)
             except NotApplicable:
                 continue
-            columns[name] = _losses(rows, self.loss).groupby([rows[column] for column in key]).mean()
+            columns[name] = _losses(rows, self.loss).groupby([rows.entity, rows.origin, rows.time]).mean()
         if len(columns) < 2:
             raise NotApplicable("There is no other forecaster to compare with.")
         return pd.concat(columns, axis=1, join="inner").sort_index()
@@ -117,15 +130,16 @@ def _losses(rows: pd.DataFrame, loss: Loss) -> pd.Series:
 
 @lru_cache(maxsize=64)  # every forecaster's cell asks for the same set
 def _p_values(losses: bytes, forecasters: int, overlap: int) -> Floats:
+    """`losses` is a table of periods by forecasters, as bytes so that it can be a key of the cache."""
     from arch.bootstrap import MCS
 
     table = np.frombuffer(losses).reshape(-1, forecasters)
     table = table / (table.mean() or 1)
-    # Twins, whose difference has no variance, stand or fall together.
-    twin = np.array([np.flatnonzero(np.abs(table.T - own).max(axis=1) < 1e-9)[0] for own in table.T])
-    distinct, place = np.unique(twin, return_inverse=True)
+    # Forecasters with the same losses have a difference with no variance, so the first of them stands for all.
+    first_equal = [np.flatnonzero(np.abs(table.T - column).max(axis=1) < 1e-9)[0] for column in table.T]
+    distinct, positions = np.unique(first_equal, return_inverse=True)
     if len(distinct) < 2:
         return np.ones(forecasters)
-    found = MCS(table[:, distinct], LEVEL, reps=_DRAWS, block_size=2 * overlap + 1, method="r", seed=0)
-    found.compute()
-    return np.asarray(found.pvalues.sort_index().to_numpy(np.float64)[place, 0])
+    confidence_set = MCS(table[:, distinct], size=LEVEL, reps=_DRAWS, block_size=2 * overlap + 1, method="r", seed=0)
+    confidence_set.compute()
+    return np.asarray(confidence_set.pvalues.sort_index().to_numpy(np.float64)[positions, 0])

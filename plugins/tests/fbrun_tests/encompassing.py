@@ -14,7 +14,13 @@ class Encompassing(RegressionTest):
         actual = a + b1 forecast + b2 other forecast + u
 
     Equation 4 of "Machines, Analysts, and Financial Markets". A forecast that adds nothing has a slope of 0.
-    By default each forecaster meets those listed after it.
+
+    Parameters
+    ----------
+    versus : tuple of str
+        The forecasters to compare with. By default each forecaster meets those listed after it.
+    cluster, lags, specs
+        As for `fbrun.Estimation`.
     """
 
     versus: tuple[str, ...] = ()
@@ -25,16 +31,19 @@ class Encompassing(RegressionTest):
         return Needs(forecasters=self.versus)
 
     def regressions(self, sample: Sample) -> Iterator[Regression | Estimate]:
-        return rivals(sample, self.versus, _both)
+        return rivals(sample, self.versus, _actual_on_both)
 
     def findings(self, headlines: pd.DataFrame) -> list[str]:
         """Each finding names first the forecast that it is about."""
-        own, first, second = headlines.term == "forecast", headlines.forecaster, headlines.versus
-        named = headlines.assign(forecaster=first.where(own, second), versus=second.where(own, first))
+        is_own_slope = headlines.term == "forecast"
+        named = headlines.assign(
+            forecaster=headlines.forecaster.where(is_own_slope, headlines.versus),
+            versus=headlines.versus.where(is_own_slope, headlines.forecaster),
+        )
         return super().findings(named.assign(term="slope", hypothesis="a forecast adds nothing to the other"))
 
 
-def _both(sample: Sample, other: str) -> Regression:
+def _actual_on_both(sample: Sample, other: str) -> Regression:
     ours, theirs = sample.paired(other)
     return Regression(
         ours,

@@ -13,7 +13,15 @@ class Levels(RegressionTest):
         actual - forecast = a + b signal + u
 
     Table 9 of "Behavioral Machine Learning? Regularization and Forecast Bias". With b < 0 the signal gets too
-    much weight. By default the signals are investment and debt_issuance, or else the latest public outcome.
+    much weight.
+
+    Parameters
+    ----------
+    signals : tuple of str
+        Any columns, or `forecast`, `revision`, `last_outcome` or `last_error`. By default they are `investment` and
+        `debt_issuance`, or the latest public outcome if the data has neither.
+    cluster, lags, specs
+        As for `fbrun.Estimation`.
     """
 
     signals: tuple[str, ...] = ()
@@ -21,14 +29,15 @@ class Levels(RegressionTest):
     question = "Does the level of a signal predict errors?"
 
     def needs(self) -> Needs:
-        # A column's gaps cost only its own regression their rows.
+        # Columns are not listed, so that a gap in one drops the row from that signal's regression alone.
         return Needs(variables=[signal for signal in self.signals if signal in VARIABLES])
 
     def check(self, panel: Panel) -> None:
         panel.require_numbers(self.signals)
 
     def regressions(self, sample: Sample) -> Iterator[Regression]:
-        for signal in self.signals or list(filter(sample.panel.has, _PAPER_SIGNALS)) or ["last_outcome"]:
+        defaults = [signal for signal in _PAPER_SIGNALS if sample.panel.has(signal)] or ["last_outcome"]
+        for signal in self.signals or defaults:
             yield Regression(
                 sample.rows,
                 outcome=sample.rows.error,

@@ -11,6 +11,11 @@ class MincerZarnowitz(RegressionTest):
         actual = a + b forecast + u
 
     An efficient forecaster has a = 0 and b = 1. Effects absorb a, so the pooled spec carries the verdict.
+
+    Parameters
+    ----------
+    cluster, lags, specs
+        As for `fbrun.Estimation`.
     """
 
     question = "Do outcomes follow forecasts one for one?"

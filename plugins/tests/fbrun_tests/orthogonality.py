@@ -14,6 +14,13 @@ class Orthogonality(RegressionTest):
         actual - forecast = a + b1 x1 + ... + bk xk + u
 
     An efficient forecaster has every b equal to 0.
+
+    Parameters
+    ----------
+    regressors : tuple of str
+        Any columns, or `forecast`, `revision`, `last_outcome` or `last_error`.
+    cluster, lags, specs
+        As for `fbrun.Estimation`.
     """
 
     regressors: Annotated[tuple[str, ...], Field(min_length=1)] = ("forecast", "revision", "last_error")

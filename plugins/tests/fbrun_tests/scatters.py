@@ -8,7 +8,9 @@ import pandas as pd
 from fbrun import Chart, Plot, Sample, Series
 from fbrun.formatting import number
 
-_BINS, _FEWEST_IN_A_BIN, _MOST_PLOTS = 20, 5, 12
+_BINS = 20
+_FEWEST_IN_A_BIN = 5
+_MOST_PLOTS = 12
 
 
 def net_of_effects(sample: Sample) -> pd.DataFrame:
@@ -19,7 +21,10 @@ def net_of_effects(sample: Sample) -> pd.DataFrame:
 
 def binned_scatters(estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterator[Chart]:
     slopes = estimates[estimates.headline].set_index(["forecaster", "horizon"]).estimate.to_dict()
-    swept = {name for sample in samples[:1] for names in sample.sweeps.values() for name in names}
+    swept: set[str] = set()
+    if samples:
+        for sweep in samples[0].sweeps.values():
+            swept.update(sweep)
     plots = [
         _plot(sample, slopes[sample.forecaster, sample.horizon])
         for sample in samples
@@ -32,7 +37,11 @@ def binned_scatters(estimates: pd.DataFrame, samples: Sequence[Sample]) -> Itera
 
 def _plot(sample: Sample, slope: float) -> Plot:
     net = net_of_effects(sample)
-    bins = np.array_split(np.argsort(net.revision.to_numpy()), np.clip(len(net) // _FEWEST_IN_A_BIN, 1, _BINS))
-    x, y = (np.array([values[rows].mean() for rows in bins]) for values in net.to_numpy().T)
-    series = [Series(x, y, style="points"), Series(x[[0, -1]], slope * x[[0, -1]])]
+    revisions = net.revision.to_numpy()
+    errors = net.error.to_numpy()
+    bins = np.array_split(np.argsort(revisions), np.clip(len(net) // _FEWEST_IN_A_BIN, 1, _BINS))
+    x = np.array([revisions[rows].mean() for rows in bins])
+    y = np.array([errors[rows].mean() for rows in bins])
+    ends = x[[0, -1]]
+    series = [Series(x, y, style="points"), Series(ends, slope * ends)]
     return Plot(series, f"{sample.forecaster}, horizon {sample.horizon}: {number(slope)}", "revision", "error", level=0)

@@ -8,7 +8,13 @@ STATISTICS = {"mean": "mean", "std": "sd", "25%": "p25", "50%": "median", "75%":
 
 @dataclass(frozen=True)
 class Summary(EfficiencyTest):
-    """The mean, standard deviation, quartiles and range of the sample's variables, or of any columns."""
+    """The mean, standard deviation, quartiles and range of the sample's variables, or of any columns.
+
+    Parameters
+    ----------
+    of : tuple of str
+        The variables or columns to describe. In the results, `spec` names each one.
+    """
 
     of: tuple[str, ...] = ("actual", "forecast", "error")
 
@@ -23,6 +29,8 @@ class Summary(EfficiencyTest):
 
     def run(self, sample: Sample) -> Iterator[Estimate]:
         for name in self.of:
-            values = (sample.rows[name] if name in ("actual", "error") else sample.numbers(name)).dropna()
-            for statistic, value in values.describe()[list(STATISTICS)].dropna().rename(STATISTICS).items():
+            column = sample.rows[name] if name in ("actual", "error") else sample.numbers(name)
+            values = column.dropna()
+            statistics = values.describe()[list(STATISTICS)].dropna().rename(STATISTICS)
+            for statistic, value in statistics.items():
                 yield Estimate(spec=name, term=str(statistic), estimate=value, n=len(values))
