@@ -2,6 +2,7 @@
 
 from abc import ABC
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -11,49 +12,63 @@ from pydantic import Field
 from fbrun import Floats, Groups, NotApplicable, Panel, Sample, SampleSplit
 
 _MOST_NUMERIC_CATEGORIES = 10
+_NO_GROUP = -1  # pandas' code for a missing category
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sorted(SampleSplit, ABC):
-    """Groups from low to high. A value equal to a breakpoint goes below it."""
+    """The base of splits that sort rows from low to high. Its options are described in each subclass."""
 
     cut: Literal["median", "mean"] = "median"
     missing: Literal["drop", "zero", "high"] = "drop"
     basis: Literal["origin", "whole_sample"] = "origin"
-    """`whole_sample` sorts on each entity's average, as the paper does. It uses the future, and can bias the test."""
 
     def sort(self, sample: Sample, role: str, quantiles: int = 2) -> Groups:
-        def breakpoints(pool: Floats) -> Floats:
-            pool = np.nan_to_num(pool) if self.missing == "zero" else pool[~np.isnan(pool)]
-            if not len(pool):
-                return np.full(quantiles - 1, np.nan)
-            return (
-                pool.mean(keepdims=True)
-                if self.cut == "mean"
-                else np.quantile(pool, np.arange(1, quantiles) / quantiles)
-            )
-
+        """The sample's rows in `quantiles` groups, by their value of the role or column `role`."""
+        breakpoints = partial(self._breakpoints, quantiles)
         values = pd.Series(sample.panel.numbers(role)[sample.rows.row], sample.rows.index, name=role)
         if self.missing == "zero":
             values = values.fillna(0)
         if self.basis == "origin":
-            sorted_on, cuts = values.to_numpy(), sample.breakpoints(role, breakpoints)
+            sorted_on = values.to_numpy()
+            cuts = sample.breakpoints(role, breakpoints)
         else:
             sample.panel.ledger.note(
                 f"Groups by {role} use whole-sample averages, which were not known at the origins."
             )
             sorted_on = values.groupby(sample.rows.entity).transform("mean").to_numpy()
             cuts = breakpoints(np.asarray(sorted_on, np.float64))[None, :]
-        codes = np.where(np.isnan(cuts).any(axis=1), -1, (sorted_on[:, None] > cuts).sum(axis=1))
-        codes[np.isnan(sorted_on)] = quantiles - 1 if self.missing == "high" else -1
+        cuts_below = np.count_nonzero(sorted_on[:, None] > cuts, axis=1)
+        codes = np.where(np.isnan(cuts).any(axis=1), _NO_GROUP, cuts_below)
+        codes[np.isnan(sorted_on)] = quantiles - 1 if self.missing == "high" else _NO_GROUP
         names = ["low", "high"] if quantiles == 2 else [f"q{number + 1}" for number in range(quantiles)]
         contrasts = {f"{names[-1]} - {names[0]}": {names[-1]: 1, names[0]: -1}}
-        return Groups(pd.Series(pd.Categorical.from_codes(codes, pd.Index(names))), values, contrasts)
+        labels = pd.Series(pd.Categorical.from_codes(codes, pd.Index(names)))
+        return Groups(labels, characteristic=values, contrasts=contrasts)
+
+    def _breakpoints(self, quantiles: int, pool: Floats) -> Floats:
+        pool = np.nan_to_num(pool) if self.missing == "zero" else pool[~np.isnan(pool)]
+        if not len(pool):
+            return np.full(quantiles - 1, np.nan)
+        if self.cut == "mean":
+            return np.asarray(pool.mean(keepdims=True))
+        return np.quantile(pool, np.arange(1, quantiles) / quantiles)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ResearchIntensity(Sorted):
-    """Low and high R&D over assets (the `rd` column), and the interaction with it."""
+    """Low and high R&D over assets (the `rd` column), and the interaction with it.
+
+    Parameters
+    ----------
+    cut : {"median", "mean"}
+        The breakpoint. A value equal to it goes below it.
+    missing : {"drop", "zero", "high"}
+        Whether a row with no value is left out, is taken to have 0, or goes in the highest group.
+    basis : {"origin", "whole_sample"}
+        "origin" sorts on what was known then. "whole_sample" sorts on each entity's average, as the paper does. That
+        uses the future, and can bias the test.
+    """
 
     def split(self, sample: Sample) -> Groups:
         return self.sort(sample, "rd")
@@ -61,7 +76,18 @@ class ResearchIntensity(Sorted):
 
 @dataclass(frozen=True, kw_only=True)
 class Age(Sorted):
-    """Young (low) and old (high) firms (the `age` column), and the interaction with age."""
+    """Young (low) and old (high) firms (the `age` column), and the interaction with age.
+
+    Parameters
+    ----------
+    cut : {"median", "mean"}
+        The breakpoint. A value equal to it goes below it.
+    missing : {"drop", "zero", "high"}
+        Whether a row with no value is left out, is taken to have 0, or goes in the highest group.
+    basis : {"origin", "whole_sample"}
+        "origin" sorts on what was known then. "whole_sample" sorts on each entity's average, as the paper does. That
+        uses the future, and can bias the test.
+    """
 
     def split(self, sample: Sample) -> Groups:
         return self.sort(sample, "age")
@@ -69,12 +95,28 @@ class Age(Sorted):
 
 @dataclass(frozen=True, kw_only=True)
 class By(Sorted):
-    """Any column: its categories if it is text or has at most ten whole numbers, or else its quantiles."""
+    """Any column: its categories if it is text or has at most ten whole numbers, or else its quantiles.
+
+    Parameters
+    ----------
+    column : str
+        The column to split by.
+    quantiles : int, optional
+        The number of groups to sort the column into, even if it has few values. A sort makes two by default.
+    categories : bool
+        Treat numbers, such as industry codes, as categories however many there are.
+    cut : {"median", "mean"}
+        The breakpoint. A value equal to it goes below it.
+    missing : {"drop", "zero", "high"}
+        Whether a row with no value is left out, is taken to have 0, or goes in the highest group.
+    basis : {"origin", "whole_sample"}
+        "origin" sorts on what was known then. "whole_sample" sorts on each entity's average, as the paper does. That
+        uses the future, and can bias the test.
+    """
 
     column: str | None = None
     quantiles: Annotated[int, Field(ge=2, le=20)] | None = None
     categories: bool = False
-    """Treat numbers, such as industry codes, as categories however many there are."""
 
     def __post_init__(self) -> None:
         if self.quantiles and self.categories:
@@ -89,10 +131,13 @@ class By(Sorted):
     def split(self, sample: Sample) -> Groups:
         if self.column is None:
             raise NotApplicable("No column to split by. Name one with --set by.column=COLUMN.")
-        if self.quantiles or not (self.categories or _has_categories(sample.panel, self.column)):
-            return self.sort(sample, self.column, self.quantiles or 2)
+        if self.quantiles:
+            return self.sort(sample, self.column, self.quantiles)
+        if not self.categories and not _has_categories(sample.panel, self.column):
+            return self.sort(sample, self.column)
         labels = sample.text(self.column)
         names = pd.Series(labels.dropna().unique())
+        # Numbers go in numerical order, before any text.
         order = pd.DataFrame({"number": pd.to_numeric(names, errors="coerce"), "name": names})
         return Groups(labels.astype(pd.CategoricalDtype(order.sort_values(["number", "name"]).name)))
 

@@ -16,7 +16,13 @@ _ANSWERS = {"1": 1, "true": 1, "yes": 1, "technical": 1, "0": 0, "false": 0, "no
 
 @dataclass(frozen=True)
 class Period(SampleSplit):
-    """Origins before and from given dates; by default, the median origin."""
+    """Origins before and from given dates; by default, the median origin.
+
+    Parameters
+    ----------
+    at : tuple of str or date
+        The dates at which a new group starts.
+    """
 
     at: tuple[str | date, ...] = ()
 
@@ -33,12 +39,14 @@ class Period(SampleSplit):
             median = max(origins.quantile(0.5, "higher"), later.min()).normalize()
             cuts = {median: f"{median:%Y-%m-%d}"}
         names = list(cuts.values())
-        labels = [f"before {names[0]}", *(f"{a} to before {b}" for a, b in pairwise(names)), f"from {names[-1]}"]
+        middle = [f"{start} to before {end}" for start, end in pairwise(names)]
+        labels = [f"before {names[0]}", *middle, f"from {names[-1]}"]
         codes = pd.DatetimeIndex(list(cuts)).searchsorted(origins, side="right")
         contrasts = {"later - earlier": {labels[1]: 1, labels[0]: -1}} if len(labels) == 2 else {}
         return Groups(pd.Series(pd.Categorical.from_codes(codes, pd.Index(labels))), contrasts=contrasts)
 
     def _cuts(self) -> dict[pd.Timestamp, str]:
+        """The first moment of each date, in order, with the date as the user wrote it."""
         cuts = {pd.Timestamp(read_date(str(at), "period.at").first_moment()[0]): str(at) for at in self.at}
         return dict(sorted(cuts.items()))
 
@@ -50,31 +58,48 @@ class Technical2013(SampleSplit):
     Table 8 of "Behavioral Machine Learning? Regularization and Forecast Bias". The `technical` column says
     which authors are; or the data gives NAME_technical and NAME_non_technical beside the forecaster NAME.
     A model has no author, so its forecasts are split by date alone.
+
+    Parameters
+    ----------
+    year : int
+        The first year of the later period.
     """
 
     year: Annotated[int, Field(ge=1000, le=2999)] = 2013
 
     def split(self, sample: Sample) -> Groups:
-        before, after = f"before {self.year}", f"from {self.year}"
         rows = _rows_by_kind(sample)
-        late = ((sample.rows if rows is None else rows).origin.dt.year >= self.year).to_numpy(np.int64)
-        if rows is None and sample.rows.author.isna().all() and not _marks_authors(sample):
-            labels = pd.Categorical.from_codes(late, pd.Index([before, after]))
-            return Groups(pd.Series(labels), contrasts={"change": {after: 1, before: -1}})
+        if rows is not None:
+            return self._by_kind_and_date(rows, technical=rows.author.cat.codes.to_numpy(), replaces_rows=True)
+        if sample.rows.author.notna().any() or _marks_authors(sample):
+            return self._by_kind_and_date(sample.rows, technical=_technical(sample), replaces_rows=False)
+        before = f"before {self.year}"
+        after = f"from {self.year}"
+        labels = pd.Categorical.from_codes(self._period_codes(sample.rows), pd.Index([before, after]))
+        return Groups(pd.Series(labels), contrasts={"change": {after: 1, before: -1}})
 
-        names = [f"{kind}, {when}" for kind in ("non-technical", "technical") for when in (before, after)]
-        technical = _technical(sample) if rows is None else rows.author.cat.codes.to_numpy()
-        codes = np.nan_to_num(2 * technical + late, nan=-1).astype(np.int64)
+    def _by_kind_and_date(self, rows: pd.DataFrame, technical: np.ndarray, replaces_rows: bool) -> Groups:
+        """`technical` is 1 or 0 for each row, or NaN if unknown."""
+        other_before = f"non-technical, before {self.year}"
+        other_after = f"non-technical, from {self.year}"
+        technical_before = f"technical, before {self.year}"
+        technical_after = f"technical, from {self.year}"
+        names = pd.Index([other_before, other_after, technical_before, technical_after])
+        codes = np.nan_to_num(2 * technical + self._period_codes(rows), nan=-1).astype(np.int64)
         contrasts = {
-            "non-technical, change": {names[1]: 1, names[0]: -1},
-            "technical, change": {names[3]: 1, names[2]: -1},
-            "difference-in-differences": dict(zip(names, (1, -1, -1, 1), strict=True)),
+            "non-technical, change": {other_after: 1, other_before: -1},
+            "technical, change": {technical_after: 1, technical_before: -1},
+            "difference-in-differences": {other_before: 1, other_after: -1, technical_before: -1, technical_after: 1},
         }
-        return Groups(pd.Series(pd.Categorical.from_codes(codes, pd.Index(names))), contrasts=contrasts, rows=rows)
+        labels = pd.Series(pd.Categorical.from_codes(codes, names))
+        return Groups(labels, contrasts=contrasts, rows=rows if replaces_rows else None)
+
+    def _period_codes(self, rows: pd.DataFrame) -> np.ndarray:
+        return np.where(rows.origin.dt.year >= self.year, 1, 0)
 
 
 def _rows_by_kind(sample: Sample) -> pd.DataFrame | None:
-    """A consensus may come with that of each kind of author, which then stand in for it."""
+    """The rows of NAME_non_technical and NAME_technical, which stand in for NAME's. None unless both are given."""
     kinds = pd.Index(["non_technical", "technical"])
     if not all(f"{sample.forecaster}_{kind}" in sample.panel.given for kind in kinds):
         return None
@@ -91,6 +116,9 @@ def _marks_authors(sample: Sample) -> bool:
 def _technical(sample: Sample) -> np.ndarray:
     text = sample.text("technical")
     answers = text.str.lower().str.replace("-", "_").map(_ANSWERS)
-    if len(odd := text[text.notna() & answers.isna()]):
-        raise InputError(f"The technical column holds '{odd.iloc[0]}'. Write 1 or 0, true or false, or yes or no.")
+    unreadable = text[text.notna() & answers.isna()]
+    if len(unreadable):
+        raise InputError(
+            f"The technical column holds '{unreadable.iloc[0]}'. Write 1 or 0, true or false, or yes or no."
+        )
     return answers.to_numpy(np.float64)
