@@ -9,7 +9,15 @@ from fbrun import Floats, Forecaster, Window
 
 @dataclass(frozen=True)
 class Average(Forecaster):
-    """The mean of other forecasters' forecasts, where all of them have one."""
+    """The mean of other forecasters' forecasts, where all of them have one.
+
+    Parameters
+    ----------
+    of : tuple of str
+        The forecasters to average. They are run even if they are not listed.
+    weights : tuple of float, optional
+        One positive weight for each. They need not sum to 1, and by default they are equal.
+    """
 
     of: Annotated[tuple[str, ...], Field(min_length=1)] = ("ridge", "gbm", "rf")
     weights: tuple[PositiveFloat, ...] | None = None

@@ -18,6 +18,8 @@ from fbrun_forecasters.extras import CUDA
 
 @dataclass(frozen=True)
 class BoostingOptions(Forecaster, ABC):
+    """The options that all boosted models share. `Boosting` describes them."""
+
     n_estimators: Annotated[int, Field(ge=1, le=100_000)] = 100
     learning_rate: Annotated[float, Field(gt=0, le=2)] = 0.1
     max_depth: Annotated[int, Field(ge=1, le=16)] = 3
@@ -29,7 +31,19 @@ class BoostingOptions(Forecaster, ABC):
 
 @dataclass(frozen=True)
 class Boosting(BoostingOptions, BatchForecaster):
-    """Gradient-boosted trees (LightGBM), on bins that are finest in the tails."""
+    """Gradient-boosted trees (LightGBM), on bins that are finest in the tails.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The number of trees.
+    learning_rate : float
+        The share of each tree's fit that is added.
+    max_depth : int
+        The greatest depth of a tree.
+    min_samples_leaf : int
+        The fewest training rows in a leaf.
+    """
 
     releases_gil = True
 
@@ -37,8 +51,9 @@ class Boosting(BoostingOptions, BatchForecaster):
     def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Floats]]:
         from fbrun_forecasters.datasets import datasets_of
 
-        for window, (data, y, new) in zip(windows, datasets_of(windows), strict=True):
-            yield [_at_unit_scale(y, partial(variant._boost, data, new, window.seed)) for variant in variants]
+        for window, coded in zip(windows, datasets_of(windows), strict=True):
+            boosters = [partial(variant._boost, coded.data, coded.new, window.seed) for variant in variants]
+            yield [_at_unit_scale(coded.y, boost) for boost in boosters]
 
     def _boost(self, data: Any, new: Codes, seed: int, y: Floats) -> ArrayLike:
         import lightgbm
@@ -61,7 +76,15 @@ class Boosting(BoostingOptions, BatchForecaster):
 
 @dataclass(frozen=True)
 class XGBoosting(BoostingOptions, BatchForecaster):
-    """Gradient-boosted trees (XGBoost) on a GPU, with bins cut as `gbm` cuts them."""
+    """Gradient-boosted trees (XGBoost) on a GPU, with bins cut as `gbm` cuts them.
+
+    Parameters
+    ----------
+    n_estimators, learning_rate, max_depth, min_samples_leaf
+        As for `Boosting`.
+    device : {"cuda", "cpu"}
+        Where to train. With "cuda" and no usable GPU, the run stops.
+    """
 
     device: Literal["cpu", "cuda"] = "cuda"
 
@@ -78,12 +101,14 @@ class XGBoosting(BoostingOptions, BatchForecaster):
     @classmethod
     def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Floats]]:
         for window in windows:
-            X, y = window.X_train, window.y_train
+            X = window.X_train
+            y = window.y_train
             bins = Bins(X)
-            old, new = bins.coded(X), bins.coded(window.X_predict)
-            yield [_at_unit_scale(y, partial(variant._boost, old, new, window.seed)) for variant in variants]
+            train = bins.coded(X)
+            new = bins.coded(window.X_predict)
+            yield [_at_unit_scale(y, partial(variant._boost, train, new, window.seed)) for variant in variants]
 
-    def _boost(self, old: Codes, new: Codes, seed: int, y: Floats) -> ArrayLike:
+    def _boost(self, train: Codes, new: Codes, seed: int, y: Floats) -> ArrayLike:
         import xgboost
 
         parameters = {
@@ -99,7 +124,7 @@ class XGBoosting(BoostingOptions, BatchForecaster):
             "nthread": 1,
             "seed": seed,
         }
-        booster = xgboost.train(parameters, xgboost.DMatrix(old.T, y, nthread=1), self.n_estimators)
+        booster = xgboost.train(parameters, xgboost.DMatrix(train.T, y, nthread=1), self.n_estimators)
         # With no usable GPU, XGBoost moves to the CPU with only a warning.
         used = json.loads(booster.save_config())["learner"]["generic_param"]["device"]
         if not used.startswith(self.device):
@@ -109,7 +134,13 @@ class XGBoosting(BoostingOptions, BatchForecaster):
 
 @dataclass(frozen=True)
 class SklearnBoosting(BoostingOptions):
-    """scikit-learn's GradientBoostingRegressor, with exact splits: the reference for `gbm`."""
+    """scikit-learn's GradientBoostingRegressor, with exact splits: the reference for `gbm`.
+
+    Parameters
+    ----------
+    n_estimators, learning_rate, max_depth, min_samples_leaf
+        As for `Boosting`.
+    """
 
     def forecast(self, window: Window) -> Floats:
         from sklearn.ensemble import GradientBoostingRegressor
@@ -125,6 +156,8 @@ class SklearnBoosting(BoostingOptions):
 
 
 def _at_unit_scale(y: Floats, boost: Callable[[Floats], ArrayLike]) -> Floats:
-    """The libraries hold outcomes in single precision, and have absolute tolerances."""
-    level, spread = y.mean(), y.std()
-    return np.asarray(level + spread * np.asarray(boost((y - level) / (spread or 1)), np.float64))
+    """Boost on standardized outcomes, since the libraries work in single precision and have absolute tolerances."""
+    level = y.mean()
+    spread = y.std()
+    forecasts = boost((y - level) / (spread or 1))
+    return np.asarray(level + spread * np.asarray(forecasts, np.float64))

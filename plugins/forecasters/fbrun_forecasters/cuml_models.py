@@ -15,15 +15,24 @@ from fbrun_forecasters.linear import RidgeOptions
 
 @dataclass(frozen=True)
 class CumlForest(ForestOptions):
-    """cuML's random forest, on a GPU."""
+    """cuML's random forest, on a GPU.
+
+    Parameters
+    ----------
+    n_estimators, max_depth, min_samples_leaf, max_features, max_samples, min_samples
+        As for `Forest`.
+    n_bins : int
+        The number of bins for each predictor. cuML cuts only at equal-count quantiles, which blurs the tails, so the
+        default is the most that it allows.
+    """
 
     n_bins: Annotated[int, Field(ge=2, le=1024)] = 1024
-    """cuML cuts only at equal-count quantiles, which blurs the tails, so the default is the most it allows."""
 
     device = "cuda"
     requires = Requires(("cuml",), CUDA, cpu_equivalent="rf")
 
     def estimator(self, rows: int, seed: int) -> Any:
+        """cuML's estimator, not yet fitted, for a window with this many training rows."""
         # cuML reads any type but a Python int as a fraction, and an int max_features as a count.
         return import_module("cuml.ensemble").RandomForestRegressor(
             n_estimators=int(self.n_estimators),
@@ -38,18 +47,25 @@ class CumlForest(ForestOptions):
 
     def forecast(self, window: Window) -> Floats:
         data = Standardized(window)  # so that single precision loses nothing that matters
-        X, y, new = (values.astype(np.float32) for values in (data.X, data.y, data.new))
-        return data.in_units(np.ravel(self.estimator(window.n_train, window.seed).fit(X, y).predict(new)))
+        model = self.estimator(window.n_train, window.seed).fit(data.X.astype(np.float32), data.y.astype(np.float32))
+        return data.in_units(np.ravel(model.predict(data.new.astype(np.float32))))
 
 
 @dataclass(frozen=True)
 class CumlRidge(RidgeOptions):
-    """cuML's ridge regression, on a GPU."""
+    """cuML's ridge regression, on a GPU.
+
+    Parameters
+    ----------
+    alpha, penalty, standardize
+        As for `Ridge`.
+    """
 
     device = "cuda"
     requires = Requires(("cuml",), CUDA, cpu_equivalent="ridge")
 
     def estimator(self, rows: int) -> Any:
+        """cuML's estimator, not yet fitted, for a window with this many training rows."""
         # The data arrives centred. The faster eig solver squares the condition number, which raw dollars cannot bear.
         return import_module("cuml.linear_model").Ridge(
             alpha=float(self.alpha_for(rows)),
@@ -60,7 +76,8 @@ class CumlRidge(RidgeOptions):
 
     def forecast(self, window: Window) -> Floats:
         data = Standardized(window)
-        varies, coefficients = data.spreads > 0, np.zeros(len(data.spreads))
+        varies = data.spreads > 0
+        coefficients = np.zeros(len(data.spreads))
         if varies.any():
             units = 1 if self.standardize else data.spreads[varies]
             model = self.estimator(window.n_train).fit(data.X[:, varies] * units, data.y)

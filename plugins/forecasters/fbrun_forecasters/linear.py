@@ -17,10 +17,10 @@ _WINDOWS_AT_ONCE = 60  # each batch scans all the rows of its first window again
 
 @dataclass(frozen=True)
 class RidgeOptions(Forecaster, ABC):
+    """The options that all ridge regressions share. `Ridge` describes them."""
+
     alpha: NonNegativeFloat = _PAPER_ALPHA
-    """The penalty on the sum of squared coefficients, as in scikit-learn."""
     penalty: NonNegativeFloat | None = None
-    """The same per training row (the theory's lambda), so it does not fade as a window grows. Replaces alpha."""
     standardize: bool = True
 
     regularization = Regularization(("alpha", "penalty"), raising="more")
@@ -34,12 +34,23 @@ class RidgeOptions(Forecaster, ABC):
             raise ValueError("alpha and penalty set the same thing. Give only one.")
 
     def alpha_for(self, rows: int) -> float:
+        """The alpha in force for a window with this many training rows."""
         return self.alpha if self.penalty is None else self.penalty * rows
 
 
 @dataclass(frozen=True)
 class Ridge(RidgeOptions, BatchForecaster):
-    """Ridge regression on standardized predictors, with an unpenalized intercept."""
+    """Ridge regression on standardized predictors, with an unpenalized intercept.
+
+    Parameters
+    ----------
+    alpha : float
+        The penalty on the sum of squared coefficients, as in scikit-learn.
+    penalty : float, optional
+        In place of `alpha`: the penalty per training row (the theory's lambda), which does not fade as a window grows.
+    standardize : bool
+        If False, the penalty is on the coefficients of the raw predictors.
+    """
 
     releases_gil = True
     windows_at_once = _WINDOWS_AT_ONCE
@@ -48,7 +59,10 @@ class Ridge(RidgeOptions, BatchForecaster):
     def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Floats]]:
         moments = moments_of([window for window in windows if not _is_wide(window)])
         for window in windows:
-            yield _from_rows(variants, window) if _is_wide(window) else _from_moments(variants, window, next(moments))
+            if _is_wide(window):
+                yield _from_rows(variants, window)
+            else:
+                yield _from_moments(variants, window, next(moments))
 
 
 @dataclass(frozen=True)
@@ -65,7 +79,13 @@ class OLS(BatchForecaster):
 
 @dataclass(frozen=True)
 class SklearnRidge(RidgeOptions):
-    """scikit-learn's Ridge: the reference for `ridge`."""
+    """scikit-learn's Ridge: the reference for `ridge`.
+
+    Parameters
+    ----------
+    alpha, penalty, standardize
+        As for `Ridge`.
+    """
 
     def forecast(self, window: Window) -> Floats:
         from sklearn.linear_model import Ridge as Model
@@ -92,14 +112,21 @@ def _from_moments(variants: Sequence[Ridge], window: Window, moments: Moments) -
 
 
 def _from_rows(variants: Sequence[Ridge], window: Window) -> list[Floats]:
-    """The dual, X'(XX' + alpha I)^-1 y. Unstandardized, XX' would lose ratios beside dollars to rounding."""
-    data, raw = Standardized(window), [ridge for ridge in variants if not ridge.standardize]
-    unscaled = iter(_from_moments(raw, window, next(moments_of([window]))) if raw else ())
+    """For more predictors than rows, by the dual form: X'(XX' + alpha I)^-1 y."""
+    data = Standardized(window)
     solve = _solver(data.X @ data.X.T, data.y)
-    return [
-        data.linear(solve(ridge.alpha_for(window.n_train)) @ data.X) if ridge.standardize else next(unscaled)
-        for ridge in variants
-    ]
+    # Unstandardized, XX' would lose small predictors beside large ones to rounding, so those variants use X'X.
+    unstandardized = [ridge for ridge in variants if not ridge.standardize]
+    from_moments = []
+    if unstandardized:
+        from_moments = _from_moments(unstandardized, window, next(moments_of([window])))
+    forecasts = []
+    for ridge in variants:
+        if ridge.standardize:
+            forecasts.append(data.linear(solve(ridge.alpha_for(window.n_train)) @ data.X))
+        else:
+            forecasts.append(from_moments.pop(0))
+    return forecasts
 
 
 class _System:
@@ -113,18 +140,21 @@ class _System:
         self.solve = _solver(self.gram, self.cross)
 
     def slopes(self, alpha: float, standardize: bool) -> Floats:
-        """On the raw predictors."""
+        """The slopes on the raw predictors."""
         if standardize or not alpha:
             return self.solve(alpha) * self.factors
         # The penalty is on raw coefficients. Rescale to a unit diagonal, so that no column is lost to rounding.
         system = self.gram + np.diag(alpha * np.where(self.factors, self.factors, 1) ** 2)
         size = np.sqrt(np.diag(system))
-        return np.asarray(_solver(system / np.outer(size, size), self.cross / size)(0) / size * self.factors)
+        solve = _solver(system / np.outer(size, size), self.cross / size)
+        return np.asarray(solve(0) / size * self.factors)
 
 
 def _solver(gram: Floats, cross: Floats) -> Callable[[float], Floats]:
+    """A function of alpha that solves (gram + alpha I) b = cross."""
     values, vectors = np.linalg.eigh(gram)
-    real = values > values.max(initial=0) * len(values) * 1e-14  # the others are collinearity plus rounding
-    values, vectors = values[real], vectors[:, real]
-    along = vectors.T @ cross
-    return lambda alpha: vectors @ (along / (values + alpha))
+    kept = values > values.max(initial=0) * len(values) * 1e-14  # the others are collinearity plus rounding
+    values = values[kept]
+    vectors = vectors[:, kept]
+    coordinates = vectors.T @ cross
+    return lambda alpha: vectors @ (coordinates / (values + alpha))

@@ -2,36 +2,41 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
-
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from typing import Self
 
 from fbrun import BatchForecaster, Forecast, InputError, Panel, Regularization, Requires, Window
 from fbrun_forecasters.extras import TORCH
-
-Width = Annotated[int, Field(ge=1, le=4096)]
+from fbrun_forecasters.mlp_options import MLPOptions
 
 
 @dataclass(frozen=True)
-class MLP(BatchForecaster):
+class MLP(MLPOptions, BatchForecaster):
     """A neural network with ReLU layers, trained by RMSprop on squared error (torch).
 
     From chapter 1 of "Machines, Analysts, and Financial Markets", which gives no widths, epochs or scaling.
-    """
+    Here the predictors and the outcome are standardized.
 
-    widths: Annotated[tuple[Width, ...], Field(min_length=1, max_length=8)] = (64, 32)
-    learning_rate: PositiveFloat = 0.001
-    weight_decay: NonNegativeFloat = 0.001
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    batch_size: Annotated[int, Field(ge=2, le=65_536)] = 256
-    epochs: Annotated[int, Field(ge=1, le=100_000)] = 100
-    patience: PositiveInt | None = 10
-    """Stop after this many epochs without improvement on the held-out rows. None trains on all rows to the end."""
-    validation: Annotated[float, Field(gt=0, lt=1)] = 0.2
-    """The share of rows held out: those whose outcomes came out last."""
-    ensemble: Annotated[int, Field(ge=1, le=100)] = 3
-    """How many seeds to average."""
-    device: Literal["cpu", "cuda"] = "cpu"
+    Parameters
+    ----------
+    widths : tuple of int
+        The size of each hidden layer.
+    learning_rate, weight_decay : float
+        As for torch's RMSprop.
+    dropout : float
+        The share of hidden units that are dropped in training.
+    batch_size : int
+        The number of rows in each step.
+    epochs : int
+        The most passes over the training rows.
+    patience : int or None
+        Stop after this many epochs without improvement on the held-out rows. None trains on all rows to the end.
+    validation : float
+        The share of rows held out: those whose outcomes came out last.
+    ensemble : int
+        How many networks, each with its own seed, are averaged.
+    device : {"cpu", "cuda"}
+        Where to train. With "cuda" and no usable GPU, the run stops.
+    """
 
     requires = Requires(("torch",), TORCH, cpu_equivalent="mlp with --device cpu")
     regularization = Regularization(("weight_decay", "dropout"), raising="more")
@@ -53,4 +58,5 @@ class MLP(BatchForecaster):
     def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[Sequence[Forecast]]:
         from fbrun_forecasters.networks import train
 
-        yield from zip(*(train(variant, windows) for variant in variants), strict=True)
+        by_variant = [train(variant, windows) for variant in variants]
+        yield from zip(*by_variant, strict=True)

@@ -13,7 +13,15 @@ _MOST_SWEEPS = 1_000_000
 
 @dataclass(frozen=True)
 class ElasticNet(BatchForecaster):
-    """scikit-learn's ElasticNet, with predictors and outcome standardized, so that alpha has no units."""
+    """scikit-learn's ElasticNet, with predictors and outcome standardized, so that alpha has no units.
+
+    Parameters
+    ----------
+    alpha : float
+        The strength of the penalty.
+    l1_ratio : float
+        The share of the penalty that is on absolute values. The rest is on squares.
+    """
 
     alpha: PositiveFloat = 0.01
     l1_ratio: Annotated[float, Field(gt=0, le=1)] = 0.5
@@ -27,13 +35,14 @@ class ElasticNet(BatchForecaster):
     def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Floats]]:
         for window in windows:
             data = Standardized(window)
-            gram, cross = data.X.T @ data.X, data.X.T @ data.y
+            gram = data.X.T @ data.X
+            cross = data.X.T @ data.y
             yield [data.linear(variant._coefficients(data, gram, cross)) for variant in variants]
 
     def _coefficients(self, data: Standardized, gram: Floats, cross: Floats) -> Floats:
         from sklearn.linear_model import enet_path
 
-        # Each from zero: a warm start would make a result depend on the other variants.
+        # Each fit starts from zero: a warm start would make a result depend on the other variants.
         _, path, _, (sweeps,) = enet_path(
             data.X,
             data.y,
@@ -54,7 +63,13 @@ class ElasticNet(BatchForecaster):
 
 @dataclass(frozen=True)
 class Lasso(ElasticNet):
-    """The lasso, with predictors and outcome standardized, so that alpha has no units."""
+    """The lasso, with predictors and outcome standardized, so that alpha has no units.
+
+    Parameters
+    ----------
+    alpha : float
+        The strength of the penalty.
+    """
 
     l1_ratio: float = field(default=1.0, init=False)
 
