@@ -272,7 +272,7 @@ def test_the_covariance_from_pyfixest_is_whole_with_variances_of_every_size():
     X = np.column_stack([np.where(group == number, values, 0) for values in (1.0, x) for number in range(3)])
     y = random.normal(size=300) * np.array([0, 1e-6, 1e6])[group]  # the first group's variances are 0
     matrix = fixest.covariance(y, X.T, effects=[], clusters={}, as_reghdfe=False)
-    assert not matrix[[0, 3]].any()
+    np.testing.assert_allclose(matrix[[0, 3]], 0, atol=1e-50)
     for number in (1, 2):
         columns = [number, number + 3]
         alone = sm.OLS(y[group == number], X[group == number][:, columns]).fit(cov_type="HC0")

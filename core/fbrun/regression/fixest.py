@@ -10,6 +10,8 @@ import pandas as pd
 
 from fbrun.base.arrays import Floats, Ints
 
+_LEAST_SIZE = 1e-50  # for a variance of 0, which under two-way clustering can still have covariances
+
 
 def covariance(y: Floats, X: Floats, effects: Sequence[Ints], clusters: Mapping[str, Ints], as_reghdfe: bool) -> Floats:
     """The two-way clustered covariance of the coefficients, or White's if there are no clusters.
@@ -48,19 +50,19 @@ def _from_wald_tests(fit: Any, coefficients: Floats) -> Floats:
     """The covariance matrix, which pyfixest does not publish, from Var(a + b) = Var(a) + Var(b) + 2 Cov(a, b)."""
 
     def variance(weights: Floats) -> float:
-        # For a null that is 1 from the estimate, the statistic is 1 / the variance, even a negative one.
-        # For a variance of 0, it is 0.
-        statistic = fit.wald_test(R=weights, q=weights @ coefficients - 1, distribution="chi2")["statistic"]
-        return float(1 / statistic) if statistic else 0.0
+        # The statistic is gap**2 / the variance, even a negative one. For a variance of 0, it is 0.
+        estimate = weights @ coefficients
+        gap = 1 + abs(estimate)  # large enough not to be lost in the estimate's rounding
+        statistic = fit.wald_test(R=weights, q=estimate - gap, distribution="chi2")["statistic"]
+        return float(gap**2 / statistic) if statistic else 0.0
 
     units = np.eye(len(coefficients))
     variances = np.array([variance(unit) for unit in units])
     # Each coefficient is standardized, so that a small covariance is not lost in the rounding of a large variance.
-    sizes = np.sqrt(np.abs(variances))
-    signs = np.sign(variances)
-    sizes[sizes == 0] = 1
+    sizes = np.maximum(np.sqrt(np.abs(variances)), _LEAST_SIZE)
+    standardized = variances / sizes**2
     matrix = np.diag(variances)
     for i, j in combinations(range(len(coefficients)), 2):
         of_sum = variance(units[i] / sizes[i] + units[j] / sizes[j])
-        matrix[i, j] = matrix[j, i] = (of_sum - signs[i] - signs[j]) / 2 * sizes[i] * sizes[j]
+        matrix[i, j] = matrix[j, i] = (of_sum - standardized[i] - standardized[j]) / 2 * sizes[i] * sizes[j]
     return matrix
