@@ -9,6 +9,7 @@ LEVEL = 0.05
 ALL = "all"
 INTERACTION = "interaction"  # the group of an interaction regression
 NOT_REJECTED, NO_DIFFERENCE, GROUPS_DIFFER = "not rejected", "no difference", "groups differ"
+NO_VERDICT = "No verdict"  # opens the note of an estimate that the sample cannot test
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +45,8 @@ class Estimate:
         How the standard error was found.
     effective_entities, effective_periods, trimmed_estimate, rests_on_few_rows
         How far a regression's slope rests on a few rows. `RegressionTest` fills these in.
+    detectable : float
+        The distance from the null that this sample would reject 80% of the time.
     details : dict
         Anything that the test's own `findings` and `charts` need later. It is not written to results.csv.
     """
@@ -73,11 +76,12 @@ class Estimate:
     effective_periods: float = nan
     trimmed_estimate: float = nan
     rests_on_few_rows: bool = False
+    detectable: float = nan
     details: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def untested(self) -> "Estimate":
         """A copy without the statistic, p-value and interval, for a quantity that has no null."""
-        return replace(self, statistic=nan, p_value=nan, conf_low=nan, conf_high=nan, note="")
+        return replace(self, statistic=nan, p_value=nan, conf_low=nan, conf_high=nan, detectable=nan, note="")
 
     def judged(self, below: str, above: str, neither: str = NOT_REJECTED) -> "Estimate":
         """A copy with a verdict: `below` or `above` its null if that is rejected at 5%, and otherwise `neither`."""

@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from fbrun.contracts.estimate import ALL, GROUPS_DIFFER, INTERACTION, LEVEL, NO_DIFFERENCE, NOT_REJECTED
+from fbrun.contracts.estimate import ALL, GROUPS_DIFFER, INTERACTION, LEVEL, NO_DIFFERENCE, NO_VERDICT, NOT_REJECTED
 from fbrun.formatting import number, probability, stated
 
 _MOST_CASES = 6
+_CELL = ["forecaster", "versus", "horizon", "group"]
 
 
 def listing(items: Iterable[str]) -> str:
@@ -27,11 +29,12 @@ def findings(headlines: pd.DataFrame) -> list[str]:
 
     is_comparison = judged.verdict.isin([NO_DIFFERENCE, GROUPS_DIFFER]) | (judged.group == INTERACTION)
     is_comparison |= (judged.versus != "") & judged.term.str.endswith("_difference")
-    sentences += _nulls_not_rejected(judged[~is_comparison & (judged.group == ALL)])
+    sentences += _nulls_not_rejected(judged[~is_comparison & (judged.group == ALL)], headlines)
     n_alike = int((judged.verdict == NO_DIFFERENCE).sum())
     if n_alike:
-        sentences.append(f"No difference is found in {_share(n_alike, int(is_comparison.sum()), 'comparison')}.")
-    return sentences
+        sentence = f"No difference is found in {_share(n_alike, int(is_comparison.sum()), 'comparison')}."
+        sentences.append(sentence + _detectable(judged[judged.verdict == NO_DIFFERENCE]))
+    return sentences + _withheld(headlines)
 
 
 def _rejections(judged: pd.DataFrame, name_spec: bool) -> list[str]:
@@ -46,14 +49,31 @@ def _rejections(judged: pd.DataFrame, name_spec: bool) -> list[str]:
     return sentences
 
 
-def _nulls_not_rejected(judged: pd.DataFrame) -> list[str]:
+def _nulls_not_rejected(judged: pd.DataFrame, headlines: pd.DataFrame) -> list[str]:
     sentences = []
     for hypothesis, rows in judged.groupby("hypothesis", sort=False):
         not_rejected = rows[rows.verdict == NOT_REJECTED]
         if len(not_rejected):
             tests = _share(len(not_rejected), len(rows), "test")
-            sentences.append(f"The null that {hypothesis} is not rejected in {tests}{_range(not_rejected.estimate)}.")
+            sentence = f"The null that {hypothesis} is not rejected in {tests}{_range(not_rejected.estimate)}."
+            if not_rejected.estimate.isna().all():  # a joint test's terms have rows of their own
+                not_rejected = headlines.merge(not_rejected[_CELL].drop_duplicates())
+            sentences.append(sentence + _detectable(not_rejected))
     return sentences
+
+
+def _detectable(rows: pd.DataFrame) -> str:
+    """A sentence to follow one about nulls that stand: how far from them the truth could be, and go unnoticed."""
+    distances = []
+    for term, of_term in rows[np.isfinite(rows.detectable)].groupby("term", sort=False):
+        ends = dict.fromkeys(map(number, (of_term.detectable.min(), of_term.detectable.max())))
+        distances.append(f"{' to '.join(ends)} in {term}")
+    return f" A departure of {listing(distances)} would be detected four times in five." if distances else ""
+
+
+def _withheld(headlines: pd.DataFrame) -> list[str]:
+    rows = headlines[headlines.note.str.startswith(NO_VERDICT) & (headlines.group == ALL)].drop_duplicates(_CELL)
+    return [f"{row.forecaster} at horizon {row.horizon}. {row.note}" for row in rows.head(_MOST_CASES).itertuples()]
 
 
 def _range(estimates: pd.Series) -> str:

@@ -27,8 +27,8 @@ class Sample:
     rows : DataFrame
         One for each forecast. Its columns are entity, author, origin, target, time (the target's period as a number),
         horizon, actual and error (the actual less the forecast); and the variables that were known at the origin:
-        forecast, revision, last_error and last_outcome. After a split it has `group` too. For any column of the
-        data, call `numbers` or `text`.
+        forecast, revision, last_error, last_outcome, and error_size (how large the error was likely to be, relative to
+        the other rows'). After a split it has `group` too. For any column of the data, call `numbers` or `text`.
     forecaster : str
     horizon : int
     lineup : list of str
@@ -66,7 +66,7 @@ class Sample:
 
     @property
     def effects(self) -> pd.Series:
-        """For each row, a label of the mean that a headline regression removes from it."""
+        """For each row, a label of the mean that the spec `time` removes from it."""
         return self.rows.time if self.shape == "panel" else 0 * self.rows.time
 
     @property
@@ -126,14 +126,22 @@ class Sample:
         return summaries[np.searchsorted(cutoffs, self.rows.origin.to_numpy(), side="right") - 1]
 
     def paired(self, other: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """This forecaster's rows and another's for the same entity, origin and target, line for line."""
+        """This forecaster's rows and another's for the same entity, origin and target, line for line.
+
+        Both have the same `error_size`, the geometric mean of their own, so that it favours neither.
+        """
         theirs = self.rows_of(other, self.horizon)
         key = [*KEY, "author"] if self.rows.author.notna().all() and theirs.author.notna().all() else KEY
         links = self.rows[key].assign(ours=np.arange(len(self.rows)))
         links = links.merge(theirs[key].assign(theirs=np.arange(len(theirs))), on=key)
         if links.empty:
             raise NotApplicable(f"{self.forecaster} and {other} have no forecast with the same origin and target.")
-        return self.rows.iloc[links.ours].reset_index(drop=True), theirs.iloc[links.theirs].reset_index(drop=True)
+        ours, theirs = (
+            self.rows.iloc[links.ours].reset_index(drop=True),
+            theirs.iloc[links.theirs].reset_index(drop=True),
+        )
+        sizes = np.sqrt(ours.error_size * theirs.error_size)
+        return ours.assign(error_size=sizes), theirs.assign(error_size=sizes)
 
     def own_copy(self) -> "Sample":
         """One whose rows can be changed without touching any other test's. No data is copied until they are."""

@@ -15,6 +15,7 @@ from fbrun.regression.influence import trimmed
 from fbrun.regression.specs import Method
 from fbrun.regression.structure import Layout
 from fbrun.regression.terms import JOINT, Hypothesis, Terms
+from fbrun.regression.weighted import WeightedInference
 
 _WEAK_FIRST_STAGE = 10
 
@@ -53,11 +54,14 @@ class _Solution:
         self._ordinary_fit = method.fit(design)
         self.fit = self._ordinary_fit  # unless Fama-MacBeth replaces its coefficients below
         self._trimmed: dict[str, Floats] = {}
-        self.inference: Inference | NotApplicable = NotApplicable()
+        self.inference: Inference | WeightedInference | NotApplicable = NotApplicable()
         if self.fit.identified.any():
             try:
                 self.fit, covariances = method.with_covariances(design, self.fit)
-                self.inference = Inference(self.fit, covariances)
+                if method.has_the_headline_rule:
+                    self.inference = WeightedInference(self.fit, method.overlap, terms.name_of)
+                else:
+                    self.inference = Inference(self.fit, covariances)
             except NotApplicable as reason:
                 self.inference = reason
 

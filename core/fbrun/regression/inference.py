@@ -14,6 +14,7 @@ from fbrun.regression.fit import Fit, lengths
 from fbrun.regression.jackknife import Jackknife
 from fbrun.regression.wild import Wild
 
+_POWER = 0.8
 _FEW_ENTITIES = 20
 _ONE_ENTITY = 1.5
 _ROUNDING = 1e-7  # as a share of the conventional standard error
@@ -46,7 +47,15 @@ def t_test(estimate: float, std_error: float, df: float) -> Estimate:
         conf_low=estimate - margin,
         conf_high=estimate + margin,
         df=df,
+        detectable=detectable(std_error, df),
     )
+
+
+def detectable(std_error: float, df: float) -> float:
+    """The distance from the null that a t test rejects 80% of the time."""
+    if df < _LEAST_DF:
+        return np.inf
+    return std_error * (_critical_value(df) + float(special.stdtrit(df, _POWER)))
 
 
 def most_cautious(tests: Iterable[Estimate]) -> Estimate:
@@ -96,7 +105,13 @@ class Inference:
             # The values that are not rejected: the widest of the intervals.
             margin = max(test.std_error * _critical_value(test.df) for test in tests)
             estimate = float(directions[0] @ self.fit.position)
-            result = replace(result, estimate=estimate, conf_low=estimate - margin, conf_high=estimate + margin)
+            result = replace(
+                result,
+                estimate=estimate,
+                conf_low=estimate - margin,
+                conf_high=estimate + margin,
+                detectable=max(detectable(test.std_error, test.df) for test in tests),
+            )
 
         first = self.covariances[0]
         if isinstance(first, Wild):
@@ -166,5 +181,5 @@ def _dominance_note(effective_entities: float, entities: int) -> str:
     if effective_entities < min(_ONE_ENTITY, entities / 4):
         return "One entity dominates, which leaves no power: look for a wild value, or a tiny divisor."
     if effective_entities < min(_FEW_ENTITIES, entities / 4):
-        return "A few entities dominate, which costs power: consider --scale."
+        return "A few entities dominate, which costs power."
     return ""

@@ -16,11 +16,12 @@ from fbrun.regression.jackknife import jackknives
 from fbrun.regression.structure import Effect
 from fbrun.regression.wild import Wild
 
-Spec = Literal["time", "within", "forward", "pooled", "entity"]
+Spec = Literal["weighted", "time", "within", "forward", "pooled", "entity"]
 Cluster = Literal[
     "auto", "entity", "time", "entity+time", "none", "iid", "driscoll_kraay", "fama_macbeth", "wild_entity", "wild_time"
 ]
 SPECS: tuple[Spec, ...] = ("time", "within", "forward", "pooled")
+WITHOUT_EFFECTS = ("weighted", "pooled")
 AS_PUBLISHED = ("within", "entity")  # the specs with entity effects
 
 _CLUSTERS: dict[str, list[Effect]] = {
@@ -44,7 +45,7 @@ class Method:
     persistent: bool
 
     def fit(self, design: Design) -> Fit:
-        if self.shape == "series" and self.spec != "pooled":
+        if self.shape == "series" and self.spec not in WITHOUT_EFFECTS:
             raise NotApplicable("A single series has no entity or time effects. See the pooled spec.")
         if self.shape == "one outcome" and self.spec == "time":
             raise NotApplicable("All forecast one outcome, which time effects would absorb. See the pooled spec.")
@@ -77,6 +78,8 @@ class Method:
     def _covariances(self, fit: Fit) -> Sequence[Covariance]:
         if fit.is_exact:
             raise NotApplicable("No standard error: the regression fits exactly.")
+        if self.has_the_headline_rule:
+            return []
         if self.spec == "forward" and self.cluster in ("iid", *_WILD):
             raise NotApplicable(f"No standard error: cluster={self.cluster} is for least squares.")
         if self.cluster in _CLUSTERS:
@@ -90,8 +93,16 @@ class Method:
             return [covariance.driscoll_kraay(fit, lags)]
         if self.spec in AS_PUBLISHED:
             return [covariance.clustered(fit, ["entity"], as_reghdfe=True)]
-        overlap = max(self.horizon - 1, 0) if self.persistent else 0
-        return jackknives(fit, overlap)
+        return jackknives(fit, self.overlap)
+
+    @property
+    def overlap(self) -> int:
+        """How many neighbouring periods' scores may be correlated under the null."""
+        return max(self.horizon - 1, 0) if self.persistent else 0
+
+    @property
+    def has_the_headline_rule(self) -> bool:
+        return self.spec == "weighted" and self.cluster == "auto"
 
     @property
     def is_least_squares(self) -> bool:
@@ -99,4 +110,4 @@ class Method:
 
     @property
     def _by_period(self) -> bool:
-        return self.cluster == "fama_macbeth" and self.spec in ("time", "pooled")
+        return self.cluster == "fama_macbeth" and self.spec in ("time", *WITHOUT_EFFECTS)

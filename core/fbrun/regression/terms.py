@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,9 @@ from fbrun.base.alignment import aligned
 from fbrun.base.arrays import Bools, Floats
 from fbrun.base.errors import InputError
 from fbrun.contracts.estimate import ALL
-from fbrun.data.shape import Shape
 from fbrun.regression.fit import Design
 from fbrun.regression.specs import Spec
-from fbrun.regression.structure import Layout, layout_of
+from fbrun.regression.structure import Effect, Layout, layout_of
 
 JOINT = "joint"
 Contrasts = Mapping[str, Mapping[str, float]]
@@ -36,7 +36,7 @@ class Regression:
     controls : mapping of str to Series
         Further regressors, which are not reported.
     intercept : str, optional
-        A term under which to report the intercept. It makes `pooled` the headline spec.
+        A term under which to report the intercept. With no slopes, that is the outcome's mean.
     nulls : mapping of str to float or None
         Each term's value under the null: 0 unless stated, and None if the term is not to be tested.
     claims : mapping of str to str
@@ -48,6 +48,9 @@ class Regression:
         errors then need no allowance for overlapping forecast errors.
     versus : str
         The other forecaster, if the regression compares two.
+    size_power : int
+        How the outcome grows with the size of a row's error: 1 for an error or an outcome, 2 for a squared loss, and
+        0 for a rate. The headline divides each row by its `error_size` to this power.
 
     Raises
     ------
@@ -65,6 +68,7 @@ class Regression:
     signs: tuple[str, str] = ("inefficient", "inefficient")
     persistent: bool = True
     versus: str = ""
+    size_power: int = 1
 
     def __post_init__(self) -> None:
         if taken := self.slopes.keys() & {JOINT, self.intercept}:
@@ -100,9 +104,11 @@ class Regression:
         claims |= {f"{term}:{name}": f"the slope on {term} does not vary with {name}" for term in self.slopes}
         return replace(self, slopes=with_products(self.slopes), controls=controls, claims=claims)
 
-    def headline(self, shape: Shape) -> Spec:
-        """The spec that gives the verdict, for a sample whose `shape` is "panel", "one outcome" or "series"."""
-        return "time" if shape == "panel" and not self.intercept else "pooled"
+    @property
+    def headline(self) -> Spec:
+        """The spec that gives the verdict: "weighted", or "pooled" for a mean that is only reported."""
+        is_tested = bool(self.slopes) or self.nulls.get(self.intercept or "", 0) is not None
+        return "weighted" if is_tested else "pooled"
 
     def claim(self, term: str) -> str:
         """A term's null in words: as `claims` states it, or else worded from `nulls`. Empty if it has no null."""
@@ -132,6 +138,7 @@ class Terms:
     design: Design
     kept: Bools  # which of the regression's rows it has
     incomplete: int  # rows dropped for a missing value
+    intercepts: int  # one for each group and layer
 
     @classmethod
     def of(cls, regression: Regression, grouped: bool) -> "Terms":
@@ -155,7 +162,41 @@ class Terms:
             by_group = [variable * dummies for variable in values[:-1]]
             values = np.vstack([*by_group, values[-1]])
         design = Design(values, layout, constants=0 if grouped else len(intercepts))
-        return cls(regression, groups, design, kept, incomplete=int(np.count_nonzero(wanted)) - len(layout))
+        incomplete = int(np.count_nonzero(wanted)) - len(layout)
+        return cls(regression, groups, design, kept, incomplete, intercepts=len(intercepts) * len(groups))
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """What the weighted spec divides each row by. In each group, their reciprocals average 1."""
+        regression, group = self.regression, self.design.layout.group
+        if "error_size" not in regression.rows or not len(group):
+            return np.ones(len(group))
+        sizes = regression.rows.error_size.to_numpy(np.float64)[self.kept] ** regression.size_power
+        if len(self.groups) == 1:
+            return np.asarray(sizes * np.mean(1 / sizes))
+        return np.asarray(sizes * np.bincount(group, 1 / sizes)[group] / np.bincount(group)[group])
+
+    def weighted(self) -> "Terms":
+        """With each row divided by its size, and intercepts that are not: a bias may grow with the errors.
+
+        Unless the intercept is reported, the divided ones stay too, so that no slope depends on where a regressor's 0 is.
+        """
+        sizes, design = self.sizes, self.design
+        if not len(sizes) or np.ptp(sizes) < 1e-12:
+            return self
+        count = self.intercepts
+        to_divide = design.values[count:] if self.regression.intercept else design.values
+        values = np.empty((count + len(to_divide), len(sizes)))
+        values[:count] = design.values[:count]
+        np.divide(to_divide, sizes, out=values[count:])
+        return replace(self, design=replace(design, values=values))
+
+    def name_of(self, what: Effect, position: int) -> str:
+        """The entity or the period of one of the design's rows, in the user's words."""
+        row = self.regression.rows.iloc[int(np.flatnonzero(self.kept)[position])]
+        if what == "time":
+            return f"{row.target:%Y-%m}" if "target" in row else str(row.time)
+        return str(row.entity if self.regression.rows.entity.nunique() > 1 or pd.isna(row.author) else row.author)
 
     def alone(self, group: int) -> Design:
         """The design on one group's rows."""

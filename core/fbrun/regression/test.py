@@ -16,7 +16,7 @@ from fbrun.contracts.sample import Sample
 from fbrun.contracts.test import EfficiencyTest
 from fbrun.data.table import Table
 from fbrun.regression.estimates import estimates
-from fbrun.regression.specs import AS_PUBLISHED, SPECS, Cluster, Method, Spec
+from fbrun.regression.specs import AS_PUBLISHED, SPECS, WITHOUT_EFFECTS, Cluster, Method, Spec
 from fbrun.regression.terms import Contrasts, Hypothesis, Regression, Terms
 
 
@@ -27,15 +27,16 @@ class Estimation:
     Parameters
     ----------
     cluster : str
-        The standard errors. For a panel, "auto" takes the more cautious of the jackknives by entity and by period,
-        but clusters by entity in the specs with entity effects. For any other sample it is Driscoll-Kraay, which is
-        Newey-West on a single series. The others are "entity", "time", "entity+time", "none" (robust to
-        heteroskedasticity), "iid", "driscoll_kraay", "fama_macbeth", "wild_entity" and "wild_time".
+        The standard errors. With "auto", the headline takes the most cautious of three tests, by period and by entity.
+        On a panel the other specs take the more cautious of two jackknives, or with entity effects cluster by entity;
+        on any other sample they take Driscoll-Kraay's, which are Newey-West's on a single series. These replace the
+        rule in every spec: "entity", "time", "entity+time", "none" (robust to heteroskedasticity), "iid",
+        "driscoll_kraay", "fama_macbeth", "wild_entity" and "wild_time".
     lags : int, optional
         For Driscoll-Kraay and Newey-West, the horizon + 2 by default. For Fama-MacBeth, 0 by default.
     specs : tuple of str
-        The specs to report beside the headline, which is always reported: "time" (time effects), "within" (entity
-        and time effects), "forward" (forward deviations), "pooled" (no effects) or "entity" (entity effects).
+        The specs to report beside the headline, "weighted": "time" (time effects), "within" (entity and time effects),
+        "forward" (forward deviations), "pooled" (no effects) or "entity" (entity effects).
     """
 
     cluster: Cluster = "auto"
@@ -70,26 +71,24 @@ class Estimation:
         """
         # Threads slow these short products down, and would make their rounding depend on the number of cores.
         with one_blas_thread():
-            return list(self._estimates(regression, horizon, grouped, contrasts or {}))
+            terms = Terms.of(regression, grouped)
+            return list(self._estimates(terms, regression.headline, horizon, grouped, contrasts or {}))
 
     def _estimates(
-        self, regression: Regression, horizon: int, grouped: bool, contrasts: Contrasts
+        self, terms: Terms, headline: Spec, horizon: int, grouped: bool, contrasts: Contrasts
     ) -> Iterator[Estimate]:
-        terms = Terms.of(regression, grouped)
-        shape = terms.design.layout.shape
-        headline = regression.headline(shape)
-        specs = [headline]
-        if regression.slopes:  # effects would absorb a mean
-            specs += self.specs
-        for spec in dict.fromkeys(specs):
+        regression, shape = terms.regression, terms.design.layout.shape
+        others = [spec for spec in self.specs if regression.slopes or spec == "pooled"]  # effects would absorb a mean
+        for spec in dict.fromkeys([headline, *others]):
             method = Method(
                 spec, shape, cluster=self.cluster, lags=self.lags, horizon=horizon, persistent=regression.persistent
             )
-            hypotheses = list(terms.hypotheses(with_intercept=spec == "pooled", contrasts=contrasts))
+            own = terms.weighted() if spec == "weighted" else terms
+            hypotheses = list(own.hypotheses(with_intercept=spec in WITHOUT_EFFECTS, contrasts=contrasts))
             if grouped and spec in AS_PUBLISHED:
-                yield from _by_subsample(terms, method, hypotheses)
+                yield from _by_subsample(own, method, hypotheses)
             else:
-                yield from estimates(terms, method, terms.design, hypotheses, headline=spec == headline)
+                yield from estimates(own, method, own.design, hypotheses, headline=spec == headline)
 
 
 def _by_subsample(terms: Terms, method: Method, hypotheses: list[Hypothesis]) -> Iterator[Estimate]:
@@ -194,6 +193,8 @@ def regress(
 ) -> pd.DataFrame:
     """Run any panel regression, with the specs and the standard errors that the tests use.
 
+    There are no forecasts to judge the rows' sizes by, so the first spec is "time" for a panel, and otherwise "pooled".
+
     Parameters
     ----------
     data : DataFrame
@@ -252,5 +253,8 @@ def regress(
     slopes = {name: pd.Series(table.numbers(name)) for name in names}
     regression = Regression(rows, rows.actual, slopes, intercept="intercept" if intercept else None)
     estimation = configured(Estimation, "regress", {"cluster": cluster, "lags": lags, "specs": specs})
-    results = pd.DataFrame(map(asdict, estimation.estimate(regression, horizon=1)))
+    terms = Terms.of(regression, grouped=False)
+    first: Spec = "time" if terms.design.layout.shape == "panel" and not intercept else "pooled"
+    with one_blas_thread():
+        results = pd.DataFrame(map(asdict, estimation._estimates(terms, first, 1, grouped=False, contrasts={})))
     return results.set_index(["spec", "term"]).drop(columns=["versus", "group", "period", "verdict"])

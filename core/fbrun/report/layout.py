@@ -14,6 +14,7 @@ from fbrun.contracts.test import EfficiencyTest
 from fbrun.contracts.variant import Sweep, owner_and_value
 from fbrun.regression.terms import JOINT
 from fbrun.report import overview
+from fbrun.report.disagreements import disagreements
 from fbrun.report.sweeps import sweep_exhibits
 from fbrun.report.tables import across, down
 
@@ -118,7 +119,7 @@ def _section(
         title,
         panels=[main],
         charts=[*charts.get((name, split), ()), *overview.by_year(name, rows)],
-        findings=findings.get((name, split)) or ["No verdict: see the table."],
+        findings=[*(findings.get((name, split)) or ["No verdict: see the table."]), *disagreements(rows)],
         topic=test.question,
         details=details,
         brief=[] if is_in_a_sweeps_table else [brief],

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from fbrun.contracts.estimate import ALL
+from fbrun.contracts.estimate import ALL, LEVEL
 from fbrun.contracts.exhibits import TextTable
 from fbrun.formatting import number, probability, starred, whole, with_t
 
@@ -14,6 +14,7 @@ _STARS = "*, ** and *** mark 10%, 5% and 1%."
 WITH_T = f"t-statistics in parentheses. {_STARS}"
 _MOST_NULLS = 4
 _SPECS = {
+    "weighted": "each row weighted by how large its error was likely to be",
     "time": "time effects",
     "within": "entity and time effects, to compare with published tables; biased on short panels",
     "forward": "whether a rejection survives a constant bias for each entity; never interpret its sign",
@@ -30,12 +31,13 @@ def down(title: str, rows: pd.DataFrame, brief: bool) -> TextTable:
         "Std. err.": rows.std_error.map(number),
         "p": rows.p_value.map(probability),
         "Holm p": rows.p_holm.map(probability),
+        "Detectable": rows.detectable.map(number).where(rows.p_value >= LEVEL, ""),
         "N": rows.n.map(whole),
         "Effective": effective.where(rows.effective_entities.notna(), ""),
         "Trimmed": rows.trimmed_estimate.map(number),
     }
     if brief:
-        del numbers["Holm p"], numbers["Trimmed"]
+        del numbers["Holm p"], numbers["Detectable"], numbers["Trimmed"]
     marks, footnotes = _footnotes([[note] for note in rows.note])
     verdicts = rows.verdict.where(rows.status == "ok", rows.status.str.replace("_", " "))
     title, labels = _row_labels(title, rows, list(_LABELS), fold=brief)
@@ -63,6 +65,8 @@ def _legend(rows: pd.DataFrame, cells: pd.DataFrame) -> Iterator[str]:
         sentences.append("Effective: the effective numbers of entities / periods.")
     if "Holm p" in cells:
         sentences.append("Holm p: adjusted for all of this run's verdicts.")
+    if "Detectable" in cells:
+        sentences.append("Detectable: the distance from the null that would be rejected four times in five.")
     if "Trimmed" in cells:
         sentences.append("Trimmed: the estimate without the 0.1% most influential rows.")
     yield " ".join([*sentences, _STARS])

@@ -155,6 +155,6 @@ def _for_export(cell: _Cell, regression: Regression, by_group: bool, estimates: 
         groups=terms.groups if by_group else None,
         layers=layout.layers,
         shape=layout.shape,
-        headline=regression.headline(layout.shape),
+        headline=regression.headline,
         estimates=as_table(map(vars, estimates)),
     )

@@ -21,6 +21,7 @@ from fbrun.data.cells.dates import read_date
 from fbrun.data.panels.asof import latest_public
 from fbrun.data.panels.columns import VARIABLES
 from fbrun.data.panels.panel import KEY, Panel, as_last_stated
+from fbrun.regression.error_sizes import error_sizes
 from fbrun.walk.engine import NO_AUTHOR, ForecasterFailed
 
 _SERIES = ["entity", "author", "target"]
@@ -143,10 +144,11 @@ class Scorer:
                 rows = rows.assign(**{name: rows[name].clip(*limits[name]) for name in amounts})
             self._mention_a_dominant_row(rows)
             authors = rows.author if self.panel.dataset.author else np.full(len(rows), NO_AUTHOR)
+            rows = rows.assign(time=calendar.month_of(rows.target) // self.panel.step)
             self._usable[key] = rows.assign(
                 entity=pd.Categorical.from_codes(rows.entity, pd.Index(self.panel.entities)),
                 author=pd.Categorical.from_codes(authors, pd.Index(self.panel.authors)),
-                time=calendar.month_of(rows.target) // self.panel.step,
+                error_size=error_sizes(rows),
             )
         return self._usable[key]
 

@@ -54,6 +54,7 @@ class Accuracy(RegressionTest):
             claims={"win_rate": f"a forecast beats {self.benchmark} half of the time"},
             signs=("loses more often", "wins more often"),
             versus=self.benchmark,
+            size_power=0,
         )
 
     def run(self, sample: Sample) -> Iterator[Estimate]:

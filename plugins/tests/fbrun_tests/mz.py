@@ -10,7 +10,7 @@ class MincerZarnowitz(RegressionTest):
 
         actual = a + b forecast + u
 
-    An efficient forecaster has a = 0 and b = 1. Effects absorb a, so the pooled spec carries the verdict.
+    An efficient forecaster has a = 0 and b = 1. Effects absorb a, so the specs with effects test b alone.
 
     Parameters
     ----------
