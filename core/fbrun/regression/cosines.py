@@ -63,9 +63,9 @@ class Cosines:
     def of(cls, sums: PeriodSums, overlap: int) -> "Cosines":
         """The more of the noise is common to entities, the more it may persist, and the fewer cosines are used."""
         restrictions, periods, rows = len(sums.weights), sums.effective_periods, sums.counts.sum()
-        weights_common = min(float(np.trace(sums.weights_between)) / restrictions, 1)
-        both_common = min(weights_common * sums.residuals_between, 1)  # 1 for a series
-        width = rows / periods
+        weights_common = min(float(np.trace(sums.weights_between)) / restrictions, 1.0)
+        both_common = min(weights_common * sums.residuals_between, 1.0)  # 1 for a series
+        width = float(rows) / periods
         common_share = width * both_common / (width * both_common + 1 - both_common)  # of the score's variance
 
         learning = _PRIVATE_SIGNALS * np.sqrt(both_common) * (1 - both_common) * periods ** (1 / 3)

@@ -179,7 +179,7 @@ class Terms:
     def weighted(self) -> "Terms":
         """With each row divided by its size, and intercepts that are not: a bias may grow with the errors.
 
-        Unless the intercept is reported, the divided ones stay too, so that no slope depends on where a regressor's 0 is.
+        Unless the intercept is reported, the divided ones stay too. No slope then depends on a regressor's level.
         """
         sizes, design = self.sizes, self.design
         if not len(sizes) or np.ptp(sizes) < 1e-12:
