@@ -3,6 +3,7 @@
 The constants here were chosen by simulation, as the least that keep the size in benchmarks/size.py.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,7 +51,8 @@ class PeriodSums:
         score = self.score_between
         if not self.residuals_between:
             return np.zeros((len(score), len(score)))
-        correlation = np.sqrt(score @ np.linalg.pinv(self.weights_between) @ score / self.residuals_between)
+        explained = float(score @ np.linalg.pinv(self.weights_between) @ score)
+        correlation = math.sqrt(max(explained, 0) / self.residuals_between)
         return np.asarray(_SKEW * np.outer(score, score) / (self.effective_periods * max(correlation, 1e-6)))
 
 

@@ -84,7 +84,7 @@ class _Solution:
             result = result.untested()
         if hypothesis.term in self.terms.regression.slopes:
             result = self._with_influence(result, hypothesis)
-        notes = [result.note, left_out, *self._rows_dropped(offered - n)]
+        notes = [result.note, left_out, self._on_a_weighted_mean(), *self._rows_dropped(offered - n)]
         return replace(
             result,
             n=n,
@@ -132,6 +132,12 @@ class _Solution:
             caution = "Leaves its interval without the 0.1% most influential rows."
         note = f"{caution} {result.note}".strip()
         return replace(result, trimmed_estimate=trimmed_estimate, rests_on_few_rows=rests_on_few_rows, note=note)
+
+    def _on_a_weighted_mean(self) -> str:
+        """It may stand in a table beside plain means."""
+        if self.method.spec != "weighted" or self.terms.regression.slopes or self.terms.has_equal_sizes:
+            return ""
+        return f"{self.terms.regression.intercept} is a weighted mean: each row counts relative to its likely error."
 
     def _rows_dropped(self, dropped: int) -> Iterator[str]:
         if self.terms.incomplete:

@@ -176,15 +176,18 @@ class Terms:
             return np.asarray(sizes * np.mean(1 / sizes))
         return np.asarray(sizes * np.bincount(group, 1 / sizes)[group] / np.bincount(group)[group])
 
+    @property
+    def has_equal_sizes(self) -> bool:
+        return not len(self.sizes) or bool(np.ptp(self.sizes) < 1e-12)
+
     def weighted(self) -> "Terms":
         """With each row divided by its size, and intercepts that are not: a bias may grow with the errors.
 
         Unless the intercept is reported, the divided ones stay too. No slope then depends on a regressor's level.
         """
-        sizes, design = self.sizes, self.design
-        if not len(sizes) or np.ptp(sizes) < 1e-12:
+        if self.has_equal_sizes:
             return self
-        count = self.intercepts
+        sizes, design, count = self.sizes, self.design, self.intercepts
         to_divide = design.values[count:] if self.regression.intercept else design.values
         values = np.empty((count + len(to_divide), len(sizes)))
         values[:count] = design.values[:count]

@@ -54,6 +54,8 @@ def _reason(row: Any) -> str:
         if rejects:
             return "Time effects remove shared shocks with the others' data, which a forecaster may not have seen."
         return "It ignores what all entities share in a period, and weights large and small ones alike."
+    if row.statistic * row.statistic_headline < 0:
+        return "With equal weights the largest errors count most, and they lean the other way."
     if not rejects:
         return "With equal weights, or with these standard errors, the estimate is less precise."
     if pd.isna(row.effective_entities):
