@@ -1,4 +1,4 @@
-"""Each built-in test and split, fyend to fyend, against statsmodels on the saved forecasts."""
+"""Each built-in test and split, end to end, against statsmodels on the saved forecasts."""
 
 import numpy as np
 import pandas as pd
@@ -42,29 +42,31 @@ def test_cg(firms, horizon):
     results = run(firms, "cg", horizons=horizon)
     rows = errors_and_revisions(results.forecasts, horizon)
     assert set(results.forecasts.horizon) == {horizon, horizon + 1}
-    assert_matches(one(results), ols("error ~ revision + C(year)", rows), "revision")
+    assert_matches(one(results, spec="time"), ols("error ~ revision + C(year)", rows), "revision")
     assert_matches(one(results, spec="pooled"), ols("error ~ revision", rows), "revision")
-    assert list(results.estimates.spec) == ["time", "within", "forward", "pooled"]
-    assert list(results.estimates.verdict != "") == list(results.estimates.headline) == [True, False, False, False]
+    assert list(results.estimates.spec) == ["weighted", "time", "within", "forward", "pooled"]
+    assert (
+        list(results.estimates.verdict != "") == list(results.estimates.headline) == [True, False, False, False, False]
+    )
 
 
 def test_levels_uses_the_papers_signals_or_else_the_last_outcome(firms):
     results = run(firms, "levels")
     rows = with_columns(results.forecasts.dropna(), firms).eval("error = actual - forecast")
-    assert_matches(one(results, term="last_outcome"), ols("error ~ eps + C(target.dt.year)", rows), "eps")
+    assert_matches(one(results, term="last_outcome", spec="time"), ols("error ~ eps + C(target.dt.year)", rows), "eps")
     mapped = run(firms, "levels", columns={"investment": "rd"})
-    assert_matches(one(mapped, term="investment"), ols("error ~ rd + C(target.dt.year)", rows), "rd")
+    assert_matches(one(mapped, term="investment", spec="time"), ols("error ~ rd + C(target.dt.year)", rows), "rd")
 
 
-def test_mz_rests_on_the_pooled_joint_test(firms):
+def test_mz_rests_on_the_joint_test(firms):
     results = run(firms, "mz")
     fit = ols("actual ~ forecast", results.forecasts.dropna())
-    joint = fit.f_test("Intercept = 0, forecast = 1")
-    assert one(results, term="joint").spec == "pooled"
-    assert tuple(one(results, term="joint")[["statistic", "p_value"]]) == pytest.approx((joint.fvalue, joint.pvalue))
-    assert_matches(one(results, term="intercept"), fit, "Intercept")
-    assert one(results, term="forecast").p_value == pytest.approx(fit.t_test("forecast = 1").pvalue)
-    assert set(results.estimates.query("spec != 'pooled'").term) == {"forecast"}
+    joint, pooled = fit.f_test("Intercept = 0, forecast = 1"), one(results, term="joint", spec="pooled")
+    assert list(results.estimates.query("verdict != ''").term) == ["joint"]
+    assert (pooled.statistic, pooled.p_value) == pytest.approx((joint.fvalue, joint.pvalue))
+    assert_matches(one(results, term="intercept", spec="pooled"), fit, "Intercept")
+    assert one(results, term="forecast", spec="pooled").p_value == pytest.approx(fit.t_test("forecast = 1").pvalue)
+    assert set(results.estimates.query("spec not in ('weighted', 'pooled')").term) == {"forecast"}
 
 
 def test_orthogonality_uses_only_errors_public_at_the_origin(firms):
@@ -74,9 +76,9 @@ def test_orthogonality_uses_only_errors_public_at_the_origin(firms):
     past = past.assign(origin=(past.target + pd.offsets.MonthEnd(3)).astype(rows.origin.dtype)).sort_values("origin")
     rows = pd.merge_asof(rows, past[["entity", "origin", "last_error"]], on="origin", by="entity").dropna()
     fit = ols("error ~ forecast + revision + last_error + C(year)", rows)
-    assert_matches(one(results, term="last_error"), fit, "last_error")
+    assert_matches(one(results, term="last_error", spec="time"), fit, "last_error")
     joint = fit.f_test("forecast = 0, revision = 0, last_error = 0")
-    assert one(results, term="joint").p_value == pytest.approx(joint.pvalue)
+    assert one(results, term="joint", spec="time").p_value == pytest.approx(joint.pvalue)
 
 
 def test_accuracy_overall_and_by_year(firms):
@@ -85,7 +87,7 @@ def test_accuracy_overall_and_by_year(firms):
     wins = rows.error.abs() < (rows.actual - rows.eps).abs()
     expected = {"mse": rows.error**2, "mae": rows.error.abs(), "bias": rows.error, "win_rate": wins}
     for term, values in expected.items():
-        assert one(results, term=term).estimate == pytest.approx(values.mean())
+        assert one(results, term=term, spec="pooled").estimate == pytest.approx(values.mean())
         in_2008 = one(results, term=term, period="2008", headline=False)
         assert in_2008.estimate == pytest.approx(values[rows.target.dt.year == 2008].mean())
     assert one(results, term="win_rate").versus == "random_walk"
@@ -98,7 +100,7 @@ def test_compare_is_the_difference_of_slopes_with_shared_clusters(firms):
     stacked = stacked.assign(
         first=(stacked.forecaster == "ridge") * 1.0, cell=stacked.forecaster + stacked.year.astype(str)
     )
-    difference = one(results, test="compare", term="revision")
+    difference = one(results, test="compare", term="revision", spec="time")
     assert (difference.forecaster, difference.versus) == ("ridge", "average")
     assert_matches(difference, ols("error ~ revision + revision:first + C(cell)", stacked), "revision:first")
     for spec in ("time", "within", "forward", "pooled"):
@@ -110,9 +112,13 @@ def test_groups_come_from_one_regression_but_within_from_each_subsample(firms):
     firms = firms.assign(kind=np.where(firms.rd > 0.05, "b", "a"))
     results = run(firms, "cg", splits="by", options={"by.column": "kind"})
     rows = with_columns(errors_and_revisions(results.forecasts), firms)
-    assert_matches(one(results, group="b - a"), ols("error ~ revision * kind + C(year)", rows), "revision:kind[T.b]")
+    assert_matches(
+        one(results, group="b - a", spec="time"), ols("error ~ revision * kind + C(year)", rows), "revision:kind[T.b]"
+    )
     own = smf.ols("error ~ revision:kind + kind + C(year)", rows).fit().params["revision:kind[b]"]
-    assert (one(results, group="b").estimate, one(results, group="b").n) == pytest.approx((own, sum(rows.kind == "b")))
+    assert (one(results, group="b", spec="time").estimate, one(results, group="b", spec="time").n) == pytest.approx(
+        (own, sum(rows.kind == "b"))
+    )
 
     alone = {
         kind: fbrun.regress(same, "error", ["revision"], entity="entity", time="year").loc["within", "revision"]
@@ -128,13 +134,13 @@ def test_several_groups_get_a_test_of_equality(firms):
     results = run(firms, "cg", splits="by", options={"by.column": "industry"})
     fit = ols("error ~ revision * industry + C(year)", with_columns(errors_and_revisions(results.forecasts), firms))
     equal = fit.f_test("revision:industry[T.I1] = 0, revision:industry[T.I2] = 0")
-    assert one(results, group="equal revision", term="joint").p_value == pytest.approx(equal.pvalue)
+    assert one(results, group="equal revision", term="joint", spec="time").p_value == pytest.approx(equal.pvalue)
 
 
 def test_interaction_regression(firms):
     results = run(firms, "cg", splits="rd")
     fit = ols("error ~ revision * rd + C(year)", with_columns(errors_and_revisions(results.forecasts), firms))
-    assert_matches(one(results, group="interaction", term="revision:rd"), fit, "revision:rd")
+    assert_matches(one(results, group="interaction", term="revision:rd", spec="time"), fit, "revision:rd")
 
 
 class Labels(fbrun.EfficiencyTest):
@@ -199,7 +205,7 @@ def test_tech_2013_gives_the_difference_in_differences_for_authors_and_a_change_
     rows = pd.concat(errors_and_revisions(same) for _, same in analysts.groupby("author"))
     rows = rows.assign(t=(rows.author == "technical") * 1.0, late=(rows.origin >= "2013") * 1.0)
     fit = ols("error ~ revision * t * late - late + C(year)", rows)
-    assert_matches(one(results, group="difference-in-differences"), fit, "revision:t:late")
+    assert_matches(one(results, group="difference-in-differences", spec="time"), fit, "revision:t:late")
     assert set(results.estimates.query("forecaster == 'ridge'").group) == {"before 2013", "from 2013", "change"}
 
 
@@ -222,10 +228,10 @@ def test_scale_divides_by_the_value_at_the_older_origin(firms):
     results = run(firms, "cg", scale="rd")
     rows = with_columns(errors_and_revisions(results.forecasts), firms, horizon=2)
     rows = rows.assign(error=rows.error / rows.rd, revision=rows.revision / rows.rd)
-    assert_matches(one(results), ols("error ~ revision + C(year)", rows), "revision")
+    assert_matches(one(results, spec="time"), ols("error ~ revision + C(year)", rows), "revision")
 
 
 def test_from_and_until_include_whole_periods(firms):
     results = run(firms, "cg", start=2005, until="2009Q1")
     rows = errors_and_revisions(results.forecasts).query("'2005-01-01' <= origin <= '2009-03-31'")
-    assert_matches(one(results), ols("error ~ revision + C(year)", rows), "revision")
+    assert_matches(one(results, spec="time"), ols("error ~ revision + C(year)", rows), "revision")

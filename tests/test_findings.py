@@ -62,7 +62,7 @@ def test_a_sweep_with_no_order_has_no_verdict(model, values):
     results = swept(model, values)
     found = one(results, term="rank")
     assert found.verdict == "" and "no order of regularization" in found.note and found.estimate < 0
-    assert "regulariz" not in found.hypothesis + sentences(results)
+    assert "regulariz" not in found.hypothesis and "with regularization" not in sentences(results)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,9 @@ def test_the_bias_nearer_zero_is_the_lesser(ours, verdict, our_sign, their_sign)
 def verdicts(**columns):
     rows = {"forecaster": "a", "versus": "", "test": "cg", "horizon": 1, "group": "all", "spec": "time"}
     rows |= {"term": "revision", "headline": True, "status": "ok", "estimate": 1.0, "hypothesis": "it is 0"}
-    return pd.DataFrame(rows | {"p_value": 0.01, "p_holm": 1.0, "rests_on_few_rows": False} | columns)
+    return pd.DataFrame(rows | {"p_value": 0.01, "p_holm": 1.0, "rests_on_few_rows": False} | columns).assign(
+        note="", detectable=np.nan
+    )
 
 
 def test_comparisons_that_differ_are_counted_too():

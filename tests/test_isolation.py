@@ -71,7 +71,9 @@ class SortedLabels(fbrun.SampleSplit):
 def test_a_splits_labels_are_matched_by_their_index():
     results = fbrun.run(history(), tests=["accuracy", "levels"], splits=SortedLabels(), **WALK)
     rows = results.forecasts.dropna().query("forecast > 2")
-    assert one(results, term="bias", group="high").estimate == pytest.approx((rows.actual - rows.forecast).mean())
+    assert one(results, term="bias", group="high", spec="pooled").estimate == pytest.approx(
+        (rows.actual - rows.forecast).mean()
+    )
 
 
 class SortsItsForecasts(fbrun.Forecaster):

@@ -37,14 +37,10 @@ def test_mean_inflation_forecasts_underreact():
                 (str(origin), str(origin + ahead), 100 * (growth - 1), 100 * (level.iloc[1] / level.iloc[0] - 1))
             )
     table = pd.DataFrame(rows, columns=["origin", "target", "survey", "actual"])
-    slope = one(fbrun.run(table, until="2013Q2", **ROLES))
-    assert (slope.spec, slope.inference, slope.n, slope.verdict) == (
-        "pooled",
-        "Newey-West, 5 lags",
-        172,
-        "underreaction",
-    )
-    assert slope.estimate == pytest.approx(1.1990, abs=5e-5)
+    results = fbrun.run(table, until="2013Q2", **ROLES)
+    headline, slope = one(results), one(results, spec="pooled")
+    assert (slope.inference, slope.n, headline.verdict) == ("Newey-West, 5 lags", 172, "underreaction")
+    assert [headline.estimate, slope.estimate] == pytest.approx([1.1990, 1.1990], abs=5e-5)
     assert slope.std_error == pytest.approx(0.5136, abs=5e-3)  # statsmodels, which closes up the four gaps
 
 
@@ -59,9 +55,9 @@ def test_respondents_who_forecast_one_outcome_get_no_time_effects(role):
         columns = {"who": survey.ID, "origin": quarters(survey), "target": targets, "actual": targets.map(actuals)}
         parts.append(pd.DataFrame({**columns, "survey": survey[f"UNEMP{ahead + 2}"]}))
     results = fbrun.run(pd.concat(parts), until="2016Q4", **{role: "who"}, **ROLES)
-    slope = one(results)
-    assert (slope.spec, slope.inference, slope.n) == ("pooled", "Driscoll-Kraay, 5 lags", 5348)
-    assert slope.estimate == pytest.approx(0.3413, abs=5e-5)
+    slope = one(results, spec="pooled")
+    assert (slope.inference, slope.n) == ("Driscoll-Kraay, 5 lags", 5348)
+    assert [one(results).estimate, slope.estimate] == pytest.approx([0.3413, 0.3413], abs=5e-5)
     assert one(results, spec="time").status == "not_applicable"
     assert one(results, spec="within").estimate > 0.25
 

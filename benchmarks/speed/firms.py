@@ -78,4 +78,5 @@ def regression_sample(count: int, rows: int) -> dict[str, np.ndarray]:
     year = 1984 + np.repeat(random.integers(0, 37 - lives), lives) + np.concatenate([np.arange(life) for life in lives])
     revisions = random.standard_t(4, (count, len(firm)))
     errors = 0.05 * revisions + random.standard_t(4, revisions.shape) + random.normal(size=firms)[firm]
-    return {"firm": firm, "year": year, "errors": errors, "revisions": revisions}
+    sizes = random.lognormal(size=firms)[firm]
+    return {"firm": firm, "year": year, "errors": errors * sizes, "revisions": revisions * sizes, "sizes": sizes}

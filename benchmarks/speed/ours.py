@@ -87,7 +87,7 @@ def regressions(job: Job) -> Timed:
     sample, spec = dict(np.load(job.data)), job.options["spec"]
     year = sample["year"]
     rows = pd.DataFrame({"entity": sample["firm"], "author": -1, "time": year, "origin": year})
-    rows["actual"] = sample["errors"][0]
+    rows = rows.assign(actual=sample["errors"][0], error_size=sample["sizes"])
     estimation = Estimation(specs=(spec,))
 
     def one(number: int) -> tuple[float, float]:

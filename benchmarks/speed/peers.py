@@ -137,15 +137,20 @@ def mlforecast(job: Job) -> Timed:
 
 
 def feols(rows: pd.DataFrame, effects: str) -> tuple[float, float]:
+    """With no effects, it is the headline's weighted regression."""
     import pyfixest
 
-    fit = pyfixest.feols(f"error ~ revision | {effects}", rows, vcov={"CRV1": "firm"})
-    return fit.coef().iloc[0], fit.se().iloc[0]
+    if effects:
+        fit = pyfixest.feols(f"error ~ revision | {effects}", rows, vcov={"CRV1": "firm"})
+    else:
+        fit = pyfixest.feols("error ~ revision + size", rows, weights="weight", vcov={"CRV1": "firm"})
+    return fit.coef()["revision"], fit.se()["revision"]
 
 
 def regressions(job: Job) -> Timed:
-    sample, effects = dict(np.load(job.data)), {"time": "year", "within": "firm + year"}[job.options["spec"]]
-    keys = pd.DataFrame({"firm": sample["firm"], "year": sample["year"]})
+    sample, effects = dict(np.load(job.data)), {"weighted": "", "within": "firm + year"}[job.options["spec"]]
+    sizes = sample["sizes"]
+    keys = pd.DataFrame({"firm": sample["firm"], "year": sample["year"], "size": sizes, "weight": sizes**-2})
     pairs = zip(sample["errors"], sample["revisions"], strict=True)
     tables = [keys.assign(error=error, revision=revision) for error, revision in pairs]
     feols(tables[0], effects)

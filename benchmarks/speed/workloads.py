@@ -54,7 +54,9 @@ def targets(quick: bool) -> list[Workload]:
         Workload("gbm, yearly refits", "gbm", short, (Baseline("LightGBM", 1),), refit=12),
         Workload("rf", "rf", short, forests, {"n_estimators": 100 if quick else 500}),
         _networks("mlp", firms // 10, 12 if quick else 48, {"epochs": 4 if quick else 20}, 5),
-        Workload("regressions, headline", "regressions", regressions, (Baseline("pyfixest", 10),), {"spec": "time"}),
+        Workload(
+            "regressions, headline", "regressions", regressions, (Baseline("pyfixest", 10),), {"spec": "weighted"}
+        ),
         Workload("regressions, within", "regressions", regressions, (Baseline("pyfixest", 2),), {"spec": "within"}),
         Workload("five ICCs", "icc", None, (Baseline("brentq", 50),), {"rows": 20_000 if quick else 200_000}),
         *(Workload(f"events, {kind}", "events", Market(*market, kind), loops) for kind in ("parquet", "csv")),

@@ -73,7 +73,10 @@ def _detectable(rows: pd.DataFrame) -> str:
 
 def _withheld(headlines: pd.DataFrame) -> list[str]:
     rows = headlines[headlines.note.str.startswith(NO_VERDICT) & (headlines.group == ALL)].drop_duplicates(_CELL)
-    return [f"{row.forecaster} at horizon {row.horizon}. {row.note}" for row in rows.head(_MOST_CASES).itertuples()]
+    return [
+        str(row.note).replace(NO_VERDICT, f"{NO_VERDICT} on {row.forecaster} at horizon {row.horizon}", 1)
+        for row in rows.head(_MOST_CASES).itertuples()
+    ]
 
 
 def _range(estimates: pd.Series) -> str:

@@ -16,6 +16,7 @@ _DISCOUNT = 0.8  # the weight of each, relative to the next
 _FEWEST_ROWS = 30  # to fit the coefficients on
 _MOST_ROWS = 20_000  # more would add nothing but time
 _WEAKEST = 0.01
+_LEAST_LEFT = 0.05
 _SMALLEST_SHARE = 0.01  # of the rows; they get one size, so that no handful takes all the weight
 _LARGEST_SURPRISE = 20  # no squared error counts for more than this many times its prediction
 
@@ -75,9 +76,9 @@ class _Past:
     fitted_on: Ints
 
     def features(self, forecasts: Floats, last_errors: Floats) -> Floats:
-        revisions, n_revisions = self._squares(self.revisions, _MEMORY)
-        errors, n_errors = self._squares(self._net_of_news(last_errors), _MEMORY)
-        level, _ = self._squares(self._net_of_news(forecasts), 1)
+        revisions, n_revisions = self._squares(self.revisions / self._typical(self.revisions), _MEMORY)
+        errors, n_errors = self._squares(self._standardized(last_errors), _MEMORY)
+        level, _ = self._squares(self._standardized(forecasts), 1)
         count = n_revisions + n_errors + 1
         mean_square = (revisions + errors + level) / count
         mean_square[mean_square < 1e-20] = 1  # a past of zeros says nothing
@@ -86,10 +87,18 @@ class _Past:
         share_of_errors = np.log(0.1 + (errors / mean_square + 1) / (n_errors + 1))
         return np.array([size, 1 / count, size / count, share_of_level, share_of_errors])
 
-    def _squares(self, values: Floats, memory: int) -> tuple[Floats, Floats]:
-        """The discounted sum of each unit's latest squares, in units of the median size; and their discounted count."""
+    def _typical(self, values: Floats) -> float:
         sizes = np.abs(values[self.fitted_on])
-        values = values / _median(sizes[sizes > 0], otherwise=1)
+        return _median(sizes[sizes > 0], otherwise=1)
+
+    def _standardized(self, values: Floats) -> Floats:
+        # A random walk's last error is its revision, so what is left of it is only rounding.
+        net = self._net_of_news(values)
+        sizes = np.abs(net[self.fitted_on])
+        return net / max(_median(sizes[values[self.fitted_on] != 0], otherwise=1), _LEAST_LEFT * self._typical(values))
+
+    def _squares(self, values: Floats, memory: int) -> tuple[Floats, Floats]:
+        """The discounted sum of each unit's latest squares, and their discounted count."""
         total, count = np.zeros(len(values)), np.zeros(len(values))
         for lag in range(min(memory, int(self.seniority.max()) + 1)):
             lagged = values
