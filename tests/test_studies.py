@@ -49,7 +49,7 @@ def test_the_whole_paper():
     )
     table = made["Table 4"].panels[0]
     assert [line[1] for line in lines(table, "Revision")] == [
-        starred(one(alone, spec=spec)) for spec in ("within", "time")
+        starred(one(alone, spec=spec)) for spec in ("within", "weighted")
     ]
     assert lines(table, "Published: slope") == [["-0.003", "-0.606", "-0.233", "-0.237"]]
     assert {table.cells.iloc[line, 0][:9] for line in table.quoted} == {"Published"}
@@ -59,7 +59,7 @@ def test_the_whole_paper():
             starred(one(results, grid=grid, test="cg", forecaster=name, spec=spec))
             for name in ("analysts_mean", "ridge", "gbm", "rf")
         ]
-        for grid, spec in (("horizon_1", "within"), ("horizon_1", "time"))
+        for grid, spec in (("horizon_1", "within"), ("horizon_1", "weighted"))
     ]
     # Alpha 30 is Table 3's ridge, and Table OA1 ends at Table 3's sample.
     assert lines(made["Table 6"].panels[0], "Revision")[0][4] == lines(made["Table 3"].panels[0], "Revision")[0][1]
@@ -135,7 +135,7 @@ def test_table_a2_and_equation_10_by_simulation():
     results = fbrun.study("theory", options=options, out="out")
     table = exhibits(results)["Table A2"].panels[0].cells
     assert table.iloc[:3, 1:].to_numpy().tolist() == table.iloc[3:, 1:].to_numpy().tolist()
-    truth, found = (results.estimates.query(rows) for rows in ("grid == 'calibration'", "spec == 'time'"))
+    truth, found = (results.estimates.query(rows) for rows in ("grid == 'calibration'", "spec == 'weighted'"))
     assert (np.abs(found.estimate.to_numpy() - truth.estimate.to_numpy()) < 3 * found.std_error).all()
     assert found.std_error.max() < 0.015 and Path("out/figures/comparative-statics.pdf").exists()
 

@@ -106,7 +106,10 @@ class Sheet:
     def sizes(self, rows: Sequence[Any], fit: bool = True) -> None:
         self.line("N", map(_size, rows))
         if fit:
-            self.line("Adjusted R-squared", map(_adjusted_r2, rows))
+            self.fits(rows)
+
+    def fits(self, rows: Sequence[Any]) -> None:
+        self.line("Adjusted R-squared", map(_adjusted_r2, rows))
 
     def quote(self, lines: Mapping[str, str] | None) -> None:
         """Published figures, with the cells of each line between spaces, and a full stop for a blank."""

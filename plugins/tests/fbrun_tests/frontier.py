@@ -26,7 +26,9 @@ from fbrun.formatting import number
 from fbrun_tests.cells import cells
 from fbrun_tests.cg import error_on_revision
 from fbrun_tests.ordering import UNORDERED
+from fbrun_tests.trend import on_common_rows
 
+_WEIGHTED_MSE = "weighted_mse"
 _CLAIM = "the slope on revision is one that a model regularized for accuracy could show"
 
 
@@ -37,6 +39,9 @@ class Frontier(Estimation, EfficiencyTest):
     A model is swept on the same rows. The settings whose MSE cannot be told from the lowest, and their two
     neighbours, give a range of slopes. The null is rejected if the forecaster's slope differs from every one of
     them in the same direction.
+
+    The settings share one size for each row, the geometric mean of their own. It weights their slopes, and the MSE
+    that ranks them. The forecaster keeps its own sizes, so its slope is `cg`'s. `mse` and `lowest_mse` are plain means.
     """
 
     sweep: Annotated[str, Field(pattern=r".\..")] = "ridge.penalty"
@@ -52,21 +57,32 @@ class Frontier(Estimation, EfficiencyTest):
         settings = sample.sweeps.get(self.sweep)
         if not settings:
             raise NotApplicable("The frontier needs a model to sweep, and so --predictors.")
-        for name in settings:
-            sample = replace(sample, rows=sample.paired(name)[0])
-        theirs = {name: sample.paired(name)[1] for name in settings}
+        ours, theirs = on_common_rows(sample, settings)
         # Each setting's rows go by this sample's authors and entities, so that all have the same kind of headline.
-        ours = sample.paired(settings[0])[0]
-        models = {name: ours.assign(error=rows.error, revision=rows.revision) for name, rows in theirs.items()}
+        shared = ours.assign(error_size=np.exp(np.mean([np.log(rows.error_size) for rows in theirs], axis=0)))
+        models = {
+            name: shared.assign(error=rows.error, revision=rows.revision)
+            for name, rows in zip(settings, theirs, strict=True)
+        }
         slopes = {name: self._tested(sample, error_on_revision(rows)) for name, rows in models.items()}
         losses = {name: rows.error**2 for name, rows in models.items()}
         own = self._tested(sample, error_on_revision(ours))
-        best = min(settings, key=lambda name: losses[name].mean())
-        accurate = self._accurate(sample, ours, losses, best)
+        weights = {"mse": None, _WEIGHTED_MSE: shared.error_size**-2}  # the latter are those of the test of losses
+
+        def mean(loss: pd.Series, term: str) -> Estimate:
+            return Estimate(term=term, estimate=float(np.average(loss, weights=weights[term])), n=len(ours))
+
+        def lowest(term: str) -> Variant:
+            return min(settings, key=lambda name: mean(losses[name], term).estimate)
+
+        best = lowest(_WEIGHTED_MSE)
+        accurate = self._accurate(sample, shared, losses, best)
 
         yield replace(own, verdict="")
-        yield Estimate(term="mse", estimate=(ours.error**2).mean(), n=len(ours))
-        yield Estimate(term="lowest_mse", estimate=losses[best].mean(), n=len(ours), note=f"At {best}.")
+        for term in weights:
+            yield mean(ours.error**2, term)
+            name = lowest(term)
+            yield replace(mean(losses[name], term), term=f"lowest_{term}", note=f"At {name}.")
         for term, pick in (("lowest_slope", min), ("highest_slope", max)):
             name = pick(accurate, key=lambda name: slopes[name].estimate)
             yield Estimate(spec=own.spec, term=term, estimate=slopes[name].estimate, n=own.n, note=f"At {name}.")
@@ -80,7 +96,7 @@ class Frontier(Estimation, EfficiencyTest):
             details = {"value": name.value, "is_accurate": name in accurate}
             note = "Sets the range." if name in accurate else ""
             yield replace(slopes[name], versus=name, headline=False, verdict="", note=note, details=details)
-            yield Estimate(versus=name, term="mse", headline=False, estimate=losses[name].mean(), n=len(ours))
+            yield from (replace(mean(losses[name], term), versus=name, headline=False) for term in weights)
 
     def _tested(self, sample: Sample, regression: Regression) -> Estimate:
         if (result := self.headline(regression, sample.horizon)).status != "ok":
@@ -91,7 +107,7 @@ class Frontier(Estimation, EfficiencyTest):
         self, sample: Sample, rows: pd.DataFrame, losses: dict[Variant, pd.Series], best: Variant
     ) -> list[Variant]:
         """With a neighbour on each side, since the best value may lie between two settings."""
-        excess = (Regression(rows, loss - losses[best], intercept="excess") for loss in losses.values())
+        excess = (Regression(rows, loss - losses[best], intercept="excess", size_power=2) for loss in losses.values())
         alike = np.flatnonzero([not self.headline(each, sample.horizon).p_value < LEVEL for each in excess])
         return list(losses)[max(alike[0] - 1, 0) : alike[-1] + 2]
 
@@ -110,7 +126,7 @@ class Frontier(Estimation, EfficiencyTest):
             yield Chart("frontier", caption, plots[start : start + 12], columns=3)
 
     def _plot(self, title: str, rows: pd.DataFrame) -> Plot:
-        slopes, losses = rows[rows.term == "revision"], rows[rows.term == "mse"]
+        slopes, losses = rows[rows.term == "revision"], rows[rows.term == _WEIGHTED_MSE]
         own_slope, own_loss = slopes.estimate.iloc[0], losses.estimate.iloc[0]
         settings = pd.DataFrame(list(slopes.details.iloc[1:]))
         x, y = slopes.estimate.to_numpy()[1:], losses.estimate.to_numpy()[1:]
@@ -118,7 +134,8 @@ class Frontier(Estimation, EfficiencyTest):
         shown = accurate | (y <= max(own_loss, y.min()) * 1.5)  # the far ones would squeeze the rest into a corner
         tags = settings.value.mask(accurate & np.roll(accurate, -1), "")  # one tag for a run of accurate settings
         path = Series(x[shown], y[shown], self.sweep, "both", filled=accurate[shown], tags=list(tags[shown]))
-        return Plot([path, Series([own_slope], [own_loss], "tested", "star")], title, "slope on revision", "MSE")
+        tested = Series([own_slope], [own_loss], "tested", "star")
+        return Plot([path, tested], title, "slope on revision", "weighted MSE")
 
 
 def _obstacle(sweep: Sweep, best: Variant, slopes: dict[Variant, Estimate]) -> str:
@@ -149,6 +166,9 @@ def _distance(own: Estimate, accurate: dict[Variant, Estimate]) -> Estimate:
         # Every setting must be rejected, so the largest p-value is the test's (Berger 1982).
         p_value = float(np.max([test.p_value for test in tests]))
         result = replace(result, estimate=gaps[nearest], p_value=p_value, note=f"From {nearest}.")
+        if np.isnan(p_value):  # a slope has no test, and its note says why
+            reason = next((slope.note for slope in (own, *accurate.values()) if np.isnan(slope.p_value)), "")
+            result = replace(result, note=f"{result.note} {reason}")
     return result
 
 

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 import pandas as pd
 from pydantic import Field
 
-from fbrun import EfficiencyTest, Estimate, Estimation, Needs, NotApplicable, Sample
+from fbrun import EfficiencyTest, Estimate, Estimation, Needs, NotApplicable, Regression, Sample
 from fbrun.formatting import number
 from fbrun_tests.cells import cells
 from fbrun_tests.cg import error_on_revision
-from fbrun_tests.scatters import net_of_effects
+from fbrun_tests.scatters import as_in_the_headline
 
 _Few = Annotated[int, Field(ge=0, le=100)]
 
@@ -18,7 +18,8 @@ _Few = Annotated[int, Field(ge=0, le=100)]
 class Influence(Estimation, EfficiencyTest):
     """The slope of error on revision without each year, each large entity and each telling row, and on ranks.
 
-    For each kind of omission, the headline is the one that leaves the least of the slope.
+    For each kind of omission, the headline is the one that leaves the least of the slope. Rows count as they do
+    in `cg`'s headline, relative to their error's likely size, and keep that size when others are left out.
     """
 
     entities: _Few = 10
@@ -32,13 +33,13 @@ class Influence(Estimation, EfficiencyTest):
         return Needs(variables=["revision"])
 
     def run(self, sample: Sample) -> Iterator[Estimate]:
-        rows, net = sample.rows, net_of_effects(sample)
+        rows, net = sample.rows, as_in_the_headline(sample.rows)
         whole = self._slope(sample, rows)
         if whole.status != "ok":
             raise NotApplicable(whole.note)
         yield replace(whole, verdict="")
 
-        ranked = self._slope(sample, rows.assign(error=rows.error.rank(), revision=rows.revision.rank()))
+        ranked = self.headline(_on_ranks(rows), sample.horizon)
         yield replace(ranked, term="ranks", hypothesis="ranks of revisions do not predict ranks of errors (slope 0)")
 
         years = rows.target.dt.year
@@ -77,6 +78,13 @@ class Influence(Estimation, EfficiencyTest):
 
     def _slope(self, sample: Sample, rows: pd.DataFrame) -> Estimate:
         return self.headline(error_on_revision(rows), sample.horizon)
+
+
+def _on_ranks(rows: pd.DataFrame) -> Regression:
+    """Ranks of the values over their sizes, which need no second division. The size's rank stands in for 1 / size."""
+    ranks = rows[["error", "revision"]].div(rows.error_size, axis=0).rank()
+    regression = error_on_revision(rows.assign(error=ranks.error, revision=ranks.revision))
+    return replace(regression, controls={"size": rows.error_size.rank()}, size_power=0)
 
 
 def _named(row: Any) -> str:

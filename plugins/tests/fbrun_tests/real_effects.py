@@ -10,8 +10,7 @@ from pydantic import Field
 
 from fbrun import EfficiencyTest, Estimate, Estimation, Floats, Needs, NotApplicable, Panel, Sample, TwoWayEffects
 from fbrun_tests.cg import error_on_revision
-from fbrun_tests.resampling import SPECS, Draws, Spec, bootstrapped
-from fbrun_tests.scatters import net_of_effects
+from fbrun_tests.resampling import SPECS, Draws, Slope, Spec, bootstrapped, revision_squares
 
 _PREDICTED = "predicted_error"
 _WEAK_FIRST_STAGE = 10
@@ -22,10 +21,12 @@ class RealEffects(EfficiencyTest):
     """Does the predictable part of the error move investment? Two stages, bootstrapped together.
 
         error                = a + b revision + u
-        change in investment = c + d predicted error + controls + v,     with time effects
+        change in investment = c + d predicted error + controls + v
 
-    Table 10 of "Behavioral Machine Learning? Regularization and Forecast Bias". In the headline the predicted
-    error is b revision. In `within`, as in the paper, it includes an entity effect, which holds later errors.
+    Table 10 of "Behavioral Machine Learning? Regularization and Forecast Bias". In the headline b is `cg`'s
+    slope, the predicted error is b revision, and the second stage is weighted like the first. In `time` both stages
+    have time effects, and no weights. In `within`, as in the paper, the predicted error also includes an entity
+    effect, which holds later errors.
 
     Parameters
     ----------
@@ -62,21 +63,22 @@ class RealEffects(EfficiencyTest):
     def run(self, sample: Sample) -> Iterator[Estimate]:
         rows = sample.rows
         controls = self._controls(sample.panel)
-        stages = self._stages(sample, controls)
-        n = int(stages.enters.sum())
+        second_stage, enters = self._second_stage(sample, controls)
+        n = int(enters.sum())
         note = f"{len(rows) - n:,} rows are in the first stage only." if n < len(rows) else ""
-        squares = net_of_effects(sample).revision.to_numpy() ** 2 * stages.enters
+        effects = TwoWayEffects.of(rows)
 
         first_stages = Estimation(specs=SPECS).estimate(error_on_revision(rows), sample.horizon)
         for spec, first_stage in zip(SPECS, first_stages, strict=True):
             yield replace(first_stage, verdict="")
+            stages = _Stages(rows, spec, second_stage, enters)
+            squares = revision_squares(rows, spec) * enters
             for position, term in enumerate([_PREDICTED, *controls]):
-                coefficient = partial(stages.coefficient, spec, position)
-                result = bootstrapped(coefficient, stages.effects, spec, squares, self.draws)
+                result = bootstrapped(partial(stages.coefficient, position), effects, spec, squares, self.draws)
                 claim = f"{term} does not predict the change in {self.of}"
-                result = replace(result, term=term, headline=spec == "time", n=n, hypothesis=claim, note=note)
-                if spec == "time" and term == _PREDICTED:
-                    result = self._judged(result, first_stage_f=first_stage.statistic**2)
+                result = replace(result, term=term, headline=spec == "weighted", n=n, hypothesis=claim, note=note)
+                if term == _PREDICTED and spec != "within":
+                    result = self._if_identified(result, first_stage)
                 yield result
 
     def _controls(self, panel: Panel) -> tuple[str, ...]:
@@ -87,7 +89,8 @@ class RealEffects(EfficiencyTest):
                 return (name,)
         return ()
 
-    def _stages(self, sample: Sample, controls: tuple[str, ...]) -> "_Stages":
+    def _second_stage(self, sample: Sample, controls: tuple[str, ...]) -> tuple[Floats, np.ndarray]:
+        """The controls and last the outcome; and which rows enter."""
         if sample.panel.has(f"{self.of}_change"):
             change = sample.realized(f"{self.of}_change")
         else:
@@ -102,14 +105,20 @@ class RealEffects(EfficiencyTest):
         n = np.count_nonzero(enters)
         if n < 10 + sample.rows.time.nunique():
             raise NotApplicable(f"Only {n} rows have a change in {self.of} and the controls.")
-        return _Stages(sample.rows, second_stage, enters)
+        return second_stage, enters
 
-    def _judged(self, result: Estimate, first_stage_f: float) -> Estimate:
-        if first_stage_f >= _WEAK_FIRST_STAGE:
-            return result.judged(f"{self.of} moves against errors", f"{self.of} follows errors")
+    def _if_identified(self, result: Estimate, first_stage: Estimate) -> Estimate:
+        f = first_stage.statistic**2
+        if f >= _WEAK_FIRST_STAGE:
+            signs = (f"{self.of} moves against errors", f"{self.of} follows errors")
+            return result.judged(*signs) if result.headline else result
         # The estimate is a ratio whose divisor may be 0, so it has no standard error.
-        note = f"Not identified: the first-stage F is {first_stage_f:.1f}, below {_WEAK_FIRST_STAGE}."
-        return Estimate(spec=result.spec, term=result.term, status="not_applicable", note=note)
+        note = f"Not identified: the first-stage F is {f:.1f}, below {_WEAK_FIRST_STAGE}."
+        if np.isnan(f):
+            note = f"Not identified: the first stage has no test. {first_stage.note}"
+        return Estimate(
+            spec=result.spec, term=result.term, headline=result.headline, status="not_applicable", note=note
+        )
 
 
 @dataclass(frozen=True)
@@ -122,20 +131,25 @@ class _Part:
 
 
 class _Stages:
-    """Both regressions, for any bootstrap draws."""
+    """Both regressions in one spec, for any bootstrap draws."""
 
-    def __init__(self, rows: pd.DataFrame, second_stage: Floats, enters: np.ndarray) -> None:
+    def __init__(self, rows: pd.DataFrame, spec: Spec, second_stage: Floats, enters: np.ndarray) -> None:
         """`second_stage` has the controls, and last the outcome. `enters` marks the rows that are in that stage."""
-        self.effects = TwoWayEffects.of(rows)
+        self.spec = spec
+        self.slope = Slope.of(rows, spec)
         self.error = rows.error.to_numpy()
         self.revision = rows.revision.to_numpy()
         self.enters = enters.astype(np.float64)
-        # Centred, since sums of products would lose the digits of a large mean.
-        self.second_stage = np.where(enters, second_stage - second_stage[:, enters].mean(axis=1, keepdims=True), 0)
+        self.second_stage = _centred(second_stage, enters)
+        if spec == "weighted":
+            # The coefficient is a ratio of two slopes on the revision, so both must weigh the rows alike.
+            *controls, outcome = self.second_stage * self.slope.reciprocals
+            self.second_stage = _centred(np.array([*controls, self.slope.reciprocals, outcome]), enters)
+            self.revision = self.revision * self.slope.reciprocals
 
-    def coefficient(self, spec: Spec, position: int, draws: Draws) -> Floats:
+    def coefficient(self, position: int, draws: Draws) -> Floats:
         """One coefficient of the second stage, in each draw. The predicted error's comes first."""
-        variables = [self._predicted_error(draws, spec)]
+        variables = [self._predicted_error(draws)]
         variables += [[_Part(values)] for values in self.second_stage]
         moments = self._moments(draws, variables)
         scale = np.sqrt(np.diagonal(moments, axis1=1, axis2=2))
@@ -144,29 +158,39 @@ class _Stages:
         standardized = np.matmul(inverses, correlations[:, :-1, -1:])[..., 0]
         return np.asarray(standardized[:, position] * scale[:, -1] / scale[:, position])
 
-    def _predicted_error(self, draws: Draws, spec: Spec) -> list[_Part]:
-        slope = draws.slope(self.error, self.revision, spec)[:, None]
+    def _predicted_error(self, draws: Draws) -> list[_Part]:
+        slope = self.slope(draws)[:, None]
         parts = [_Part(self.revision * self.enters, by_draw=slope)]
-        if spec == "within":
-            of_error = self.effects.entity_effects(self.error, draws.entity_weights)
-            of_revision = self.effects.entity_effects(self.revision, draws.entity_weights)
+        if self.spec == "within":
+            of_error = draws.effects.entity_effects(self.error, draws.entity_weights)
+            of_revision = draws.effects.entity_effects(self.revision, draws.entity_weights)
             parts.append(_Part(self.enters, by_entity=of_error - slope * of_revision))
         return parts
 
     def _moments(self, draws: Draws, variables: list[list[_Part]]) -> Floats:
-        """Each draw's sums of products of the variables, net of time effects. A variable is the sum of its parts."""
+        """Each draw's sums of products of the variables, net of their means. A variable is the sum of its parts."""
+
+        def by_mean(values: Floats, factors: Floats | float = 1.0) -> Floats:
+            """Sums over the rows that share a mean: those of a period, or in the headline all of them."""
+            sums = draws.by_period(values, factors)
+            return sums.sum(axis=1, keepdims=True) if self.spec == "weighted" else sums
 
         def total(parts: list[_Part]) -> Floats:
-            return np.asarray(sum(draws.by_period(part.by_row, part.by_entity) * part.by_draw for part in parts))
+            return np.asarray(sum(by_mean(part.by_row, part.by_entity) * part.by_draw for part in parts))
 
         def total_product(first: _Part, second: _Part) -> Floats:
-            sums = draws.by_period(first.by_row * second.by_row, first.by_entity * second.by_entity)
+            sums = by_mean(first.by_row * second.by_row, first.by_entity * second.by_entity)
             return sums * first.by_draw * second.by_draw
 
-        sizes = np.maximum(draws.by_period(self.enters), 1)
+        sizes = np.maximum(by_mean(self.enters), 1)
         totals = [total(parts) for parts in variables]
         moments = np.empty((len(sizes), len(variables), len(variables)))
         for i, j in combinations_with_replacement(range(len(variables)), 2):
             products = sum(total_product(first, second) for first, second in product(variables[i], variables[j]))
             moments[:, i, j] = moments[:, j, i] = np.sum(products - totals[i] * totals[j] / sizes, axis=1)
         return moments
+
+
+def _centred(variables: Floats, enters: np.ndarray) -> Floats:
+    """Sums of products would lose the digits of a large mean. Rows that do not enter are 0."""
+    return np.where(enters, variables - variables[:, enters].mean(axis=1, keepdims=True), 0)

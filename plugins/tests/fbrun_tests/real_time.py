@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from fbrun import Needs, NotApplicable, Regression, RegressionTest, Sample
+from fbrun import Floats, Needs, NotApplicable, Regression, RegressionTest, Sample
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,9 @@ class RealTime(RegressionTest):
 
         corrected = forecast + b revision
 
-    b is the headline slope of `cg` on the errors that were public at the origin. `gain` is the fall in MSE.
+    b comes from the regression of `cg`'s headline, on the errors that were public at the origin. Its weights are not
+    the headline's, which are fitted on the whole sample: see `past_sizes`. `mse` and `corrected_mse` are plain means.
+    `gain` is the fall in squared error, weighted like any other headline; its spec "pooled" is the plain fall.
 
     Parameters
     ----------
@@ -34,7 +36,7 @@ class RealTime(RegressionTest):
         return Needs(variables=["revision"])
 
     def regressions(self, sample: Sample) -> Iterator[Regression]:
-        rows = sample.rows.assign(effect=sample.effects)
+        rows = sample.rows.assign(past_size=past_sizes(sample.rows) if sample.shape == "panel" else 1.0)
         parts = [part for _, part in rows.groupby("group")] if sample.groups else [rows]
         rows["slope"] = pd.concat([past_slopes(part, self.min_rows) for part in parts])
         rows = sample.panel.ledger.keep(rows, rows.slope.notna(), sample.stage, "real_time: too few public errors")
@@ -45,21 +47,43 @@ class RealTime(RegressionTest):
         yield Regression(rows, before, intercept="mse", nulls={"mse": None})
         yield Regression(rows, after, intercept="corrected_mse", nulls={"corrected_mse": None})
         claims = {"gain": "the correction does not change the MSE"}
-        yield Regression(
-            rows, before - after, intercept="gain", claims=claims, signs=("correction hurts", "correction helps")
-        )
+        signs = ("correction hurts", "correction helps")
+        yield Regression(rows, before - after, intercept="gain", claims=claims, signs=signs, size_power=2)
+
+
+def past_sizes(rows: pd.DataFrame) -> pd.Series:
+    """The root mean square of a unit's revisions and last public errors, up to each row's origin. Nothing is fitted.
+
+    The median size of all the revisions so far counts as one more value, so that a quiet start earns no huge weight.
+    """
+    rows = rows.sort_values("origin", kind="stable")
+    typical = rows.revision.abs().where(rows.revision != 0).expanding().median()
+    typical = typical.groupby(rows.origin).transform("last").fillna(0)
+    squares = rows[["revision", "last_error"]] ** 2
+    own = pd.DataFrame({"total": squares.sum(axis=1), "number": squares.count(axis=1)})
+    own = own.groupby([rows.entity.cat.codes, rows.author.cat.codes]).cumsum()
+    sizes: pd.Series = ((own.total + typical**2) / (own.number + 1)) ** 0.5
+    return sizes.where(typical > 0)  # before anyone has revised, there is no size and nothing to learn
 
 
 def past_slopes(rows: pd.DataFrame, min_rows: int) -> pd.Series:
-    """At each origin, the slope of error on revision within effects, over the rows then public."""
-    past = rows.sort_values("known_at", kind="stable")
-    # Welford's update: each new row adds its product of distances from the mean of its effect's earlier rows.
-    values = past[["revision", "error"]]
-    by_effect = past.groupby("effect")
-    earlier = by_effect.cumcount()
-    earlier_sums = by_effect[["revision", "error"]].cumsum() - values
-    distances = values - earlier_sums.div(earlier.clip(lower=1), axis=0)
-    products = distances.mul(distances.revision * earlier / (earlier + 1), axis=0).cumsum()
-    slopes = np.append(np.nan, products.error / products.revision.where(products.revision > 0))
+    """At each origin, over the rows then public: the slope of error / s on revision / s, a constant and 1 / s."""
+    past = rows.dropna(subset="past_size").sort_values("known_at", kind="stable")
+    weights = 1 / past.past_size.to_numpy()
+    y, x, control = (_news(values) for values in (past.error * weights, past.revision * weights, weights))
+    of_control, with_x, of_x = np.cumsum(control**2), np.cumsum(x * control), np.cumsum(x**2)
+    x_on_control = np.divide(with_x, of_control, out=np.zeros(len(past)), where=of_control > 0)
+    variance = of_x - x_on_control * with_x
+    covariance = np.cumsum(x * y) - x_on_control * np.cumsum(y * control)
+    slopes = np.append(np.nan, covariance / np.where(variance > 1e-12 * of_x, variance, np.nan))
     public = past.known_at.searchsorted(rows.origin, side="right")
     return pd.Series(slopes[public], rows.index).where(public >= min_rows)
+
+
+def _news(column: pd.Series | Floats) -> Floats:
+    """Welford's distances from the mean of the earlier values. Their products add up to the centred sums so far."""
+    values = np.asarray(column, np.float64)
+    values = values - values[:1]
+    earlier = np.arange(len(values))
+    means = (values.cumsum() - values) / np.maximum(earlier, 1)
+    return np.asarray((values - means) * np.sqrt(earlier / (earlier + 1)))

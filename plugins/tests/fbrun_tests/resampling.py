@@ -9,12 +9,41 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from fbrun import Estimate, Floats, NotApplicable, TwoWayEffects, effective_clusters, most_cautious, t_test
+from fbrun_tests.scatters import as_in_the_headline
 
-Spec = Literal["time", "within"]
-SPECS: tuple[Spec, Spec] = ("time", "within")
+Spec = Literal["weighted", "time", "within"]
+SPECS: tuple[Spec, ...] = ("weighted", "time", "within")  # the headline first
 _DRAWS_AT_ONCE = 100
+
+
+@dataclass(frozen=True)
+class Slope:
+    """The regression of a panel's errors on its revisions, in one spec. Rows keep their sizes in every draw."""
+
+    spec: Spec
+    error: Floats
+    revision: Floats
+    reciprocals: Floats  # of the sizes
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, spec: Spec) -> "Slope":
+        values = as_in_the_headline(rows) if spec == "weighted" else rows
+        return cls(spec, values.error.to_numpy(), values.revision.to_numpy(), 1 / rows.error_size.to_numpy())
+
+    def __call__(self, draws: "Draws") -> Floats:
+        if self.spec == "weighted":
+            return draws.slope_given(self.error, self.revision, self.reciprocals)
+        return draws.slope(self.error, self.revision, self.spec)
+
+
+def revision_squares(rows: pd.DataFrame, spec: Spec) -> Floats:
+    """Each row's part of the revision's variance in a panel."""
+    if spec == "weighted":
+        return as_in_the_headline(rows).revision.to_numpy() ** 2
+    return (rows.revision - rows.revision.groupby(rows.time).transform("mean")).to_numpy() ** 2
 
 
 @dataclass(frozen=True)
@@ -34,8 +63,21 @@ class Draws:
         """Each draw's sum in each period. `factors` multiplies the values by a number for each draw and entity."""
         return np.asarray((self.entity_weights * factors) @ self.effects.cell_sums(values) * self.period_weights)
 
-    def slope(self, y: Floats, x: Floats, spec: Spec) -> Floats:
-        """Each draw's slope of y on x. For `within`, only entities may be drawn."""
+    def slope_given(self, y: Floats, x: Floats, control: Floats) -> Floats:
+        """Each draw's slope of y on x, with a constant and one control."""
+        values = (y, x, control - control.mean())
+        count = self._period_sizes.sum(axis=1)
+        totals = [self.by_period(each).sum(axis=1) for each in values]
+
+        def moment(i: int, j: int) -> Floats:
+            return np.asarray(self.by_period(values[i] * values[j]).sum(axis=1) - totals[i] * totals[j] / count)
+
+        of_control, with_x = moment(2, 2), moment(1, 2)
+        x_on_control = np.divide(with_x, of_control, out=np.zeros_like(with_x), where=of_control > 0)
+        return (moment(0, 1) - x_on_control * moment(0, 2)) / (moment(1, 1) - x_on_control * with_x)
+
+    def slope(self, y: Floats, x: Floats, spec: Literal["time", "within"]) -> Floats:
+        """Each draw's slope of y on x, with effects. For `within`, only entities may be drawn."""
         if spec == "within":
             time_effects = self.effects.time_effects(x, self.entity_weights)
             x = self.effects.net_of_entity_means(x)
@@ -56,12 +98,12 @@ class Draws:
 def bootstrapped(
     statistic: Callable[[Draws], Floats], effects: TwoWayEffects, spec: Spec, squares: Floats, draws: int
 ) -> Estimate:
-    """A test that the statistic is 0. As in the regressions, `within` is by entity, and `time` is the more cautious.
+    """A test that the statistic is 0. `within` is by entity; the others are the more cautious of entity and period.
 
     `squares` is each row's part of the regressor's variance, from which the effective numbers of clusters follow.
     """
     dimensions = {"entity": effects.entity}
-    if spec == "time":
+    if spec != "within":
         dimensions["period"] = effects.period
     tests = []
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -74,7 +116,7 @@ def bootstrapped(
             std_error = float(np.std(drawn[np.isfinite(drawn)], ddof=1))
             if np.isnan(std_error) or std_error == 0:
                 return Estimate(spec=spec, estimate=estimate, note="No standard error: every draw gives the same.")
-            if spec == "time":
+            if spec != "within":
                 df = effective_clusters(np.bincount(clusters.codes, weights=squares) / squares.sum()) - 1
             else:
                 df = float(count - 1)

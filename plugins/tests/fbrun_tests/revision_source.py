@@ -13,7 +13,7 @@ class RevisionSource(RegressionTest):
         error     = a + b1 inputs + b2 refitting + u
 
     Refitting that only chases noise has b2 < 0, since the noise stands on both sides. `refitting_share` is the
-    slope of refitting on the revision: its share of the revision's variance.
+    slope of refitting on the revision: its share of the revision's variance, with the rows weighted as for the errors.
     """
 
     question = "Do a model's new inputs or its refitting predict its errors?"

@@ -13,10 +13,16 @@ _FEWEST_IN_A_BIN = 5
 _MOST_PLOTS = 12
 
 
-def net_of_effects(sample: Sample) -> pd.DataFrame:
-    """Revisions and errors as the headline regression sees them."""
-    values = sample.rows[["revision", "error"]]
-    return values - values.groupby(sample.effects).transform("mean")
+def as_in_the_headline(rows: pd.DataFrame) -> pd.DataFrame:
+    """Revisions and errors over their sizes, net of a constant and of 1 / size. Their slope is the headline's."""
+    weights = 1 / rows.error_size
+    weights /= weights.mean()  # so that the values keep their units
+    values = rows[["revision", "error"]].mul(weights, axis=0)
+    values -= values.mean()
+    if np.ptp(weights) > 1e-12:
+        spread = weights.to_numpy() - 1
+        values -= np.outer(spread, spread @ values.to_numpy() / (spread @ spread))
+    return values
 
 
 def binned_scatters(estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterator[Chart]:
@@ -30,13 +36,16 @@ def binned_scatters(estimates: pd.DataFrame, samples: Sequence[Sample]) -> Itera
         for sample in samples
         if (sample.forecaster, sample.horizon) in slopes and sample.forecaster not in swept
     ]
-    caption = "Mean error and revision in bins of equal size, net of the headline's effects, with its slope."
+    caption = (
+        "Mean error and revision in bins of equal size, with the headline's slope. As in the headline, each row is "
+        "divided by its error's likely size, and is net of the intercepts."
+    )
     for start in range(0, len(plots), _MOST_PLOTS):
         yield Chart("error on revision", caption, plots[start : start + _MOST_PLOTS])
 
 
 def _plot(sample: Sample, slope: float) -> Plot:
-    net = net_of_effects(sample)
+    net = as_in_the_headline(sample.rows)
     revisions = net.revision.to_numpy()
     errors = net.error.to_numpy()
     bins = np.array_split(np.argsort(revisions), np.clip(len(net) // _FEWEST_IN_A_BIN, 1, _BINS))

@@ -9,8 +9,7 @@ from pydantic import Field
 
 from fbrun import EfficiencyTest, Estimate, Floats, Needs, NotApplicable, Sample, Sweep, TwoWayEffects, regress
 from fbrun_tests.ordering import UNORDERED
-from fbrun_tests.resampling import SPECS, Draws, Spec, bootstrapped
-from fbrun_tests.scatters import net_of_effects
+from fbrun_tests.resampling import SPECS, Draws, Slope, bootstrapped, revision_squares
 
 _CLAIM = "the slope on revision does not change with regularization"
 _UNORDERED_CLAIM = "the slope on revision has no trend over the values as listed"
@@ -23,6 +22,7 @@ class Trend(EfficiencyTest):
     Panel C of Table 6 of "Behavioral Machine Learning? Regularization and Forecast Bias". All the slopes come
     from one sample, so each draw of the bootstrap estimates them all again. The paper takes them to be
     independent: that is the term `rank_independent`. Results are listed under the least regularized value.
+    The headline's slopes are `cg`'s, on the rows that all the settings have, each with its own errors' sizes.
     If the values have no such order, they are ranked as listed, and there is no verdict.
 
     Parameters
@@ -47,30 +47,27 @@ class Trend(EfficiencyTest):
             return
         if sample.shape != "panel":
             raise NotApplicable("The bootstrap needs a panel of entities.")
-        sample, common_rows = _on_common_rows(sample, names)
-        values = [rows[["error", "revision"]].to_numpy().T for rows in common_rows]
-        effects = TwoWayEffects.of(sample.rows)
-        ranks = np.arange(len(names)) - (len(names) - 1) / 2
-
-        def slopes(spec: Spec, draws: Draws) -> Floats:
-            return np.array([draws.slope(error, revision, spec) for error, revision in values])
-
-        def trend(spec: Spec, draws: Draws) -> Floats:
-            return np.asarray(ranks @ slopes(spec, draws) / (ranks @ ranks))
-
-        squares = net_of_effects(sample).revision.to_numpy() ** 2
+        _, settings = on_common_rows(sample, names)
+        effects = TwoWayEffects.of(settings[0])
         claim = _CLAIM if sweep.is_ordered else _UNORDERED_CLAIM
         for spec in SPECS:
-            result = bootstrapped(partial(trend, spec), effects, spec, squares, self.draws)
+            slopes = [Slope.of(rows, spec) for rows in settings]
+            squares = revision_squares(settings[0], spec)
+            result = bootstrapped(partial(_trend, slopes), effects, spec, squares, self.draws)
             if not sweep.is_ordered:
                 result = replace(result, note=f"{UNORDERED} {result.note}".strip())
-            elif spec == "time":
+            elif spec == "weighted":
                 result = result.judged("falls with regularization", "rises with regularization")
             yield replace(
-                result, versus=names[-1], term="rank", headline=spec == "time", n=len(squares), hypothesis=claim
+                result, versus=names[-1], term="rank", headline=spec == "weighted", n=len(squares), hypothesis=claim
             )
-            independent = _as_if_independent(slopes(spec, Draws.whole(effects))[:, 0])
+            independent = _as_if_independent(np.concatenate([slope(Draws.whole(effects)) for slope in slopes]))
             yield replace(independent, versus=names[-1], spec=spec, hypothesis=claim)
+
+
+def _trend(slopes: Sequence[Slope], draws: Draws) -> Floats:
+    ranks = np.arange(len(slopes)) - (len(slopes) - 1) / 2
+    return np.asarray(ranks @ np.array([slope(draws) for slope in slopes]) / (ranks @ ranks))
 
 
 def _sweep_of(sample: Sample) -> Sweep:
@@ -81,12 +78,16 @@ def _sweep_of(sample: Sample) -> Sweep:
     return Sweep([], is_ordered=False)
 
 
-def _on_common_rows(sample: Sample, names: Sequence[str]) -> tuple[Sample, list[pd.DataFrame]]:
-    """The sample, cut to the rows that all these forecasters have; and each one's version of those rows."""
+def on_common_rows(sample: Sample, names: Sequence[str]) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
+    """The sample's rows that all these forecasters have, and each one's version of them. All keep their own sizes."""
+    # A pair has the geometric mean of its sizes. Against sizes of 1, that is the root of the other's.
+    rows = sample.rows.assign(own_size=sample.rows.error_size)
     for name in names:
-        ours, _ = sample.paired(name)
-        sample = replace(sample, rows=ours)
-    return sample, [sample.paired(name)[1] for name in names]
+        rows = replace(sample, rows=rows).paired(name)[0]
+    sample = replace(sample, rows=rows.assign(error_size=1.0))
+    theirs = (sample.paired(name)[1] for name in names)
+    ours = rows.assign(error_size=rows.own_size).drop(columns="own_size")
+    return ours, [each.assign(error_size=each.error_size**2) for each in theirs]
 
 
 def _as_if_independent(slopes: Floats) -> Estimate:

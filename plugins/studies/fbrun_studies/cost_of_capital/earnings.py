@@ -107,17 +107,19 @@ def encompassing(grids: Grids) -> Exhibit:
     rows = grids.other_view("quarterly", forecasters=["analysts", grids.network], tests="encompassing").estimates
     if (rows.status != "ok").all():
         raise NotApplicable(rows.note.iloc[0])
-    sheet = Sheet("", ["Pooled, as published", "Headline: year effects"])
-    specs = ("pooled", "time")
+    sheet = Sheet("", ["Pooled, as published", "Headline: weighted"])
+    specs = ("pooled", "weighted")
     for term, label in (("forecast", "Analysts"), ("other", grids.names[grids.network])):
         estimates = [pick(rows, forecaster="analysts", spec=spec, term=term) for spec in specs]
         sheet.coefficients(label, estimates)
-    sheet.sizes(estimates)
+    sheet.sizes(estimates, fit=False)
+    sheet.fits([estimates[0], None])  # a weighted fit cannot be compared with the published one
     sheet.quote(grids.quoted("7"))
     note = (
         "IBES's annual earnings per share, on the consensus in the year's last month and on the network's "
-        "forecast from the 25 best-filled items of the last public quarter. Errors are the more cautious of the "
-        "jackknives by firm and by year."
+        "forecast from the 25 best-filled items of the last public quarter. The pooled errors are the more cautious of "
+        "the jackknives by firm and by year. The headline divides each row by its errors' likely size, and takes the "
+        "most cautious of its tests by year and by firm."
     )
     return Exhibit(
         panels=[sheet.table()], notes=[note, T_NOTE], findings=findings(rows, "encompassing", Encompassing())

@@ -56,21 +56,22 @@ def every_month(grids: Grids) -> Exhibit:
 
 
 def other_specifications(grids: Grids, horizon: int) -> Exhibit:
-    options = {"unclustered.cluster": "iid", "unclustered.specs": "within", "cg.specs": "entity"}
+    options = {"unclustered.cluster": "iid", "unclustered.specs": "within", "cg.specs": "entity,time"}
     tests = {"unclustered": "cg", "cg": "cg"}
     rows = grids.run(f"specifications_{horizon}", options=options, tests=tests, horizons=horizon)
     variations: dict[str, dict[str, object]] = {
         "Panel A: Firm and year effects, with conventional errors": {"test": "unclustered", "spec": "within"},
         "Panel B: Firm effects only, clustered by firm": {"test": "cg", "spec": "entity"},
-        "Panel C: The headline, with year effects only": {"test": "cg", "headline": True},
+        "Panel C: Year effects only, with the more cautious jackknife": {"test": "cg", "spec": "time"},
+        "Panel D: The headline, weighted and with no effects": {"test": "cg", "headline": True},
     }
     panels = []
-    for (title, key), letter in zip(variations.items(), "ABC", strict=True):
+    for (title, key), letter in zip(variations.items(), "ABCD", strict=True):
         sheet = Sheet(title, list(grids.names.values()))
         estimates = [pick(rows, forecaster=name, term="revision", **key) for name in grids.names]
         sheet.coefficients("Revision", estimates)
-        sheet.sizes(estimates)
-        sheet.quote(None if letter == "C" else grids.quoted(f"OA{4 + horizon}{letter}"))
+        sheet.sizes(estimates, fit=letter != "D")  # a weighted fit cannot be compared with the others
+        sheet.quote(grids.quoted(f"OA{4 + horizon}{letter}") if letter in "AB" else None)
         panels.append(sheet.table())
     return Exhibit(panels=panels, notes=[T_NOTE, *lacks_human(grids)])
 

@@ -9,10 +9,11 @@ import pandas as pd
 from fbrun_studies.journal import T_NOTE, Sheet, pick, value
 
 PAPERS_SPEC = "The paper's specification: firm and year effects"
-HEADLINE = "Headline: year effects only"
+HEADLINE = "Headline: weighted, with no effects"
 SPECS_NOTE = (
     "The paper's specification clusters by firm, and its firm effects bias the slope on short panels. The headline "
-    f"takes the more cautious of the jackknives by firm and by year, and carries the verdict. {T_NOTE}"
+    "divides each row by its error's likely size, takes the most cautious of its tests by year and by firm, and "
+    f"carries the verdict. {T_NOTE}"
 )
 
 

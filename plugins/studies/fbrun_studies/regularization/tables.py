@@ -122,7 +122,7 @@ def intensity(grids: Grids) -> Exhibit:
         panels.append(slopes(title, rows, columns, grids.quoted(f"6{model}")).table())
         trends.append(where(rows, test="trend", forecaster=model))
     sheet = Sheet("Panel C: The slope on the rank of regularization", ["Ridge", "Boosting"])
-    for heading, spec in ((PAPERS_SPEC, "within"), (HEADLINE, "time")):
+    for heading, spec in ((PAPERS_SPEC, "within"), (HEADLINE, "weighted")):
         sheet.block(heading)
         independent = [pick(rows, spec=spec, term="rank_independent") for rows in trends]
         sheet.coefficients("Slopes taken as independent", independent)
@@ -142,7 +142,7 @@ def intensity(grids: Grids) -> Exhibit:
 
 def intensity_curves(grids: Grids) -> Exhibit:
     def curves(key: str) -> Iterator[Series]:
-        for label, spec in ((HEADLINE, "time"), (PAPERS_SPEC, "within")):
+        for label, spec in ((HEADLINE, "weighted"), (PAPERS_SPEC, "within")):
             rows = where(grids.sweep(key), test="cg", spec=spec).query("variant != ''")
             yield Series(rows.variant.astype(float), rows.estimate, label, low=rows.conf_low, high=rows.conf_high)
 
@@ -219,7 +219,8 @@ def real_effects(grids: Grids) -> Exhibit:
     groups = [f"{kind}, from 2013" for kind in _KINDS]
     controls = set(rows.term) - {"", "revision", "predicted_error"}
     sheet = Sheet("", [*_KINDS.values()] * 2, ["Error"] * 2 + ["Change in investment"] * 2)
-    for heading, spec in (("The paper's specification: firm effects in the first stage", "within"), (HEADLINE, "time")):
+    papers_spec = "The paper's specification: firm effects in the first stage"
+    for heading, spec in ((papers_spec, "within"), (HEADLINE, "weighted")):
         lines = {}
         for term in ("revision", "predicted_error", *sorted(controls)):
             lines[term] = [pick(rows, group=group, spec=spec, term=term) for group in groups]
@@ -235,8 +236,9 @@ def real_effects(grids: Grids) -> Exhibit:
     else:
         screen_note = "The second stage keeps every row, since the data has no `traced` share of known analysts."
     notes = [
-        "Forecasts from 2013 on. The second stage has year effects, and its errors are bootstrapped over both stages.",
-        "The paper's predicted error includes a firm effect, which holds later errors. The headline's does not.",
+        "Forecasts from 2013 on. The second stage's errors are bootstrapped over both stages.",
+        "The paper's stages have year effects, and its predicted error includes a firm effect, which holds later "
+        "errors. The headline has no effects, and in both stages divides each row by its error's likely size.",
         screen_note,
         T_NOTE,
     ]
