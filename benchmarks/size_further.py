@@ -1,4 +1,4 @@
-"""Size and power of the further tests, through the whole pipeline: python benchmarks/size_further.py [PANELS]
+"""Size and power of the further tests, through the whole pipeline: python benchmarks/size_further.py [PANELS [CASE ...]]
 
 Each case adds to an economy what its test needs, with the null true or, if `effect`, false.
 """
@@ -41,7 +41,8 @@ class Trial:
 
     def rejects(self, table, test, term, verdict=None, **settings):
         """None if the test gave no p-value."""
-        options = {f"{test}.specs": "time"} if test in ("cg", "compare", "encompassing", "revision_source") else {}
+        has_specs = test in ("cg", "compare", "encompassing", "revision_source")
+        options = {f"{test}.specs": ()} if has_specs else {}  # the headline alone is quicker
         settings["options"] = options | settings.get("options", {})
         rows = fbrun.run(table, tests=test, horizons=self.horizon, cache=False, **ROLES | settings).headlines
         rows = rows[(rows.term == term) & rows.p_value.notna()]
@@ -68,7 +69,7 @@ def loss(trial):
 
 
 def confidence_set(trial):
-    table = trial.table(years=20 * trial.horizon, firms=100)
+    table = trial.table(years=20, firms=100)
     names = ["first", "second", "third"]
     spreads = [0.3 + 0.05 * trial.effect, 0.3, 0.3]
     table = table.assign(**{name: trial.noisy(table, spreads[at], at) for at, name in enumerate(names)})
@@ -150,9 +151,9 @@ CASES = [loss, confidence_set, encompassing, averages, real_effects, ranks, inpu
 CASES += [trend, wild_entity, wild_time]
 
 
-def main(panels: int) -> None:
+def main(panels: int, names: list[str]) -> None:
     print("case", *DESIGNS, sep=" | ")
-    for case in CASES:
+    for case in [case for case in CASES if case.__name__ in names or not names]:
         rates = []
         for design in DESIGNS.values():
             found = pd.Series(joblib.Parallel(-1)(joblib.delayed(case)(Trial(*design, seed)) for seed in range(panels)))
@@ -162,4 +163,4 @@ def main(panels: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 400)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 400, sys.argv[2:])

@@ -120,10 +120,12 @@ def test_a_sweep_equals_separate_runs_and_gives_one_table_and_one_figure(cli):
 
 def test_the_headline_slope_rises_with_ridges_penalty_and_falls_with_the_learning_rate():
     sweep = {"ridge.penalty": [0, 0.1, 0.3, 1], "gbm.learning_rate": "0.01,0.03,0.1,0.4"}
-    slopes = fbrun.run(sweep=sweep, options={"simulated.firms": 300}, refit="2y").headlines.query("test == 'cg'")
-    ridge, gbm = (slopes.estimate[slopes.forecaster == name].to_numpy() for name in ("ridge", "gbm"))
-    assert (np.diff(ridge) > 0.02).all() and ridge[0] < 0 < ridge[-1]
-    assert (np.diff(gbm) < -0.02).all() and gbm[0] > 0 > gbm[-1]
+    rows = fbrun.run(sweep=sweep, options={"simulated.firms": 300}, refit="2y").estimates.query("test == 'cg'")
+    for spec, least_step in {"weighted": 0.01, "time": 0.02}.items():
+        slopes = rows[rows.spec == spec]
+        ridge, gbm = (slopes.estimate[slopes.forecaster == name].to_numpy() for name in ("ridge", "gbm"))
+        assert (np.diff(ridge) > least_step).all() and ridge[0] < 0 < ridge[-1]
+        assert (np.diff(gbm) < -0.02).all() and gbm[0] > 0 > gbm[-1]
 
 
 def test_sweeps_from_the_registry_over_lists_and_beside_other_forecasters(cli):

@@ -57,7 +57,7 @@ def summary(grids: Grids) -> Exhibit:
 
 def accuracy(grids: Grids) -> Exhibit:
     overall = where(grids.main(1), test="accuracy")
-    rows = pd.concat([overall, grids.accuracy_by_period()])
+    rows = where(pd.concat([overall, grids.accuracy_by_period()]), headline=True)
     cells = list(product(_PERIODS, ("mse", "mae")))
     losses = Sheet(
         "Panel A: Losses", [term.upper() for _, term in cells], [_PERIODS[group] for group, _ in cells], numbered=False
