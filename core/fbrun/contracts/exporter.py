@@ -26,6 +26,12 @@ class SolvedRegression:
     outcome : array
     controls, slopes : dict of arrays
         The regressors, by term.
+    sizes : array
+        Each row's likely size of error. The headline is least squares with weights 1 / size^2, on the regressors,
+        and on the size and a constant for each group and layer.
+    intercept : str or None
+        The term of the intercept, if it is reported. It is then the coefficient on the size, and the headline has no
+        constants.
     groups : list of str, or None
         The groups' names, if it ran by group.
     layers : int
@@ -41,6 +47,8 @@ class SolvedRegression:
     outcome: Floats
     controls: Mapping[str, Floats]
     slopes: Mapping[str, Floats]
+    sizes: Floats
+    intercept: str | None
     groups: list[str] | None
     layers: int
     shape: Shape

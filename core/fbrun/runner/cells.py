@@ -152,6 +152,8 @@ def _for_export(cell: _Cell, regression: Regression, by_group: bool, estimates: 
         outcome=kept(regression.outcome),
         controls={term: kept(values) for term, values in regression.controls.items()},
         slopes={term: kept(values) for term, values in regression.slopes.items()},
+        sizes=terms.sizes,
+        intercept=regression.intercept,
         groups=terms.groups if by_group else None,
         layers=layout.layers,
         shape=layout.shape,

@@ -14,16 +14,20 @@ from fbrun.formatting import slug
 
 _ABOUT = """\
 Written by fbrun. Run it in this folder; index.csv says what each file is, and gives fbrun's own numbers.
-y is the outcome, x_ marks a regressor and c_ a control. The specs with entity effects match fbrun's defaults in
-slope, standard error and N. The others match in slope and N, since here they are only clustered by unit."""
+y is the outcome, x_ marks a regressor and c_ a control. size is each row's likely size of error, and weight is
+1 / size^2. In the headline, "weighted", an intercept that fbrun reports is the coefficient on size.
+Every spec matches fbrun's defaults in slope and N. Standard errors match only for "within" on a panel, since here
+they are only clustered by unit. All are least squares, so they do not give Fama-MacBeth slopes."""
 _R_OPENING = """\
 library(fixest)
 results <- NULL
-rerun <- function(file, spec, group, formula) {
+rerun <- function(file, spec, group, formula, weights = NULL) {
   rows <- read.csv(file)
   if (group > 0) rows <- rows[rows$group == group, ]
   clusters <- if (length(unique(rows$unit)) > 1) ~unit else "hetero"
-  fit <- feols(formula, rows, vcov = clusters, fixef.rm = "singleton", fixef.tol = 1e-10, notes = FALSE)
+  fit <- feols(
+    formula, rows, weights = weights, vcov = clusters, fixef.rm = "singleton", fixef.tol = 1e-10, notes = FALSE
+  )
   term <- grep("x_", names(coef(fit)), value = TRUE)
   found <- data.frame(file, spec, group, term, estimate = coef(fit)[term], std_error = se(fit)[term], n = nobs(fit))
   results <<- rbind(results, found, make.row.names = FALSE)
@@ -31,11 +35,31 @@ rerun <- function(file, spec, group, formula) {
 
 
 @dataclass(frozen=True)
+class _Regressor:
+    column: str | None  # None for a constant
+    by: str | None = None  # each value of this column has a coefficient of its own
+
+    @property
+    def r(self) -> str:
+        if self.column is None:
+            return f"factor({self.by})"
+        return f"i({self.by}, {self.column})" if self.by else self.column
+
+    @property
+    def stata(self) -> str:
+        if self.column is None:
+            return f"i.{self.by}"
+        return f"ibn.{self.by}#c.{self.column}" if self.by else self.column
+
+
+@dataclass(frozen=True)
 class _Command:
     spec: str
-    effects: list[str]
+    regressors: list[_Regressor]
+    effects: Sequence[str] = ()
     group: int = 0  # the one group that it runs on, counted from 1
-    by_group: bool = False  # every group at once, each with its own slopes
+    is_weighted: bool = False
+    has_constant: bool = True
 
 
 def stata_and_r(regressions: Sequence[SolvedRegression]) -> dict[str, bytes | pd.DataFrame]:
@@ -50,10 +74,10 @@ def stata_and_r(regressions: Sequence[SolvedRegression]) -> dict[str, bytes | pd
         names = _names(regression)
         files[f"sample/{file}"] = _rows(regression, names)
         stata += ["", f'import delimited "{file}", clear asdouble varnames(1) encoding(utf8) bindquote(strict)']
-        for command in _commands(regression):
-            r.append(_r(file, command, list(names.values())))
-            stata.append(_stata(command, list(names.values()), clustered=regression.shape != "series"))
-        index.append(_index(regression, file, names))
+        commands = list(_commands(regression, list(names.values())))
+        r += [_r(file, command) for command in commands]
+        stata += [_stata(command, clustered=regression.shape != "series") for command in commands]
+        index.append(_index(regression, file, names, specs={command.spec for command in commands}))
     r.append("print(results, digits = 10)")
     files["sample/rerun.R"] = "\n".join([*r, ""]).encode()
     files["sample/rerun.do"] = "\n".join([*stata, ""]).encode()
@@ -88,6 +112,7 @@ def _rows(regression: SolvedRegression, names: dict[str, str]) -> pd.DataFrame:
         table["period_layer"] = table.period * layers + rows.layer
     if _has_cells(regression):
         table["cell"] = rows.group.astype(np.int64) * layers + rows.layer + 1
+    table = table.assign(size=regression.sizes, weight=regression.sizes**-2)
     regressors = {**regression.controls, **regression.slopes}
     return table.assign(y=regression.outcome, **{name: regressors[term] for term, name in names.items()})
 
@@ -96,39 +121,58 @@ def _has_cells(regression: SolvedRegression) -> bool:
     return regression.groups is not None or regression.layers > 1
 
 
-def _commands(regression: SolvedRegression) -> Iterator[_Command]:
+def _commands(regression: SolvedRegression, columns: list[str]) -> Iterator[_Command]:
     by_group = regression.groups is not None
+    slopes = [_Regressor(column, "group" if by_group else None) for column in columns]
+    yield _headline(regression, slopes)
+
     unit, period = ("unit_layer", "period_layer") if regression.layers > 1 else ("unit", "period")
-    effects = [period] if regression.headline == "time" else []
-    if _has_cells(regression):
-        effects.append("cell")
-    yield _Command(regression.headline, effects, by_group=by_group)
+    if regression.shape == "panel":
+        yield _Command("time", slopes, [period, "cell"] if by_group else [period])
     if regression.shape != "series":
         effects = [unit, period] if regression.shape == "panel" else [unit]
         for group in np.unique(regression.rows.group).tolist():
-            yield _Command("within", effects, group + 1 if by_group else 0)
+            yield _Command("within", [_Regressor(column) for column in columns], effects, group + 1 if by_group else 0)
 
 
-def _r(file: str, command: _Command, regressors: list[str]) -> str:
-    formula = " + ".join(f"i(group, {name})" if command.by_group else name for name in regressors)
+def _headline(regression: SolvedRegression, slopes: list[_Regressor]) -> _Command:
+    """Cells get dummies, and are not absorbed: that would drop a cell of one row, which fbrun counts."""
+    cell = "cell" if _has_cells(regression) else None
+    has_sizes = len(regression.sizes) > 0 and np.ptp(regression.sizes) > 1e-12
+    has_constant = has_sizes and not regression.intercept  # equal sizes are themselves the constant
+    regressors = [_Regressor("size", cell), *slopes]
+    if has_constant and cell:
+        regressors.insert(0, _Regressor(None, cell))
+    return _Command(regression.headline, regressors, is_weighted=True, has_constant=has_constant)
+
+
+def _r(file: str, command: _Command) -> str:
+    formula = " + ".join(regressor.r for regressor in command.regressors)
+    if not command.has_constant:
+        formula = f"0 + {formula}"
     if command.effects:
         formula += f" | {' + '.join(command.effects)}"
-    return f'rerun("{file}", "{command.spec}", {command.group}, y ~ {formula})'
+    weights = ", weights = ~weight" if command.is_weighted else ""
+    return f'rerun("{file}", "{command.spec}", {command.group}, y ~ {formula}{weights})'
 
 
-def _stata(command: _Command, regressors: list[str], clustered: bool) -> str:
-    variables = " ".join(f"i.group#c.{name}" if command.by_group else name for name in regressors)
+def _stata(command: _Command, clustered: bool) -> str:
+    variables = " ".join(regressor.stata for regressor in command.regressors)
     if command.group:
         variables += f" if group == {command.group}"
-    errors = f"vce({'cluster unit' if clustered else 'robust'})"
+    if command.is_weighted:
+        variables += " [aweight = weight]"
+    options = f"vce({'cluster unit' if clustered else 'robust'})"
     if command.effects:
-        return f"reghdfe y {variables}, absorb({' '.join(command.effects)}) {errors}  // {command.spec}"
-    return f"regress y {variables}, {errors}  // {command.spec}"
+        return f"reghdfe y {variables}, absorb({' '.join(command.effects)}) {options}  // {command.spec}"
+    if not command.has_constant:
+        options = f"noconstant {options}"
+    return f"regress y {variables}, {options}  // {command.spec}"
 
 
-def _index(regression: SolvedRegression, file: str, names: dict[str, str]) -> pd.DataFrame:
+def _index(regression: SolvedRegression, file: str, names: dict[str, str], specs: set[str]) -> pd.DataFrame:
     rows = regression.estimates
-    rows = rows[rows.term.isin(regression.slopes) & (rows.headline | (rows.spec == "within"))]
+    rows = rows[rows.term.isin(regression.slopes) & rows.spec.isin(specs)]
     group_number: pd.Series | int = 0
     if regression.groups is not None:
         rows = rows[rows.group.isin(regression.groups)]
