@@ -85,7 +85,7 @@ class Method:
         if self.cluster in _CLUSTERS:
             return [covariance.clustered(fit, _CLUSTERS[self.cluster], as_reghdfe=self.spec in AS_PUBLISHED)]
         if self.cluster in _WILD:
-            return [Wild.of(fit, _WILD[self.cluster])]
+            return [Wild.of(fit, _WILD[self.cluster], self.overlap)]
         if self.cluster == "iid":
             return [covariance.conventional(fit)]
         if self.cluster == "driscoll_kraay" or self.shape != "panel":
