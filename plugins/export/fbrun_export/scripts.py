@@ -138,7 +138,7 @@ def _commands(regression: SolvedRegression, columns: list[str]) -> Iterator[_Com
 def _headline(regression: SolvedRegression, slopes: list[_Regressor]) -> _Command:
     """Cells get dummies, and are not absorbed: that would drop a cell of one row, which fbrun counts."""
     cell = "cell" if _has_cells(regression) else None
-    has_sizes = len(regression.sizes) > 0 and np.ptp(regression.sizes) > 1e-12
+    has_sizes = len(regression.sizes) > 0 and bool(np.ptp(regression.sizes) > 1e-12)
     has_constant = has_sizes and not regression.intercept  # equal sizes are themselves the constant
     regressors = [_Regressor("size", cell), *slopes]
     if has_constant and cell:
