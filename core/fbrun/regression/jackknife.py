@@ -146,7 +146,7 @@ def _changes(removed: Floats) -> tuple[Floats, Floats]:
     return changes, directions.transpose(0, 2, 1)[singular]
 
 
-def overlap_correction(periods: Ints, overlap: int) -> tuple[float, float]:
+def overlap_correction(periods: Ints, overlap: float) -> tuple[float, float]:
     """The factor that undoes Newey-West's bias in few periods, and the share of the degrees of freedom that it keeps.
 
     Both are exact for a mean of errors that each sum `overlap` + 1 equal shocks (as in Bell and McCaffrey 2002).

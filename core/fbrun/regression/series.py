@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from fbrun.base.arrays import Floats, Ints
 from fbrun.contracts.estimate import Estimate
 from fbrun.regression.covariance import bartlett
 from fbrun.regression.inference import t_test
@@ -31,16 +32,16 @@ def difference(ours: pd.Series, theirs: pd.Series) -> pd.Series:
     return gaps.mask(gaps.abs() <= 1e-9 * ours.abs().median(), 0.0)
 
 
-def mean_over_time(values: pd.Series, overlap: int = 0, lags: int | None = None) -> Estimate:
+def mean_over_time(values: pd.Series, overlap: float = 0, lags: int | None = None) -> Estimate:
     """The mean of one value a period, with a t test that it is 0.
 
     Parameters
     ----------
     values : Series
         Indexed by whole period numbers. Missing values are dropped.
-    overlap : int
+    overlap : float
         How many neighbouring periods share news with each. If any do, the standard error is Newey-West's, corrected
-        to be unbiased in few periods.
+        to be unbiased in few periods. A fraction means that they share only part of it.
     lags : int, optional
         If given, `overlap` is ignored, and the standard error is Newey-West's as Stata's `newey` gives it.
 
@@ -52,29 +53,37 @@ def mean_over_time(values: pd.Series, overlap: int = 0, lags: int | None = None)
     values = values.dropna()
     periods = values.index.to_numpy(np.int64)
     count = len(values)
-    is_corrected = lags is None
-    if lags is None:
-        lags = overlap
+    reach = overlap if lags is None else lags
     if not count:
         return Estimate(status="not_applicable", note="No period has a value.")
     result = Estimate(estimate=float(values.mean()), n_clusters=count)
-    if count < 2 or np.ptp(periods) <= lags:
+    if count < 2 or np.ptp(periods) <= np.ceil(reach):
         return replace(result, note="No standard error: there are too few periods.")
     if np.ptp(values) <= 1e-12 * values.abs().max():
         return replace(result, note="No standard error: every period has the same value.")
 
     inflation = df_share = 1.0
-    if lags == 0:
+    if reach == 0:
         name = "across periods"
-    elif is_corrected:
-        name = f"Newey-West, {lags} lags, corrected"
+    elif lags is None:
+        name = f"Newey-West, {overlap:g} lags, corrected"
         inflation, df_share = overlap_correction(periods, overlap)
     else:
         name = f"Newey-West, {lags} lags"
     deviations = (values - result.estimate).to_numpy()[:, None]
-    variance = bartlett(deviations, periods, lags).item() / count / (count - 1)
+    variance = _newey_west(deviations, periods, reach) / count / (count - 1)
     tested = t_test(result.estimate, float(np.sqrt(variance * inflation)), (count - 1) * df_share)
     return replace(tested, n_clusters=count, inference=name)
+
+
+def _newey_west(deviations: Floats, periods: Ints, lags: float) -> float:
+    """With the weights 1 - lag / (lags + 1), which for a fraction are a mixture of the whole numbers' on each side."""
+    whole = int(lags)
+    share_of_next = (lags - whole) * (whole + 2) / (lags + 1)
+    total = (1 - share_of_next) * bartlett(deviations, periods, whole)
+    if share_of_next:
+        total += share_of_next * bartlett(deviations, periods, whole + 1)
+    return float(total.item())
 
 
 def persistent_mean(values: pd.Series) -> Estimate:

@@ -32,8 +32,8 @@ class Yearly:
         How many rows the values come from.
     spec : str
         The `spec` of its results.
-    overlap : int
-        How many neighbouring years share news with each. The standard error allows for them.
+    overlap : float
+        How many neighbouring years share news with each, which may be a fraction. The standard error allows for them.
     claim : str
         In words, the null that the mean is 0. Without a claim, the mean is not tested.
     signs : (str, str), optional
@@ -55,7 +55,7 @@ class Yearly:
     values: pd.Series
     n: int
     spec: str = "by_year"
-    overlap: int = 0
+    overlap: float = 0
     claim: str = ""
     signs: tuple[str, str] | None = None
     headline: bool = True

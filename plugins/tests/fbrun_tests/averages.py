@@ -1,7 +1,9 @@
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
+
+import numpy as np
+import pandas as pd
 
 from fbrun import Sample, Yearly, YearlyTest
 
@@ -33,10 +35,10 @@ class Averages(YearlyTest):
         months_spanned = (sample.overlap + 1) * sample.panel.step
         if self.per == "month":
             periods = 12 * rows.origin.dt.year + rows.origin.dt.month
-            overlap = months_spanned - 1
+            overlap = float(months_spanned - 1)
         else:
             periods = rows.origin.dt.year
-            overlap = math.ceil(months_spanned / 12) - 1
+            overlap = _yearly_overlap(rows.origin, months_spanned)
         by_row = rows[["forecast", "actual"]].assign(bias=rows.error, mae=rows.error.abs(), mse=rows.error**2)
         for term, values in by_row.groupby(periods).agg(self.statistic).items():
             series = Yearly(
@@ -55,3 +57,16 @@ class Averages(YearlyTest):
                     nearer_zero=("less biased", "more biased"),
                 )
             yield series
+
+
+def _yearly_overlap(origins: pd.Series, months_spanned: int) -> float:
+    """How far neighbouring years' means share news, if each error sums common shocks over the months that it spans.
+
+    A forecast made late in a year shares news with one made early in the next, even at a horizon of a year or less.
+    The result is the means' long-run variance over their variance, less 1: the horizon in years less 1, if all
+    origins fall in one month.
+    """
+    origins_by_month = np.bincount(origins.dt.month, minlength=13)
+    exposures = np.convolve(origins_by_month, np.ones(months_spanned))  # of one year's mean, to each month's shock
+    of_all_years = np.bincount(np.arange(len(exposures)) % 12, exposures)
+    return round(float(of_all_years @ of_all_years / (exposures @ exposures)) - 1, 2)
