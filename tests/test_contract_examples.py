@@ -8,7 +8,9 @@ import fbrun
 import fbrun.testing
 
 
-@pytest.mark.parametrize("name", ["Forecaster", "Window", "Standardized", "EfficiencyTest", "SampleSplit"])
+@pytest.mark.parametrize(
+    "name", ["Forecaster", "Window", "Standardized", "EfficiencyTest", "RegressionTest", "SampleSplit"]
+)
 def test_a_contracts_example_conforms(name):
     namespace = {"__name__": __name__}
     for example in doctest.DocTestParser().get_examples(getattr(fbrun, name).__doc__):

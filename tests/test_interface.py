@@ -5,10 +5,12 @@ import inspect
 import pydoc
 from pathlib import Path
 
+import numpy as np
 import pytest
 from mypy import api as mypy
 
 import fbrun
+import fbrun.testing
 
 ENTRY_POINTS = [fbrun.run, fbrun.study, fbrun.check, fbrun.audit, fbrun.init]
 
@@ -40,3 +42,31 @@ def test_a_type_checker_catches_a_misspelt_setting(tmp_path):
 
 def test_few_modules_lie_loose_in_the_core():
     assert len(list(Path(fbrun.__file__).parent.glob("*.py"))) <= 6
+
+
+def test_a_verdict_without_a_statistic_takes_its_side_from_the_null():
+    assert fbrun.Estimate(estimate=0.3, p_value=0.001).judged("below", "above", null=0.5).verdict == "below"
+
+
+class ByForecast(fbrun.SampleSplit):
+    def split(self, sample):
+        is_high = sample.rows.forecast > sample.breakpoints("forecast", np.nanmedian)
+        return fbrun.Groups(is_high.map({False: "low", True: "high"}))
+
+
+def test_breakpoints_of_a_tests_own_variable_do_not_look_ahead():
+    fbrun.testing.check(ByForecast())
+
+
+class Undecorated(fbrun.SampleSplit):
+    above: float = 0.0
+
+    def split(self, sample):
+        return sample.rows.forecast > self.above
+
+
+def test_a_new_authors_slips_are_named():
+    with pytest.raises(AssertionError, match=r"gave a Series\. Wrap its labels in fbrun\.Groups"):
+        fbrun.testing.check(Undecorated())
+    with pytest.raises(fbrun.InputError, match=r"Put @dataclass\(frozen=True\) above Undecorated"):
+        fbrun.run(splits=Undecorated(), options={"Undecorated.above": 1})

@@ -79,11 +79,14 @@ class Estimate:
         """A copy without the statistic, p-value and interval, for a quantity that has no null."""
         return replace(self, statistic=nan, p_value=nan, conf_low=nan, conf_high=nan, note="")
 
-    def judged(self, below: str, above: str, neither: str = NOT_REJECTED) -> "Estimate":
-        """A copy with a verdict: `below` or `above` its null if that is rejected at 5%, and otherwise `neither`."""
+    def judged(self, below: str, above: str, neither: str = NOT_REJECTED, null: float = 0.0) -> "Estimate":
+        """A copy with a verdict: `below` or `above` its null if that is rejected at 5%, and otherwise `neither`.
+
+        The side is the sign of `statistic`. Without one it is the sign of `estimate - null`: pass any null but 0.
+        """
         if isnan(self.p_value):
             return self
         if self.p_value >= LEVEL:
             return replace(self, verdict=neither)
-        sign = self.estimate if isnan(self.statistic) else self.statistic
+        sign = self.estimate - null if isnan(self.statistic) else self.statistic
         return replace(self, verdict=above if sign > 0 else below)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass
+from inspect import get_annotations
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_type_hints
 
@@ -41,6 +42,8 @@ def converted(kind: type, name: str, options: Mapping[str, Any]) -> dict[str, An
     known = defaults(kind)
     hints = get_type_hints(kind, include_extras=True)
     for key in options:
+        if key not in known and key in get_annotations(kind) and "__dataclass_fields__" not in vars(kind):
+            raise InputError(f"{name} has no option '{key}'. Put @dataclass(frozen=True) above {kind.__name__}.")
         if key not in known:
             raise InputError(f"{name} has no option '{key}'. {suggest(key, known)}")
     return {key: _convert(hints[key], value, f"{name}.{key}") for key, value in options.items()}

@@ -28,7 +28,7 @@ class Sample:
         One for each forecast. Its columns are entity, author, origin, target, time (the target's period as a number),
         horizon, actual and error (the actual less the forecast); and the variables that were known at the origin:
         forecast, revision, last_error and last_outcome. After a split it has `group` too. For any column of the
-        data, call `numbers` or `text`.
+        data, call `numbers` or `text`. `revision` is empty unless the test's `needs` names it.
     forecaster : str
     horizon : int
     lineup : list of str
@@ -109,13 +109,19 @@ class Sample:
         return self.panel.table.text(self.panel.column(name)).iloc[self.rows.row].set_axis(self.rows.index)
 
     def breakpoints(self, name: str, summary: Callable[[Floats], Floats]) -> Floats:
-        """For each row, a summary (such as quantiles) of a column across entities, public at the row's origin.
+        """For each row, a summary (such as quantiles) across entities, public at the row's origin.
+
+        `name` is anything that `numbers` takes. With `lambda values: np.nanquantile(values, [1 / 3, 2 / 3])` as the
+        summary, the result has a row for each of `rows`, and two columns.
 
         It sees each entity's latest value, at most a year old and possibly NaN, as of the month's first origin.
         A single series is compared with its own past instead.
         """
-        records = self.panel.rows(self.horizon)
-        values = self.panel.numbers(name)[records.row]
+        if name in VARIABLES:
+            records, values = self.rows.assign(entity=self.rows.entity.cat.codes), self.rows[name].to_numpy()
+        else:
+            records = self.panel.rows(self.horizon)
+            values = self.panel.numbers(name)[records.row]
         origins = records.origin.to_numpy()
         cutoffs = calendar.refits(origins, 1)[0]
         if len(self.panel.entities) > 1:

@@ -21,12 +21,13 @@ class SampleSplit(Plugin, ABC):
     There must be no look-ahead: a row's label may depend only on what was public at that row's origin.
 
     - Safe: the columns `forecast`, `revision`, `last_error` and `last_outcome` of `sample.rows`, and
-      `sample.numbers(name)` or `sample.text(name)` for a column of the data.
+      `sample.numbers(name)` or `sample.text(name)` for a column of the data. `revision` is empty under a test that
+      does not need it, unless the run has `require="revision"`.
     - Not safe: `actual` and `error`, or a median or quantile of the whole sample, which includes later rows.
       `sample.breakpoints` gives quantiles as they stood at each origin.
 
-    `fbrun.testing.check(MySplit())` tests this rule, after `import fbrun.testing`. To use the split, pass it to
-    `fbrun.run(data, splits={"mine": MySplit()}, ...)`.
+    `fbrun.testing.check(MySplit())` tests this rule, after `import fbrun.testing`; a run does not. To use the split,
+    pass it to `fbrun.run(data, splits={"mine": MySplit()}, ...)`.
 
     See Also
     --------

@@ -49,7 +49,7 @@ class Method:
         if self.shape == "one outcome" and self.spec == "time":
             raise NotApplicable("All forecast one outcome, which time effects would absorb. See the pooled spec.")
         if not len(design.layout):
-            raise NotApplicable("No row has all the variables.")
+            raise NotApplicable("No row has all the variables. One is empty, or the test's needs() omits revision.")
         has_time_effects = self.shape == "panel"
         if self.spec == "forward":
             return forward_iv(design, time_effects=has_time_effects)

@@ -107,7 +107,8 @@ class RegressionTest(Estimation, EfficiencyTest):
     """The base of every test that is a regression.
 
     Implement `regressions`. The base class runs each one in every spec and for each group of a split, and adds the
-    standard errors, the influence check and the verdicts.
+    standard errors, the influence check and the verdicts. To use `revision`, also write `needs`, and return
+    `Needs(variables=["revision"])`.
 
     Parameters
     ----------
@@ -117,7 +118,9 @@ class RegressionTest(Estimation, EfficiencyTest):
     Examples
     --------
     >>> import fbrun
-    >>> class ErrorOnForecast(fbrun.RegressionTest):
+    >>> from dataclasses import dataclass
+    >>> @dataclass(frozen=True)
+    ... class ErrorOnForecast(fbrun.RegressionTest):
     ...     "The error on the forecast."
     ...
     ...     question = "Do forecasts predict their own errors?"

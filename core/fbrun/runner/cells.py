@@ -113,6 +113,8 @@ def as_written(estimates: pd.DataFrame, lineup: Sequence[str]) -> pd.DataFrame:
 
 
 def grouped(sample: Sample, groups: Groups, split: str) -> Sample:
+    if not isinstance(groups, Groups):
+        raise TypeError(f"the split gave a {type(groups).__name__}. Wrap its labels in fbrun.Groups")
     rows = sample.rows if groups.rows is None else groups.rows
     labels = pd.Categorical(aligned(groups.labels, rows.index, "the split's labels")).rename_categories(str)
     coarser = "Choose a coarser column, or quantiles."

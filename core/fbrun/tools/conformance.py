@@ -200,7 +200,10 @@ def _split_faults(plugin: SampleSplit, data: pd.DataFrame, settings: dict[str, A
         yield f"It {'does not apply' if isinstance(error, NotApplicable) else 'crashed'}: {error}"
         return
     if not before[before.origin <= date].equals(after[after.origin <= date]):
-        yield f"With all after {date:%Y-%m-%d} scrambled, earlier rows changed group or characteristic: LOOK-AHEAD."
+        yield (
+            f"With all after {date:%Y-%m-%d} scrambled, earlier rows changed group or characteristic: LOOK-AHEAD. "
+            "For quantiles as they stood at each origin, use sample.breakpoints."
+        )
 
 
 @dataclass(frozen=True)

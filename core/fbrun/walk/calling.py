@@ -25,7 +25,10 @@ def checked(result: ArrayLike | Forecast, window: Window) -> Forecast:
     expected = window.n_predict
     values = np.asarray(aligned(forecast.values, pd.RangeIndex(expected), "its forecasts"), np.float64)
     if values.shape not in ((expected,), (expected, 1)):
-        raise ValueError(f"it returned shape {values.shape} for the {expected} rows at {window.cutoff:%Y-%m-%d}")
+        raise ValueError(
+            f"it returned shape {values.shape} for the {expected} rows at {window.cutoff:%Y-%m-%d}. Return one value "
+            "for each row of window.predict"
+        )
     if (np.abs(values) > LARGEST_NUMBER).any():
         raise ValueError(
             f"it returned an infinite forecast, or one beyond {LARGEST_NUMBER:g}, at {window.cutoff:%Y-%m-%d}"
