@@ -85,10 +85,8 @@ class EarningsPersistence(CrossSectional):
 
     Parameters
     ----------
-    winsorize : float
-        The share of each tail that is clipped within each year of the training rows.
-    predict_from : {"raw", "winsorized"}
-        "winsorized" also clips the rows to predict, at the last training year's limits.
+    winsorize, predict_from
+        As for `HVZ`.
     per : str or None
         The column of shares. Later earnings are divided by today's shares too, so splits do not matter. Use None if
         the data is per share already.
@@ -119,10 +117,8 @@ class ResidualIncome(EarningsPersistence):
 
     Parameters
     ----------
-    winsorize : float
-        The share of each tail that is clipped within each year of the training rows.
-    predict_from : {"raw", "winsorized"}
-        "winsorized" also clips the rows to predict, at the last training year's limits.
+    winsorize, predict_from
+        As for `HVZ`.
     per : str or None
         The column of shares. Later earnings are divided by today's shares too, so splits do not matter. Use None if
         the data is per share already.

@@ -17,7 +17,7 @@ _NO_GROUP = -1  # pandas' code for a missing category
 
 @dataclass(frozen=True, kw_only=True)
 class Sorted(SampleSplit, ABC):
-    """The base of splits that sort rows from low to high. Its options are described in each subclass."""
+    """The base of splits that sort rows from low to high. `ResearchIntensity` describes its options."""
 
     cut: Literal["median", "mean"] = "median"
     missing: Literal["drop", "zero", "high"] = "drop"
@@ -80,13 +80,8 @@ class Age(Sorted):
 
     Parameters
     ----------
-    cut : {"median", "mean"}
-        The breakpoint. A value equal to it goes below it.
-    missing : {"drop", "zero", "high"}
-        Whether a row with no value is left out, is taken to have 0, or goes in the highest group.
-    basis : {"origin", "whole_sample"}
-        "origin" sorts on what was known then. "whole_sample" sorts on each entity's average, as the paper does. That
-        uses the future, and can bias the test.
+    cut, missing, basis
+        As for `ResearchIntensity`.
     """
 
     def split(self, sample: Sample) -> Groups:
@@ -105,13 +100,8 @@ class By(Sorted):
         The number of groups to sort the column into, even if it has few values. A sort makes two by default.
     categories : bool
         Treat numbers, such as industry codes, as categories however many there are.
-    cut : {"median", "mean"}
-        The breakpoint. A value equal to it goes below it.
-    missing : {"drop", "zero", "high"}
-        Whether a row with no value is left out, is taken to have 0, or goes in the highest group.
-    basis : {"origin", "whole_sample"}
-        "origin" sorts on what was known then. "whole_sample" sorts on each entity's average, as the paper does. That
-        uses the future, and can bias the test.
+    cut, missing, basis
+        As for `ResearchIntensity`.
     """
 
     column: str | None = None
