@@ -7,6 +7,7 @@ from time import perf_counter
 
 import pandas as pd
 
+from fbrun.base.errors import InputError
 from fbrun.data.screens import screening
 from fbrun.regression.multiple import with_adjusted_p_values
 from fbrun.report import rows
@@ -23,6 +24,8 @@ from fbrun.walk.engine import Engine
 
 def execute(job: Job, engine: Engine, started: float, export_sample: bool = False) -> Results:
     panel, from_source = job.data.panel, job.data.source is not None
+    if export_sample and not job.catalog.exporters:
+        raise InputError(" ".join(["No exporter is installed. Install fbrun again.", *job.catalog.problems]))
     needed = _forecasts_needed(job)
     screening.screen_data(panel, job.plan.horizons, from_source)
     if job.uses_predictors:
