@@ -13,7 +13,7 @@ HEADLINE = "Headline: weighted, with no effects"
 SPECS_NOTE = (
     "The paper's specification clusters by firm, and its firm effects bias the slope on short panels. The headline "
     "divides each row by its error's likely size, takes the most cautious of its tests by year and by firm, and "
-    f"carries the verdict. {T_NOTE}"
+    f"carries the verdict. Its t is 0 where those tests disagree in sign. {T_NOTE}"
 )
 
 
