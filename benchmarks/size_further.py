@@ -1,4 +1,6 @@
-"""Size and power of the further tests, through the whole pipeline: python benchmarks/size_further.py [PANELS [CASE ...]]
+"""Size and power of the further tests, through the whole pipeline.
+
+    python benchmarks/size_further.py [PANELS [CASE ...]]
 
 Each case adds to an economy what its test needs, with the null true or, if `effect`, false.
 """

@@ -383,11 +383,15 @@ def test_the_wild_bootstrap_equals_refitting_each_draw(spec, effects, by, monkey
     frame = frame.assign(x=random.normal(size=55), z=random.normal(size=55)).eval("y = 0.2 * x + z")
     frame["y"] += random.normal(size=55)
     found = fbrun.regress(frame, "y", ["x", "z"], entity="firm", time="time", cluster=f"wild_{by}").loc[spec, "x"]
-    clusters = frame[{"entity": "firm", "time": "time"}[by]].to_numpy()
     X = smf.ols(f"y ~ x + z + {effects}", frame).exog
-    reach, weights = np.linalg.pinv(X)[-2], wild.weights(len(set(clusters)))[:, clusters]
+    reach = np.linalg.pinv(X)[-2]
 
     def p_value(null):
+        """By entity, the bootstrap by runs of periods must reject too. Here each period is a run."""
+        return max(clustered_p(null, frame[name].to_numpy()) for name in ["time"] + ["firm"] * (by == "entity"))
+
+    def clustered_p(null, clusters):
+        weights = wild.weights(len(set(clusters)))[:, clusters]
         restricted = smf.ols(f"I(y - {null} * x) ~ z + {effects}", frame).fit()
         outcomes = restricted.fittedvalues.to_numpy() + np.vstack([np.ones(55), weights]) * restricted.resid.to_numpy()
         residuals = outcomes - outcomes @ np.linalg.pinv(X).T @ X.T
