@@ -23,4 +23,9 @@ def test_a_rerun_replaces_the_folder_and_gives_the_same_numbers(stored, cli):
     before, after = (pd.read_parquet(folder / "results/forecasts.parquet") for folder in (stored, Path()))
     pd.testing.assert_frame_equal(after, before, rtol=1e-9)
     before, after = (pd.read_csv(folder / "results/results.csv") for folder in (stored, Path()))
-    pd.testing.assert_frame_equal(after[before.columns], before, rtol=1e-7)
+    # The verdict has since moved to a spec of its own. Every row that was stored keeps its numbers.
+    same = before.columns.drop(["headline", "verdict", "note", "p_holm", "p_by"])
+    after = after[after.spec != "weighted"].reset_index(drop=True)
+    by_key = ["forecaster", "test", "split", "group", "period", "horizon", "spec", "term"]
+    before, after = (table[same].sort_values(by_key, ignore_index=True) for table in (before, after))
+    pd.testing.assert_frame_equal(after, before, rtol=1e-7)

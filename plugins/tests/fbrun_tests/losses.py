@@ -1,4 +1,4 @@
-"""The parts of `compare` that are about accuracy. Both use one test of two losses, so they cannot disagree."""
+"""The parts of `compare` that are about accuracy. They share one test, so for two forecasters they agree."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
