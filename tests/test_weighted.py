@@ -178,3 +178,11 @@ def test_two_periods_give_no_verdict_unless_entities_are_said_to_be_independent(
     frame = table(*filtered(years=5, sticky=0.3))
     assert "the rows amount to 2 periods" in one(fbrun.run(frame, tests="cg", **FIRMS)).note
     assert one(fbrun.run(frame, tests="cg", options={"cg.cluster": "entity"}, **FIRMS)).verdict == "underreaction"
+
+
+def test_weights_leave_out_errors_that_the_forecaster_never_saw():
+    settings = {"tests": "levels", "options": {"levels.signals": "forecast", "levels.specs": ()}, **FIRMS}
+    slopes = [
+        one(fbrun.run(table(*filtered(seed, years=40, noise=1.5), SIZES), **settings)).estimate for seed in range(4)
+    ]
+    assert np.mean(slopes) == pytest.approx(0, abs=0.04)  # with them it is -0.1

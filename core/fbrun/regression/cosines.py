@@ -13,7 +13,7 @@ from fbrun.base.arrays import Floats
 _MOST_COSINES = 200
 _OVERLAP = 1.5  # periods of dependence to allow for each period of overlap
 _PRIVATE_SIGNALS = 6.0  # the same, for forecasters who learn of a common shock only slowly
-_SHORT_PANEL = 12.0
+_SHORT_PANEL_WITH_NEWS, _SHORT_PANEL = 12.0, 30.0  # a persistent regressor's slope is the more biased
 _SKEW = 6.0
 
 
@@ -62,7 +62,7 @@ class Cosines:
     df: float
 
     @classmethod
-    def of(cls, sums: PeriodSums, overlap: int) -> "Cosines":
+    def of(cls, sums: PeriodSums, overlap: float, persistent: bool) -> "Cosines":
         """The more of the noise is common to entities, the more it may persist, and the fewer cosines are used."""
         restrictions, periods, rows = len(sums.weights), sums.effective_periods, sums.counts.sum()
         weights_common = min(float(np.trace(sums.weights_between)) / restrictions, 1.0)
@@ -77,7 +77,8 @@ class Cosines:
 
         as_a_jackknife = (1 - sums.counts / rows) / (1 - sums.leverage)
         # A short panel may have missed how large the common shocks can be.
-        margin = 1 + _SHORT_PANEL * common_share * (1 - weights_common) / periods
+        caution = _SHORT_PANEL if persistent else _SHORT_PANEL_WITH_NEWS
+        margin = 1 + caution * common_share * (1 - weights_common) / periods
         return cls(_waves(sums.counts, count) * as_a_jackknife * np.sqrt(margin / count), float(df))
 
     def variance(self, scores: Floats) -> Floats:

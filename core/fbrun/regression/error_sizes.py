@@ -1,7 +1,7 @@
 """How large each row's error is likely to be, judged from what was known at its origin.
 
-Only a row's forecast, and its unit's revisions and public errors, tell it from the others. Outcomes enter through
-six coefficients that all rows share.
+Only a row's forecast, and its unit's earlier forecasts, revisions and public errors, tell it from the others. Later
+outcomes enter only through what all rows share: six coefficients, and whether to use the errors at all.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,9 @@ _DISCOUNT = 0.8  # the weight of each, relative to the next
 _FEWEST_ROWS = 30  # to fit the coefficients on
 _MOST_ROWS = 20_000  # more would add nothing but time
 _WEAKEST = 0.01
+_NEARLY_EQUAL = 0.3  # the standard deviation of log sizes
 _LEAST_LEFT = 0.05
+_PERSISTENT = 0.1  # a correlation
 _SMALLEST_SHARE = 0.01  # of the rows; they get one size, so that no handful takes all the weight
 _LARGEST_SURPRISE = 20  # no squared error counts for more than this many times its prediction
 
@@ -38,9 +40,17 @@ def error_sizes(rows: pd.DataFrame) -> Floats:
     if len(fitted_on) > _MOST_ROWS:
         fitted_on = np.sort(np.random.default_rng(0).choice(fitted_on, _MOST_ROWS, replace=False))
     past = _Past(_seniority(units[order]), rows.revision.to_numpy(np.float64)[order], fitted_on)
-    features = past.features(rows.forecast.to_numpy()[order], rows.last_error.to_numpy(np.float64)[order])
+    forecasts, surprises = rows.forecast.to_numpy(np.float64)[order], rows.last_error.to_numpy(np.float64)[order]
+    if _persist(errors[fitted_on], surprises[fitted_on]):
+        # The forecaster may not have seen them, and weights are valid only if made from what was seen.
+        surprises = forecasts - past.lagged(forecasts, 1)
+    features = past.features(forecasts, surprises)
 
-    log_sizes = strength / 2 * _log_variance_slopes(features[:, fitted_on], errors[fitted_on]) @ features
+    log_sizes = _log_variance_slopes(features[:, fitted_on], errors[fitted_on]) @ features / 2
+    spread = log_sizes[fitted_on].std()
+    if spread <= _NEARLY_EQUAL:  # weights would gain little, and add noise
+        return np.ones(len(rows))
+    log_sizes *= strength * (1 - (_NEARLY_EQUAL / spread) ** 4)
     floor, middle = np.quantile(log_sizes[fitted_on], [_SMALLEST_SHARE, 0.5])
     sizes = np.empty(len(rows))
     sizes[order] = np.exp(np.maximum(log_sizes, floor) - middle)
@@ -60,6 +70,14 @@ def _strength(periods: Ints, outcomes: Floats, errors: Floats) -> float:
     return min(1.0, float(4 * spread / error) ** 2) if error else 0.0
 
 
+def _persist(errors: Floats, last_errors: Floats) -> bool:
+    """Judged by their signs, which large entities cannot dominate."""
+    signs = np.sign([errors, last_errors])[:, ~np.isnan(last_errors)]
+    if not signs.size or not signs.std(axis=1).all():
+        return True
+    return bool(abs(np.corrcoef(signs)[0, 1]) > _PERSISTENT)
+
+
 def _seniority(units: Ints) -> Ints:
     """How many rows of the same unit come before each."""
     positions = np.arange(len(units))
@@ -75,9 +93,12 @@ class _Past:
     revisions: Floats
     fitted_on: Ints
 
-    def features(self, forecasts: Floats, last_errors: Floats) -> Floats:
+    def lagged(self, values: Floats, lag: int) -> Floats:
+        return np.where(self.seniority >= lag, np.roll(values, lag), np.nan)
+
+    def features(self, forecasts: Floats, surprises: Floats) -> Floats:
         revisions, n_revisions = self._squares(self.revisions / self._typical(self.revisions), _MEMORY)
-        errors, n_errors = self._squares(self._standardized(last_errors), _MEMORY)
+        errors, n_errors = self._squares(self._standardized(surprises), _MEMORY)
         level, _ = self._squares(self._standardized(forecasts), 1)
         count = n_revisions + n_errors + 1
         mean_square = (revisions + errors + level) / count
@@ -101,9 +122,7 @@ class _Past:
         """The discounted sum of each unit's latest squares, and their discounted count."""
         total, count = np.zeros(len(values)), np.zeros(len(values))
         for lag in range(min(memory, int(self.seniority.max()) + 1)):
-            lagged = values
-            if lag:
-                lagged = self._net_of_news(np.where(self.seniority >= lag, np.roll(values, lag), np.nan))
+            lagged = self._net_of_news(self.lagged(values, lag)) if lag else values
             total += _DISCOUNT**lag * np.fmax(lagged**2, 0)  # fmax reads NaN as 0
             count += _DISCOUNT**lag * ~np.isnan(lagged)
         return total, count

@@ -59,7 +59,7 @@ class _Solution:
             try:
                 self.fit, covariances = method.with_covariances(design, self.fit)
                 if method.has_the_headline_rule:
-                    self.inference = WeightedInference(self.fit, method.overlap, terms.name_of)
+                    self.inference = WeightedInference(self.fit, method.overlap, method.persistent, terms.name_of)
                 else:
                     self.inference = Inference(self.fit, covariances)
             except NotApplicable as reason:

@@ -24,6 +24,7 @@ from fbrun.regression.structure import Effect, Layout
 
 _MOST_OF_IT = 2 / 3
 _TOWARDS_THE_NULL = 0.7  # a joint test over-rejects with the fitted residuals, and hardly ever rejects with the null's
+_STAGGERED = 0.3  # periods of overlap, where fiscal years that end in different months share their news
 _ROUNDING = 1e-14  # of a variance, as a share of the conventional one
 
 
@@ -59,6 +60,7 @@ class _Test:
 class WeightedInference:
     fit: Fit
     overlap: int
+    persistent: bool
     name_of: Callable[[Effect, int], str]  # the entity or the period of a row, for a note
 
     def test(self, contrasts: Floats, null: Floats, joint: bool) -> Estimate:
@@ -69,10 +71,10 @@ class WeightedInference:
         units = np.linalg.qr(directions.T)[1].T
         units *= np.sign(np.diag(units))
         weights = np.array([combined(each, self.fit.basis) for each in np.linalg.solve(units, directions)])
-        scores = _Scores.of(self.fit, weights, np.linalg.solve(units, estimates - null), self.overlap)
+        scores = _Scores.of(self.fit, weights, np.linalg.solve(units, estimates - null))
         self._refuse_too_few_periods(scores)
 
-        tests = scores.tests()
+        tests = scores.tests(self.overlap, self.persistent)
         is_skewed = bool(scores.sums.score_between @ np.linalg.solve(tests[0].variance, scores.gap) < 0)
         cautious = max(tests, key=lambda test: test.p_value(is_skewed))
         result = Estimate(
@@ -123,16 +125,15 @@ class _Scores:
     weights: Floats  # each row's part in each restriction
     residuals: Floats
     gap: Floats  # the estimate less the null
-    overlap: int
 
     @classmethod
-    def of(cls, fit: Fit, weights: Floats, gap: Floats, overlap: int) -> "_Scores":
+    def of(cls, fit: Fit, weights: Floats, gap: Floats) -> "_Scores":
         cells = fit.layout.once(_cells)
         is_involved = np.ones(1, bool) if len(cells) == 1 else cells.sums(weights**2).sum(axis=0) > 1e-12
         if is_involved.all():
-            return cls(np.arange(len(fit.layout)), fit.layout, weights, fit.residuals, gap, overlap)
+            return cls(np.arange(len(fit.layout)), fit.layout, weights, fit.residuals, gap)
         rows, layout = fit.layout.once(_of_cells, tuple(is_involved))
-        return cls(rows, layout, weights.take(rows, axis=1), fit.residuals[rows], gap, overlap)
+        return cls(rows, layout, weights.take(rows, axis=1), fit.residuals[rows], gap)
 
     @property
     def periods(self) -> Labels:
@@ -162,9 +163,10 @@ class _Scores:
             residuals=periods.indicator @ self.residuals / length,
         )
 
-    def tests(self) -> list[_Test]:
+    def tests(self, overlap: int, persistent: bool) -> list[_Test]:
         restrictions, periods, squares = len(self.gap), self.periods, self.residuals @ self.residuals
-        cosines = Cosines.of(self.sums, self.overlap)
+        is_staggered = persistent and self.layout.once(_origins) > len(periods)
+        cosines = Cosines.of(self.sums, overlap + _STAGGERED if is_staggered else overlap, persistent)
         skew = squares * self.sums.allowance_for_skew()
         imposed = combined(self.gap, self.weights)  # what the null adds to each residual
         products = self.weights * self.residuals
@@ -264,6 +266,10 @@ def _effective(shares: Floats) -> float:
 
 def _from_the_end(values: Floats) -> Floats:
     return values[..., ::-1].cumsum(axis=-1)[..., ::-1]
+
+
+def _origins(layout: Layout) -> int:
+    return int(np.count_nonzero(np.bincount(layout.origin)))
 
 
 def _cells(layout: Layout) -> Labels:
