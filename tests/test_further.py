@@ -40,7 +40,7 @@ def slope(rows):
 def weighted(formula, rows, size="error_size"):
     """The headline's coefficients: weighted least squares, with a constant and the size."""
     rows = rows.assign(s=rows[size])
-    return smf.wls(f"{formula} + s", rows, weights=rows.s**-2).fit().params
+    return smf.wls(f"{formula} + s" if rows.s.nunique() > 1 else formula, rows, weights=rows.s**-2).fit().params
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def test_the_confidence_set_drops_the_worse_and_keeps_twins_together():
 
 
 def test_encompassing():
-    table = with_rival(Economy())
+    table = with_rival(Economy(size_spread=1))
     results = run(table, "encompassing", given=["rival", "analyst"])
     expected = smf.ols("actual ~ rival + analyst + C(target)", table.query("target == origin + 1")).fit().params
     found = [one(results, term=term, spec="time") for term in ("forecast", "other")]
@@ -127,7 +127,7 @@ def test_encompassing():
 
 
 def test_influence_names_the_row_the_firm_and_the_year_that_matter():
-    table = Economy(firms=80).panel(0)
+    table = Economy(firms=80, size_spread=0.6).panel(0)
     table.loc[(table.firm == 7) & (table.origin == 2004) & (table.target == 2005), "analyst"] += 30
     results = run(table, "influence")
     rows = samples(table)["analyst"].rows.assign(year=lambda rows: rows.target.dt.year)
@@ -318,7 +318,7 @@ def test_a_weighted_draw_equals_a_regression_on_repeated_firms_and_years(spread)
 
 
 def test_real_effects_are_two_regressions():
-    table = with_rival(Economy(firms=200, noise=1, missing=0.1))
+    table = with_rival(Economy(firms=200, noise=1, missing=0.1, size_spread=1))
     table["investment"] = table.signal + 0.1 * table.earnings
     results = run(table, "real_effects", known_at="target", options={"real_effects.draws": 50})
     states = table.assign(entity=table.firm.astype(str))[["entity", "origin", "investment"]].drop_duplicates()
