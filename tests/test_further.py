@@ -318,7 +318,7 @@ def test_a_weighted_draw_equals_a_regression_on_repeated_firms_and_years(spread)
 
 
 def test_real_effects_are_two_regressions():
-    table = with_rival(Economy(firms=200, noise=1, missing=0.1, size_spread=1))
+    table = with_rival(Economy(firms=200, noise=1, missing=0.1, size_spread=0.5))
     table["investment"] = table.signal + 0.1 * table.earnings
     results = run(table, "real_effects", known_at="target", options={"real_effects.draws": 50})
     states = table.assign(entity=table.firm.astype(str))[["entity", "origin", "investment"]].drop_duplicates()
