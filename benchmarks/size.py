@@ -51,7 +51,7 @@ class Row:
     design: Design
     fault: Mapping[str, float]  # the design's keywords that make the null false
     # Rows that are close to a target get more samples.
-    size_samples: int = 250
+    size_samples: int = 200
     power_samples: int = 100
 
 
@@ -80,17 +80,21 @@ def simulate(design: Design, columns: Mapping[str, Key], samples: int, **fault: 
 def rows() -> Iterator[Row]:
     shrunk, slow = {"penalty": 0.1}, {"sticky": 0.4}
     lognormal = partial(designs.economy, size_spread=1.5)
-    yield Row("Equal sizes", designs.economy, shrunk, power_samples=1000)
-    yield Row("Lognormal sizes", lognormal, shrunk, power_samples=600)
+    yield Row("Equal sizes", designs.economy, shrunk, size_samples=250, power_samples=1000)
+    yield Row("Lognormal sizes", lognormal, shrunk, size_samples=250, power_samples=600)
     yield Row("Unequal loadings", partial(designs.economy, common=0.5), shrunk)
     filings = Path(os.environ.get("FBRUN_TEST_DATA", "")) / "sec" / "annual.csv"
     if filings.exists():
-        yield Row("SEC filings, signs flipped", partial(designs.filings, path=filings), {"slope": 0.2}, 200, 150)
+        yield Row(
+            "SEC filings, signs flipped", partial(designs.filings, path=filings), {"slope": 0.2}, power_samples=200
+        )
 
     own = designs.own_signals
     yield Row("Own signals, 300 x 30, weak factor", partial(own, firms=300, periods=30, common=0.3), slow)
     yield Row("Own signals, 20 x 80, strong factor", partial(own, firms=20, periods=80, common=1, own=0.5), slow)
-    yield Row("Own signals, 300 x 8, strong factor", partial(own, firms=300, periods=8, common=1), slow, 500)
+    yield Row(
+        "Own signals, 300 x 8, strong factor", partial(own, firms=300, periods=8, common=1), slow, size_samples=400
+    )
 
     yield Row("Staggered fiscal years", designs.staggered, shrunk)
     yield Row("Skewed errors", partial(lognormal, shocks="skewed"), shrunk)
@@ -151,7 +155,7 @@ def print_table(multiple: float) -> None:
 
 
 def print_further_tests(multiple: float) -> None:
-    null = simulate(partial(designs.economy, size_spread=1.5), FURTHER, round(multiple * 250))
+    null = simulate(partial(designs.economy, size_spread=1.5), FURTHER, round(multiple * 200))
     for name in FURTHER:
         print(f"Lognormal sizes, {name}: size {size(null[name])} in {len(null)} samples", flush=True)
 
