@@ -186,3 +186,12 @@ def test_weights_leave_out_errors_that_the_forecaster_never_saw():
         one(fbrun.run(table(*filtered(seed, years=40, noise=1.5), SIZES), **settings)).estimate for seed in range(4)
     ]
     assert np.mean(slopes) == pytest.approx(0, abs=0.04)  # with them it is -0.1
+
+
+def test_a_report_says_when_the_plain_loss_favours_the_other_forecaster(firms):
+    noise = np.random.default_rng(3).normal(size=len(firms)) * SIZES[firms.firm]
+    is_large = SIZES[firms.firm] > np.quantile(SIZES, 0.9)
+    both = firms.assign(f=firms.f + noise * ~is_large, rival=firms.f + noise * is_large)
+    results = fbrun.run(both, tests="compare", **FIRMS | {"given": ["f", "rival"]})
+    assert one(results, term="loss").verdict == "less accurate" and one(results, spec="by_period").estimate < 0
+    assert "they lean the other way" in " ".join(results.report.exhibits[-1].findings)

@@ -10,7 +10,7 @@ from fbrun.contracts.findings import listing
 from fbrun.formatting import number, stated
 
 _KEY = ["forecaster", "versus", "horizon", "group", "term"]
-_COMPARED = ("time", "within", "entity", "forward", "pooled")
+_COMPARED = ("time", "within", "entity", "forward", "pooled", "by_period")
 _MOST_CASES = 3
 _FEW_ENTITIES = 20
 
