@@ -6,7 +6,7 @@ MULTIPLE scales the number of samples. The row of SEC filings needs sec/annual.c
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -51,8 +51,8 @@ class Row:
     design: Design
     fault: Mapping[str, float]  # the design's keywords that make the null false
     # Rows that are close to a target get more samples.
-    size_samples: int = 100
-    power_samples: int = 50
+    size_samples: int = 200
+    power_samples: int = 100
 
 
 def p_values(draw: Draw, columns: Mapping[str, Key]) -> pd.Series:
@@ -80,21 +80,23 @@ def simulate(design: Design, columns: Mapping[str, Key], samples: int, **fault: 
 def rows() -> Iterator[Row]:
     shrunk, slow = {"penalty": 0.1}, {"sticky": 0.4}
     lognormal = partial(designs.economy, size_spread=1.5)
-    yield Row("Equal sizes", designs.economy, shrunk, power_samples=400)
-    yield Row("Lognormal sizes", lognormal, shrunk, power_samples=400)
+    yield Row("Equal sizes", designs.economy, shrunk, size_samples=250, power_samples=1000)
+    yield Row("Lognormal sizes", lognormal, shrunk, size_samples=250, power_samples=600)
     yield Row("Unequal loadings", partial(designs.economy, common=0.5), shrunk)
     filings = Path(os.environ.get("FBRUN_TEST_DATA", "")) / "sec" / "annual.csv"
     if filings.exists():
         yield Row(
-            "SEC filings, signs flipped", partial(designs.filings, path=filings), {"slope": 0.2}, power_samples=100
+            "SEC filings, signs flipped", partial(designs.filings, path=filings), {"slope": 0.2}, power_samples=200
         )
 
     own = designs.own_signals
-    yield Row("Own signals, 300 x 30, weak factor", partial(own, firms=300, periods=30, common=0.3), slow, 200)
-    yield Row("Own signals, 20 x 80, strong factor", partial(own, firms=20, periods=80, common=1, own=0.5), slow, 200)
-    yield Row("Own signals, 300 x 8, strong factor", partial(own, firms=300, periods=8, common=1), slow, 200)
+    yield Row("Own signals, 300 x 30, weak factor", partial(own, firms=300, periods=30, common=0.3), slow)
+    yield Row("Own signals, 20 x 80, strong factor", partial(own, firms=20, periods=80, common=1, own=0.5), slow)
+    yield Row(
+        "Own signals, 300 x 8, strong factor", partial(own, firms=300, periods=8, common=1), slow, size_samples=400
+    )
 
-    yield Row("Staggered fiscal years", designs.staggered, shrunk)
+    yield Row("Staggered fiscal years", designs.staggered, shrunk, size_samples=1500)
     yield Row("Skewed errors", partial(lognormal, shocks="skewed"), shrunk)
     yield Row("Tenfold growth", partial(lognormal, growing=0.2, level=1.0), shrunk)
     yield Row("Survey, 20 x 30", designs.survey, slow)
@@ -103,7 +105,7 @@ def rows() -> Iterator[Row]:
 
     yield _series(41, 4, 0.8)
     yield _series(20, 1, 0.8)
-    yield _series(20, 2, 0.95)
+    yield replace(_series(20, 2, 0.95), size_samples=1500)
     yield _series(20, 8, 0.95, volatile=True)
     yield _series(41, 4, 0.95)
     yield _series(41, 8, 0.95, volatile=True)
@@ -118,7 +120,7 @@ def _series(periods: int, horizon: int, persistence: float, volatile: bool = Fal
     if volatile:
         name += ", volatile"
     design = partial(designs.series, periods=periods, horizon=horizon, persistence=persistence, volatile=volatile)
-    return Row(name, design, {"sticky": 0.5}, size_samples=200, power_samples=100)
+    return Row(name, design, {"sticky": 0.5})
 
 
 def size(found: pd.Series) -> str:
@@ -153,13 +155,13 @@ def print_table(multiple: float) -> None:
 
 
 def print_further_tests(multiple: float) -> None:
-    null = simulate(partial(designs.economy, size_spread=1.5), FURTHER, round(multiple * 100))
+    null = simulate(partial(designs.economy, size_spread=1.5), FURTHER, round(multiple * 200))
     for name in FURTHER:
         print(f"Lognormal sizes, {name}: size {size(null[name])} in {len(null)} samples", flush=True)
 
 
 def print_loss_test(multiple: float) -> None:
-    short_series = Row("41 quarters", partial(designs.rivals, firms=1, periods=41), {"worse": 2}, 200, 100)
+    short_series = Row("41 quarters", partial(designs.rivals, firms=1, periods=41), {"worse": 2})
     panel = Row("300 x 8", partial(designs.rivals, firms=300, periods=8, size_spread=1.5), {"worse": 1.2})
     for row in (short_series, panel):
         null = simulate(row.design, LOSS, round(multiple * row.size_samples))

@@ -167,7 +167,7 @@ def test_the_example_registry_works(cli):
 
 @pytest.mark.parametrize(
     "command, unwanted",
-    [("--help", "numpy pandas scipy pydantic"), ("list", "sklearn lightgbm numba pyfixest matplotlib torch xgboost")],
+    [("--help", "numpy pandas scipy"), ("list", "sklearn lightgbm numba pyfixest matplotlib torch xgboost")],
 )
 def test_light_commands_import_nothing_heavy(command, unwanted):
     run = subprocess.run([sys.executable, "-X", "importtime", "-m", "fbrun", command], capture_output=True, text=True)

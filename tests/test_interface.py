@@ -3,11 +3,12 @@
 import doctest
 import inspect
 import pydoc
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from mypy import api as mypy
 
 import fbrun
 import fbrun.testing
@@ -36,7 +37,8 @@ def test_the_example_of_run_gives_what_it_shows():
 def test_a_type_checker_catches_a_misspelt_setting(tmp_path):
     script = tmp_path / "script.py"
     script.write_text('import fbrun\nfbrun.run(known_at="filed")\nfbrun.run(knwon_at="filed")\n')
-    output, _, _ = mypy.run([str(script), "--follow-imports=silent", f"--cache-dir={tmp_path}", "--config-file="])
+    command = [sys.executable, "-m", "mypy", script, "--follow-imports=silent", f"--cache-dir={tmp_path}"]
+    output = subprocess.run([*command, "--config-file="], capture_output=True, text=True).stdout
     assert 'script.py:3: error: Unexpected keyword argument "knwon_at"' in output and "Found 1 error" in output
 
 
