@@ -97,7 +97,7 @@ class _Past:
         return np.where(self.seniority >= lag, np.roll(values, lag), np.nan)
 
     def features(self, forecasts: Floats, surprises: Floats) -> Floats:
-        revisions, n_revisions = self._squares(self.revisions / self._typical(self.revisions), _MEMORY)
+        revisions, n_revisions = self._squares(self.revisions / _typical(self.revisions[self.fitted_on]), _MEMORY)
         errors, n_errors = self._squares(self._standardized(surprises), _MEMORY)
         level, _ = self._squares(self._standardized(forecasts), 1)
         count = n_revisions + n_errors + 1
@@ -108,15 +108,12 @@ class _Past:
         share_of_errors = np.log(0.1 + (errors / mean_square + 1) / (n_errors + 1))
         return np.array([size, 1 / count, size / count, share_of_level, share_of_errors])
 
-    def _typical(self, values: Floats) -> float:
-        sizes = np.abs(values[self.fitted_on])
-        return _median(sizes[sizes > 0], otherwise=1)
-
     def _standardized(self, values: Floats) -> Floats:
         # A random walk's last error is its revision, so what is left of it is only rounding.
         net = self._net_of_news(values)
-        sizes = np.abs(net[self.fitted_on])
-        return net / max(_median(sizes[values[self.fitted_on] != 0], otherwise=1), _LEAST_LEFT * self._typical(values))
+        fitted = values[self.fitted_on]
+        left = _median(np.abs(net[self.fitted_on])[fitted != 0], otherwise=1)
+        return net / max(left, _LEAST_LEFT * _typical(fitted))
 
     def _squares(self, values: Floats, memory: int) -> tuple[Floats, Floats]:
         """The discounted sum of each unit's latest squares, and their discounted count."""
@@ -135,6 +132,10 @@ class _Past:
         return np.where(np.isnan(self.revisions), values, values - ratio * self.revisions) if ratio else values
 
 
+def _typical(values: Floats) -> float:
+    return _median(np.abs(values[values != 0]), otherwise=1)
+
+
 def _median(values: Floats, otherwise: float) -> float:
     values = values[np.isfinite(values)]
     return float(np.median(values)) if len(values) else otherwise
@@ -142,7 +143,7 @@ def _median(values: Floats, otherwise: float) -> float:
 
 def _log_variance_slopes(features: Floats, errors: Floats) -> Floats:
     """A gamma regression of the squared errors, with a log link. Its scoring steps all use one design matrix."""
-    squares = (errors / _median(np.abs(errors[errors != 0]), otherwise=1)) ** 2
+    squares = (errors / _typical(errors)) ** 2
     design = np.vstack([np.ones(len(errors)), features]).T
     solver = np.linalg.pinv(design, rcond=1e-8)
     coefficients = solver @ (np.log(squares + 1e-6) + 1.27)  # the log of a squared normal has mean -1.27

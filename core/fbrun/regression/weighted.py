@@ -18,7 +18,7 @@ from fbrun.base.messages import count
 from fbrun.contracts.estimate import LEVEL, NO_VERDICT, Estimate
 from fbrun.regression.cosines import Cosines, PeriodSums
 from fbrun.regression.fit import Fit, combined
-from fbrun.regression.inference import detectable
+from fbrun.regression.inference import detectable, effective_clusters
 from fbrun.regression.labels import Labels
 from fbrun.regression.structure import Effect, Layout
 
@@ -83,8 +83,8 @@ class WeightedInference:
             df=cautious.df - len(null) + 1,
             inference=cautious.name,
             n_clusters=cautious.clusters,
-            effective_entities=_effective(scores.entity_leverage),
-            effective_periods=_effective(scores.sums.leverage),
+            effective_entities=effective_clusters(scores.entity_leverage),
+            effective_periods=effective_clusters(scores.sums.leverage),
             note=self._dominant_entity(scores),
         )
         if joint:
@@ -198,7 +198,7 @@ class _Scores:
         variance = sums @ sums.T
         if np.count_nonzero(leverage) > restrictions and np.linalg.eigvalsh(variance)[0] > least:
             # With few entities, the tests by period carry the verdict.
-            df = max(_effective(leverage) - 1, cosines.df)
+            df = max(effective_clusters(leverage) - 1, cosines.df)
             tests.append(_Test("clustered by entity", len(leverage), self.gap, variance, df))
         return tests
 
@@ -258,10 +258,6 @@ def _with_interval(
         conf_high=float(max(highs)),
         detectable=float(max(distances)),
     )
-
-
-def _effective(shares: Floats) -> float:
-    return float(1 / (shares @ shares))
 
 
 def _from_the_end(values: Floats) -> Floats:

@@ -111,9 +111,10 @@ class ConfidenceSet(_LossTest):
             hypothesis="the forecaster is among the most accurate",
             inference="loss tests, with Bonferroni's bound",
         )
-        for other in others:
+        better = [name for name in others if losses.mean(name) < result.estimate]
+        for other in better:
             gaps = losses.gaps(own, other)
-            if losses.mean(other) < result.estimate and gaps.outcome.any():
+            if gaps.outcome.any():
                 test = self.headline(gaps, sample.overlap + 1)
                 if np.isnan(test.p_value):
                     raise NotApplicable(f"Against {other}: {test.note}")
