@@ -77,7 +77,7 @@ def test_any_forecaster_runs_with_any_test_and_split(cli):
         ("--set cg.cluster=firm", "'entity'"),
         ("--set cg.specs=time,fixed", "'within'"),
         ("--forecaster average --set average.of=ridge,average", "built from itself"),
-        ("--window 12", "such as 18m"),
+        ("--window 12x", "18m, 2q, 10y"),
         ("--horizon one", "horizons cannot be 'one'"),
         ("--horizon 0", "horizons from 1 up"),
         ("--from soon", "--from cannot be 'soon'"),

@@ -120,7 +120,7 @@ def test_two_sheets_that_fit_are_refused_until_one_is_named(clean):
         ("firm,fyend,filed,eps\nA,2001,01/02/2002,1\nA,2002,03/02/2003,1\n", "line 2.*day/month.*--date-format"),
         ("firm,fyend,filed,eps\nA,2001,2002-02-30,1\n", "'2002-02-30' is not a date"),
         ("firm;fyend;filed;eps\nA;2001;2002;1.234\nA;2002;2003;12\n", "'1.234' reads two ways.*--decimal"),
-        ("firm,fyend,filed,eps\nA,2001-01,2002,1\nA,2001-06,2003,1\n", "5 months apart.*--frequency"),
+        ("firm,fyend,filed,eps\nA,2001-01,2002,1\nA,2001-06,2003,1\n", "150 days apart.*--frequency"),
     ],
 )
 def test_refusals_name_the_cause(text, message):

@@ -138,7 +138,7 @@ def test_influence_names_the_row_the_firm_and_the_year_that_matter():
     for term, note, kept in [
         ("without a year", "Without 2005.", rows.year != 2005),
         ("without an entity", "Without 7.", rows.entity != "7"),
-        ("without a row", "Without 7 at 2004-12-31 for 2005-12.", (rows.entity != "7") | (rows.year != 2005)),
+        ("without a row", "Without 7 at 2004-12-31 for 2005-12-31.", (rows.entity != "7") | (rows.year != 2005)),
     ]:
         assert (one(results, term=term).note, one(results, term=term).estimate) == (note, headline(kept))
     assert one(results, period="2003", spec="weighted").estimate == headline(rows.year != 2003)

@@ -44,7 +44,7 @@ def test_init_knows_a_forecast_table():
 
 def test_init_prefers_a_unique_entity_on_real_filings():
     assert proposed(real_data("sec/annual.csv"))["entity"] == "ticker"
-    assert "4 ROWS REPEAT A KEY" in fbrun.init(real_data("sec/quarterly.csv"))
+    assert "4 repeated (ticker, period_end) keys" in fbrun.init(real_data("sec/quarterly.csv"))
 
 
 def test_init_says_what_it_guessed_and_leaves_the_outcome_to_the_user(cli):

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import fbrun
-from fbrun.data import calendar
+from fbrun.calendar import MONTHLY
 from fbrun.data.panels.asof import cross_sections
 from support import sample_rows
 
@@ -30,13 +30,13 @@ def some_days(random, count, years=300):
 
 
 def as_dates(days):
-    return np.array(days, calendar.DATE)
+    return np.array(days, "datetime64[s]")
 
 
-def test_every_day_snaps_to_the_nearest_month_end_and_a_tie_to_its_own():
+def test_a_day_up_to_the_fourteenth_is_near_the_end_of_the_month_before():
     days = some_days(Random(0), 5000)
-    nearest = [min((month_end(d.year, d.month + shift) for shift in (0, -1)), key=lambda e: abs(e - d)) for d in days]
-    assert (calendar.month_end(calendar.nearest_month(as_dates(days))) == as_dates(nearest)).all()
+    nearest = [month_end(day.year, day.month - (day.day <= 14)) for day in days]
+    assert (MONTHLY.last_day(MONTHLY.period_ending_near(as_dates(days))) == as_dates(nearest)).all()
 
 
 @pytest.mark.parametrize("months", [1, 3, 12, 25])
@@ -44,7 +44,7 @@ def test_months_before_keeps_the_day_where_the_month_has_it(months):
     days = some_days(Random(months), 2000)
     ends = [month_end(day.year, day.month - months) for day in days]
     expected = [end.replace(day=min(day.day, end.day)) for day, end in zip(days, ends, strict=True)]
-    assert (calendar.months_before(as_dates(days), months) == as_dates(expected)).all()
+    assert (MONTHLY.before(as_dates(days), f"{months}m") == as_dates(expected)).all()
 
 
 @pytest.mark.parametrize("refit", [1, 3, 6, 12])
@@ -52,7 +52,7 @@ def test_a_refit_starts_at_the_first_origin_of_each_calendar_block(refit):
     days, first = some_days(Random(refit), 900), {}
     for position, day in enumerate(days):
         first.setdefault((day.year, (day.month - 1) // refit), position)
-    cutoffs, starts = calendar.refits(as_dates(days), refit)
+    cutoffs, starts = MONTHLY.refits(as_dates(days), f"{refit}m")
     assert list(starts) == list(first.values()) and (cutoffs == as_dates(days)[starts]).all()
 
 
@@ -60,7 +60,7 @@ def test_a_cross_section_is_each_entitys_latest_record_of_the_past_year():
     random = Random(0)
     days, cutoffs = some_days(random, 400, years=8), some_days(random, 40, years=9)
     records = pd.DataFrame({"origin": as_dates(days), "entity": [random.randrange(30) for _ in days]})
-    for cutoff, found in zip(cutoffs, cross_sections(records, as_dates(cutoffs)), strict=True):
+    for cutoff, found in zip(cutoffs, cross_sections(records, as_dates(cutoffs), MONTHLY), strict=True):
         latest = {entity: at for at, entity in enumerate(records.entity) if days[at] <= cutoff}
         assert set(found) == {at for at in latest.values() if days[at] >= (cutoff - pd.DateOffset(years=1)).date()}
 

@@ -170,7 +170,7 @@ def test_an_estimate_that_one_period_carries_has_no_verdict_and_names_it():
     results = fbrun.run(frame, tests="levels", options={"levels.signals": "x"}, **FIRMS)
     found = one(results)
     assert found.verdict == "" and np.isnan(found.p_value) and np.isfinite(found.estimate)
-    assert "No verdict: the period 1966-12 carries 100% of the estimate, most of it through 7" in found.note
+    assert "No verdict: the period 1966-12-31 carries 100% of the estimate, most of it through 7" in found.note
     assert "No verdict on f at horizon 1: the period 1966-12" in " ".join(results.report.exhibits[-1].findings)
 
 

@@ -9,7 +9,7 @@ from scipy.stats.mstats import winsorize
 
 import fbrun
 import fbrun_sources
-from fbrun.calendar import month_end
+from fbrun.calendar import MONTHLY
 from fbrun_sources.wrds.layouts import LAYOUTS
 from fbrun_sources.wrds.simulation import exports
 from fbrun_sources.wrds.simulation.market import Market
@@ -47,7 +47,7 @@ def test_the_panel_recovers_the_truth_across_splits(folder):
     assert known.mean() > 0.9
     np.testing.assert_allclose((built.last_eps * rows.shares)[known], rows.last_eps[known])
     np.testing.assert_allclose((built.share_factor * rows.shares).groupby("permno").std().dropna(), 0, atol=1e-12)
-    assert list(built.target) == list(month_end(rows.period)) and built.announced.equals(rows.announced)
+    assert list(built.target) == list(MONTHLY.last_day(rows.period)) and built.announced.equals(rows.announced)
     for kind in ("technical", "non_technical"):
         gap = (built[f"analysts_{kind}"] - built.analysts) * rows.shares / rows["size"]
         assert gap.count() > len(gap) / 3 and gap.abs().median() < 0.2

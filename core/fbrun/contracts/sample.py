@@ -11,7 +11,6 @@ from fbrun.base.arrays import Floats
 from fbrun.base.errors import NotApplicable
 from fbrun.contracts.groups import Groups
 from fbrun.contracts.variant import Sweep
-from fbrun.data import calendar
 from fbrun.data.panels.asof import cross_sections
 from fbrun.data.panels.columns import VARIABLES
 from fbrun.data.panels.panel import KEY, Panel
@@ -73,8 +72,14 @@ class Sample:
     @property
     def overlap(self) -> int:
         """How many earlier periods' outcomes are usually still unknown at the origin."""
-        wait = (self.rows.known_at - self.rows.origin).median() / pd.Timedelta(days=30.44 * self.panel.step)
-        return int(max(self.horizon, round(wait), 1)) - 1
+        rows, calendar = self.rows, self.panel.calendar
+        wait = pd.Series(calendar.elapsed(rows.origin, rows.known_at)).median()
+        overlap = int(max(self.horizon, round(wait), 1)) - 1
+        if overlap and not calendar.has_months:
+            # A backtest usually starts each forecast where the last one ended.
+            spacing = np.diff(np.sort(rows.time.unique()))
+            return 0 if (spacing > overlap).all() else overlap
+        return overlap
 
     def numbers(self, name: str) -> pd.Series:
         """A variable, a role or a column of the data, as it stood at each row's origin."""
@@ -124,9 +129,9 @@ class Sample:
             records = self.panel.rows(self.horizon)
             values = self.panel.numbers(name)[records.row]
         origins = records.origin.to_numpy()
-        cutoffs = calendar.refits(origins, 1)[0]
+        cutoffs = self.panel.calendar.refits(origins)[0]
         if len(self.panel.entities) > 1:
-            pools = list(cross_sections(records, cutoffs))
+            pools = list(cross_sections(records, cutoffs, self.panel.calendar))
         else:
             pools = [np.flatnonzero(origins <= cutoff) for cutoff in cutoffs]
         summaries = np.array([summary(values[pool]) for pool in pools])

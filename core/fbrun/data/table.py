@@ -12,6 +12,7 @@ from fbrun.base.arrays import Floats, Ints
 from fbrun.base.errors import InputError, MissingColumn
 from fbrun.base.limits import LARGEST_NUMBER
 from fbrun.base.messages import count, suggest
+from fbrun.data.cells.counts import look_like_counts, stand_ins
 from fbrun.data.cells.dates import When, look_like_days, look_like_months, parse_dates, typed_dates
 from fbrun.data.cells.missing import MissingCodes
 from fbrun.data.cells.numbers import parse_numbers, share_of_numbers
@@ -50,6 +51,8 @@ class Table:
     read_as_numbers: set[str] = field(default_factory=set)
     added: set[str] = field(default_factory=set)  # columns that the file did not hold
     dated: set[str] = field(default_factory=set)  # columns whose role makes them dates, whatever they look like
+    sheets: Sequence[str] = ()  # of a workbook: the one that was read, and then the others
+    counted: set[str] = field(default_factory=set)  # columns of integer time
     _selected_from: "Table | None" = None
     _codes: dict[str, str] = field(default_factory=dict)
     _numbers: dict[str, Floats] = field(default_factory=dict)
@@ -170,6 +173,14 @@ class Table:
             return False
         return look_like_months(_as_texts(some))
 
+    def holds_counts(self, name: str) -> bool:
+        """Whether a column of time numbers its periods 1, 2, 3."""
+        some = self._few_values(name)
+        if self.date_format or types.is_datetime64_any_dtype(some) or not _as_texts(some).str.isdigit().any():
+            return False
+        distinct = pd.to_numeric(self._coded(name, {})[1], errors="coerce")
+        return bool(distinct.count() > len(distinct) / 2 - 1) and look_like_counts(distinct.dropna().to_numpy(float))
+
     def _few_values(self, name: str) -> pd.Series:
         """Every column of a wide file may be asked what it holds."""
         position = self._position(name)
@@ -221,6 +232,9 @@ class Table:
 
     def dates(self, name: str) -> When:
         """A column as dates, in the result's `dates`. Names of periods, such as 2015Q3, give their last days."""
+        if self.find(name) in self.counted:
+            with self._located(name):
+                return stand_ins(self.numbers(name))
         if name not in self._dates:
             raw = self._raw(name)
             if types.is_datetime64_any_dtype(raw):

@@ -11,6 +11,7 @@ from fbrun.base.alignment import aligned
 from fbrun.base.arrays import Bools, Floats
 from fbrun.base.errors import InputError
 from fbrun.contracts.estimate import ALL
+from fbrun.data.calendar import label
 from fbrun.regression.fit import Design
 from fbrun.regression.specs import Spec
 from fbrun.regression.structure import Effect, Layout, layout_of
@@ -198,7 +199,7 @@ class Terms:
         """The entity or the period of one of the design's rows, in the user's words."""
         row = self.regression.rows.iloc[int(np.flatnonzero(self.kept)[position])]
         if what == "time":
-            return f"{row.target:%Y-%m}" if "target" in row else str(row.time)
+            return label(row.target) if "target" in row else str(row.time)
         return str(row.entity if self.regression.rows.entity.nunique() > 1 or pd.isna(row.author) else row.author)
 
     def alone(self, group: int) -> Design:

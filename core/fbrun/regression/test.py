@@ -155,20 +155,20 @@ class RegressionTest(Estimation, EfficiencyTest):
             Whether it was run by group.
         estimates : list of Estimate
         """
-        groups = sample.groups
+        groups, reach = sample.groups, min(sample.horizon, sample.overlap + 1)
         for regression in self.regressions(sample):
             if isinstance(regression, Estimate):
                 yield None, False, [regression]
             elif not groups:
-                yield regression, False, self.estimate(regression, sample.horizon)
+                yield regression, False, self.estimate(regression, reach)
             else:
-                results = self.estimate(regression, sample.horizon, grouped=True, contrasts=groups.contrasts)
+                results = self.estimate(regression, reach, grouped=True, contrasts=groups.contrasts)
                 yield regression, True, results
                 if groups.characteristic is not None and regression.slopes:
                     name = str(groups.characteristic.name)
                     signs = (f"slope falls with {name}", f"slope rises with {name}")
                     interacted = replace(regression.interacted(name), signs=signs)
-                    yield interacted, False, list(self._interaction(regression, interacted, sample.horizon))
+                    yield interacted, False, list(self._interaction(regression, interacted, reach))
 
     def _interaction(self, regression: Regression, interacted: Regression, horizon: int) -> Iterator[Estimate]:
         """The interacted regression's estimates. Only the products get a verdict."""

@@ -160,7 +160,7 @@ class YearlyTest(EfficiencyTest):
     ...
     ...     def series(self, sample):
     ...         rows = sample.rows
-    ...         medians = rows.error.groupby(rows.origin.dt.year).median()
+    ...         medians = rows.error.groupby(sample.panel.calendar.years(rows.origin)).median()
     ...         yield fbrun.Yearly("median_error", medians, n=len(rows), overlap=1, claim="the median error is 0")
     """
 
@@ -201,5 +201,5 @@ class YearlyTest(EfficiencyTest):
 
 def _each_year(series: Yearly) -> Iterator[Estimate]:
     for year, value in series.values.dropna().items():
-        if year in _YEARS:  # other period numbers would mean nothing to a reader
+        if year in _YEARS and series.spec != "by_period":  # other period numbers would mean nothing to a reader
             yield Estimate(period=str(year), spec=series.spec, term=series.term, headline=False, estimate=value)

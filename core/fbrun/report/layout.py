@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from fbrun.base.messages import count
-from fbrun.base.settings import Dataset, Grid
+from fbrun.base.settings import Grid
 from fbrun.contracts.charts import Chart
 from fbrun.contracts.estimate import ALL, INTERACTION, LEVEL
 from fbrun.contracts.exhibits import Exhibit, Report, attrition_table
@@ -28,7 +28,8 @@ class GridSummary:
 
     data: str
     simulated: bool
-    dataset: Dataset
+    training: str
+    horizons: Sequence[int]
     outcome: str
     was_trained: bool
     plan: Grid
@@ -90,11 +91,11 @@ def _setup(run: GridSummary) -> dict[str, str]:
     setup = {
         "Outcome": run.outcome,
         "Forecasters": ", ".join(owners),
-        "Horizons": ", ".join(map(str, run.plan.horizons)),
+        "Horizons": ", ".join(map(str, run.horizons)),
         "Rows": "those common to all forecasters" if run.plan.common_rows else "each forecaster's own",
     }
     if run.was_trained:
-        setup["Training"] = f"{run.dataset.window} window, refitted every {run.dataset.refit}, seed {run.plan.seed}"
+        setup["Training"] = f"{run.training}, seed {run.plan.seed}"
     return setup
 
 

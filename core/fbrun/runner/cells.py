@@ -21,6 +21,7 @@ from fbrun.contracts.sample import Sample
 from fbrun.contracts.split import SampleSplit
 from fbrun.contracts.test import EfficiencyTest
 from fbrun.contracts.variant import Variant, owner_and_value
+from fbrun.data.calendar import Calendar
 from fbrun.regression.terms import Regression, Terms
 from fbrun.regression.test import RegressionTest
 from fbrun.runner.scoring import Scorer
@@ -43,6 +44,7 @@ class Cells:
     scorer: Scorer
     tests: Mapping[str, EfficiencyTest]
     splits: Mapping[str, SampleSplit]
+    horizons: Sequence[int]
     keeps_regressions: bool = False
     solved: list[SolvedRegression] = field(default_factory=list)
     # By test and split, the samples that the split left whole.
@@ -51,7 +53,7 @@ class Cells:
 
     def estimates(self, progress: Progress) -> pd.DataFrame:
         """`forecaster` holds each one's key in the lineup, which for a sweep's variant includes its value."""
-        keys = product(self.tests, self.splits, self.scorer.grid.horizons, self.scorer.lineup)
+        keys = product(self.tests, self.splits, self.horizons, self.scorer.lineup)
         rows = []
         for cell in progress.track(list(map(_Cell._make, keys)), description="tests"):
             key = cell._asdict() | {"variant": owner_and_value(cell.forecaster)[1]}
@@ -136,6 +138,7 @@ def _for_export(cell: _Cell, regression: Regression, by_group: bool, estimates: 
     layout = terms.design.layout
     numbers = {"unit": layout.entity, "period": layout.time, "group": layout.group, "layer": layout.layer}
     rows = regression.rows.loc[terms.kept, ["entity", "author", "origin", "target"]].assign(**numbers)
+    rows = rows.assign(origin=Calendar.as_written(rows.origin), target=Calendar.as_written(rows.target))
     if len(rows):
         rows["period"] -= rows.period.min()
 

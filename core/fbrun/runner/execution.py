@@ -27,7 +27,7 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
     if export_sample and not job.catalog.exporters:
         raise InputError(" ".join(["No exporter is installed. Install fbrun again.", *job.catalog.problems]))
     needed = _forecasts_needed(job)
-    screening.screen_data(panel, job.plan.horizons, from_source)
+    screening.screen_data(panel, job.horizons, from_source)
     if job.uses_predictors:
         screening.screen_predictors(panel, needed, from_source)
     screening.stop_at_objections(panel)
@@ -39,7 +39,7 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
     _replay(job, engine, scorer)
     trained = perf_counter()
 
-    cells = Cells(scorer, job.tests, job.splits, keeps_regressions=export_sample)
+    cells = Cells(scorer, job.tests, job.splits, job.horizons, keeps_regressions=export_sample)
     estimates = with_adjusted_p_values(cells.estimates(engine.progress))
     screening.screen_codes(panel, from_source)  # of the columns that tests and splits read
     screening.stop_at_objections(panel)
@@ -68,7 +68,7 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
 def _forecasts_needed(job: Job) -> dict[int, list[str]]:
     """The union of the tests' needs: which forecasters to run at each horizon."""
     needed: dict[int, list[str]] = defaultdict(list)
-    for horizon, needs in product(job.plan.horizons, needs_of(job.tests)):
+    for horizon, needs in product(job.horizons, needs_of(job.tests)):
         variants = [variant for key in needs.sweep for variant in job.sweeps.get(key, ())]
         names = [*job.lineup, *needs.forecasters, *variants]
         for distance in (0, *needs.further_horizons):
@@ -80,7 +80,7 @@ def _forecasts_needed(job: Job) -> dict[int, list[str]]:
 
 def _replay(job: Job, engine: Engine, scorer: Scorer) -> None:
     """Ask earlier models about later rows. It is the last of the training, so that no test sets any off."""
-    for needs, horizon in product(needs_of(job.tests), job.plan.horizons):
+    for needs, horizon in product(needs_of(job.tests), job.horizons):
         requirement = Requirement.of(needs, job.plan)
         for name, dated_by in product((*job.lineup, *needs.forecasters), needs.replays.values()):
             key = name, horizon, requirement, dated_by
@@ -98,7 +98,8 @@ def _summary(job: Job, engine: Engine, scorer: Scorer) -> GridSummary:
     return GridSummary(
         data=job.data.label,
         simulated=job.data.simulated,
-        dataset=panel.dataset,
+        training=panel.training,
+        horizons=job.horizons,
         outcome=f"{panel.outcome_column}, {panel.frequency}",
         was_trained=bool(engine.predictors),
         plan=job.plan,

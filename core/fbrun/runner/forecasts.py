@@ -13,6 +13,7 @@ from pyarrow import parquet
 from fbrun.base.disk import as_json
 from fbrun.base.errors import NotApplicable
 from fbrun.contracts.variant import owner_and_value
+from fbrun.data.calendar import Calendar
 from fbrun.data.panels.panel import Panel, as_last_stated
 from fbrun.walk.engine import Engine, ForecasterFailed
 
@@ -66,6 +67,7 @@ class Forecasts:
             columns = {
                 name: pa.repeat(pa.scalar(text, pa.large_string()), len(rows)) for name, text in constants.items()
             }
+            columns |= {name: pa.array(Calendar.as_written(rows[name])) for name in ("origin", "target")}
             for name, values in labels.items():
                 codes = rows[name].to_numpy()
                 columns[name] = values.take(pa.array(codes, mask=codes < 0))

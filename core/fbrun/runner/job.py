@@ -33,6 +33,7 @@ from fbrun.walk.fitting import Workers
 class Job:
     data: Data
     plan: Grid
+    horizons: tuple[int, ...]  # the plan's, with `all` spelt out
     catalog: Catalog
     lineup: list[str]  # the forecasters to test, in order
     models: Mapping[str, Forecaster]  # every one that is fitted, whether or not it is tested
@@ -90,12 +91,14 @@ def prepare(
     if forecasters is None:
         forecasters = _default_forecasters(catalog, loaded, usual_models)
     lineup = _lineup(builder, loaded.panel, forecasters, plan, needs)
-    cells = len(lineup.tested) * len(built_tests) * len(built_splits) * len(plan.horizons)
+    horizons = loaded.panel.horizons(plan.horizons)
+    cells = len(lineup.tested) * len(built_tests) * len(built_splits) * len(horizons)
     at_most(MOST_CELLS, cells, "cells", owner="The grid", fix="Run fewer forecasters, tests, splits or horizons.")
     unused_options = builder.unused_options()
     job = Job(
         data=loaded,
         plan=plan,
+        horizons=horizons,
         catalog=catalog,
         lineup=lineup.tested,
         models=lineup.models,

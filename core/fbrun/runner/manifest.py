@@ -64,12 +64,20 @@ def manifest(
 
 def grid_record(job: Job, engine: Engine, seconds: Mapping[str, float]) -> dict[str, Any]:
     panel = job.data.panel
+    chosen: dict[str, list[Any]]
     chosen = {"forecasters": list(map(str, job.lineup)), "tests": list(job.tests), "splits": list(job.splits)}
     plugins: dict[str, Mapping[str, object]]
     plugins = {"test": job.tests, "split": job.splits, "source": job.data.sources, "forecaster": job.models}
     raising = {variant: sweep.raising for sweep in job.sweeps.values() for variant in sweep}
+    as_resolved = {
+        "frequency": panel.frequency,
+        "lag": panel.lag,
+        "refit": panel.refit,
+        "predictors": engine.predictors,
+    }
+    chosen["horizons"] = list(job.horizons)
     return {
-        "dataset": panel.dataset.model_dump() | {"frequency": panel.frequency, "predictors": engine.predictors},
+        "dataset": panel.dataset.model_dump() | as_resolved,
         "grid": job.plan.model_dump(exclude={"data", "sweep"}) | chosen,
         "plugins": {kind: describe_all(named) for kind, named in plugins.items()},
         "sweep": [

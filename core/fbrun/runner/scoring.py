@@ -16,7 +16,7 @@ from fbrun.base.settings import Grid
 from fbrun.contracts.sample import Sample
 from fbrun.contracts.test import Needs
 from fbrun.contracts.variant import Sweep
-from fbrun.data import calendar
+from fbrun.data.calendar import label
 from fbrun.data.cells.dates import read_date
 from fbrun.data.panels.asof import latest_public
 from fbrun.data.panels.columns import VARIABLES
@@ -27,6 +27,7 @@ from fbrun.walk.engine import NO_AUTHOR, ForecasterFailed
 _SERIES = ["entity", "author", "target"]
 _SAME_MONTH = pd.Timedelta(days=20)
 _MANY_ROWS = 500  # among fewer, one can dominate by chance
+_ONE_PERIOD_APART = "Revisions need origins that are one period apart, as in a backtest with a step of 1."
 _LACKING = {
     "revision": "no earlier forecast of the same target at the next horizon",
     "last_error": "no earlier error public at the origin",
@@ -82,9 +83,9 @@ class Scorer:
     _samples: dict[_Key, Sample] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        grid = self.grid
-        self._start = read_date(grid.start, "--from").first_moment()[0] if grid.start else None
-        self._until = read_date(grid.until, "--until").dates[0] if grid.until else None
+        grid, calendar = self.grid, self.panel.calendar
+        self._start = read_date(grid.start, "--from", calendar).first_moment()[0] if grid.start else None
+        self._until = read_date(grid.until, "--until", calendar).dates[0] if grid.until else None
 
     def sample(self, name: str, horizon: int, needs: Needs) -> Sample:
         key = _Key(name, horizon, Requirement.of(needs, self.grid))
@@ -144,7 +145,8 @@ class Scorer:
                 rows = rows.assign(**{name: rows[name].clip(*limits[name]) for name in amounts})
             self._mention_a_dominant_row(rows)
             authors = rows.author if self.panel.dataset.author else np.full(len(rows), NO_AUTHOR)
-            rows = rows.assign(time=calendar.month_of(rows.target) // self.panel.step)
+            calendar = self.panel.calendar
+            rows = rows.assign(time=calendar.number(calendar.period_ending(rows.target)))
             self._usable[key] = rows.assign(
                 entity=pd.Categorical.from_codes(rows.entity, pd.Index(self.panel.entities)),
                 author=pd.Categorical.from_codes(authors, pd.Index(self.panel.authors)),
@@ -173,7 +175,8 @@ class Scorer:
             self.panel.ledger.start(key.stage, what, len(rows))
         reasons = _LACKING | {name: f"no model was in force at the {date}" for name, date in requirement.replays}
         for variable in requirement.variables:
-            rows = self._keep(rows, self._has(rows, variable), key, reasons.get(variable, f"no {variable}"))
+            fix = _ONE_PERIOD_APART if variable == "revision" and self.panel.dataset.target else ""
+            rows = self._keep(rows, self._has(rows, variable), key, reasons.get(variable, f"no {variable}"), fix)
         return rows
 
     def _has(self, rows: pd.DataFrame, variable: str) -> pd.Series:
@@ -219,7 +222,8 @@ class Scorer:
             raise NotApplicable(f"A revision needs an earlier forecast, but {reason}") from None
         # With several origins a horizon, the partner is the one made a period before.
         has_several = self.grid.origins == "all" and any(each.duplicated(_SERIES).any() for each in (rows, earlier))
-        wanted = rows[_SERIES].assign(at=calendar.months_before(rows.origin, self.panel.step)).sort_values("at")
+        calendar = self.panel.calendar
+        wanted = rows[_SERIES].assign(at=calendar.before(rows.origin, "1")).sort_values("at")
         older = pd.merge_asof(
             wanted,
             earlier[[*_SERIES, "origin", "forecast", "share_factor", "row"]],
@@ -227,7 +231,7 @@ class Scorer:
             right_on="origin",
             by=_SERIES,
             direction="nearest",
-            tolerance=_SAME_MONTH if has_several else None,
+            tolerance=min(_SAME_MONTH, (calendar.period_length * 2 / 3).floor("s")) if has_several else None,
         )
         older = older.set_index(wanted.index).reindex(rows.index)
         revision = rows.forecast - older.forecast * (rows.share_factor / older.share_factor)
@@ -256,7 +260,7 @@ class Scorer:
             divided = f", divided by {self.grid.scale}" if self.grid.scale else ""
             panel.ledger.note(
                 f"Over half of a forecaster's squared errors{divided} come from one row: {panel.entities[entity]} at "
-                f"{calendar.day(origin)} ({panel.table.where([row])}). If it is faulty, see --filter and --discard."
+                f"{label(origin)} ({panel.table.where([row])}). If it is faulty, see --filter and --discard."
             )
 
     def _keep(self, rows: pd.DataFrame, wanted: pd.Series, key: _Key, reason: str, fix: str = "") -> pd.DataFrame:

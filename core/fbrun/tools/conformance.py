@@ -18,6 +18,7 @@ from fbrun.contracts.sample import Sample
 from fbrun.contracts.split import SampleSplit
 from fbrun.contracts.test import EfficiencyTest, Needs
 from fbrun.contracts.window import Window
+from fbrun.data.calendar import label
 from fbrun.data.panels.panel import KEY, Panel
 from fbrun.runner.api import run
 from fbrun.runner.cells import RESULT_KEY, grouped
@@ -113,7 +114,8 @@ def _forecaster_faults(plugin: object, data: pd.DataFrame, settings: dict[str, A
             yield f"It declares '{name}', which is not an option."
     for _, date, future, compared, moved, _, verdict in first.movements(first.dates()):
         if verdict != CLEAN:
-            yield f"With all after {date:%Y-%m-%d} {future}, {moved} of {compared} earlier forecasts moved: {verdict}."
+            when = "a date" if pd.isna(date) else label(date)
+            yield f"With all after {when} {future}, {moved} of {compared} earlier forecasts moved: {verdict}."
             return
 
     others = {
@@ -178,7 +180,7 @@ def _split_faults(plugin: SampleSplit, data: pd.DataFrame, settings: dict[str, A
     job = _job(data, {_NAME: _Shrunk(1)}, settings)
 
     def labels(panel: Panel) -> pd.DataFrame:
-        engine, horizon = job.engine(panel, progress_bars(shown=False)), job.plan.horizons[0]
+        engine, horizon = job.engine(panel, progress_bars(shown=False)), job.horizons[0]
         engine.compute([_NAME], horizon)
         sample = Scorer(panel, engine.forecasts, job.plan, [_NAME]).sample(_NAME, horizon, Needs())
         groups = plugin.split(sample.own_copy())
@@ -201,7 +203,7 @@ def _split_faults(plugin: SampleSplit, data: pd.DataFrame, settings: dict[str, A
         return
     if not before[before.origin <= date].equals(after[after.origin <= date]):
         yield (
-            f"With all after {date:%Y-%m-%d} scrambled, earlier rows changed group or characteristic: LOOK-AHEAD. "
+            f"With all after {label(date)} scrambled, earlier rows changed group or characteristic: LOOK-AHEAD. "
             "For quantiles as they stood at each origin, use sample.breakpoints."
         )
 

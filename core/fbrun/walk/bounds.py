@@ -11,7 +11,7 @@ from fbrun.base.arrays import Bools, Floats, Ints
 from fbrun.base.messages import count
 from fbrun.base.settings import Dataset
 from fbrun.contracts.window import Limits, Window, widened
-from fbrun.data import calendar
+from fbrun.data.calendar import Calendar
 from fbrun.data.panels.panel import Panel
 from fbrun.data.store import Extent
 from fbrun.formatting import number
@@ -72,7 +72,7 @@ def bounded(windows: list[Window], panel: Panel, table_rows: Ints, tally: Tally)
     store = windows[0]._store
     for distance, row, column, value in sorted(outliers, reverse=True)[:_WORST]:
         cell_name = f"{store.features.names[column]} = {number(value)} for {panel.entities[store.entity[row]]}"
-        place = f"at {calendar.day(store.origin[row])} ({panel.table.where([table_rows[row]])})"
+        place = f"at {Calendar.label(store.origin[row])} ({panel.table.where([table_rows[row]])})"
         tally.worst.setdefault(cell_name, (distance, f"{cell_name} {place}"))
     return limited
 

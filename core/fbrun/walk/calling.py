@@ -12,6 +12,7 @@ from fbrun.base.disk import as_json
 from fbrun.base.limits import LARGEST_NUMBER
 from fbrun.contracts.forecaster import Forecast, Forecaster
 from fbrun.contracts.window import Window
+from fbrun.data.calendar import label
 
 
 def execution(model: Forecaster) -> Hashable:
@@ -26,12 +27,12 @@ def checked(result: ArrayLike | Forecast, window: Window) -> Forecast:
     values = np.asarray(aligned(forecast.values, pd.RangeIndex(expected), "its forecasts"), np.float64)
     if values.shape not in ((expected,), (expected, 1)):
         raise ValueError(
-            f"it returned shape {values.shape} for the {expected} rows at {window.cutoff:%Y-%m-%d}. Return one value "
+            f"it returned shape {values.shape} for the {expected} rows at {label(window.cutoff)}. Return one value "
             "for each row of window.predict"
         )
     if (np.abs(values) > LARGEST_NUMBER).any():
         raise ValueError(
-            f"it returned an infinite forecast, or one beyond {LARGEST_NUMBER:g}, at {window.cutoff:%Y-%m-%d}"
+            f"it returned an infinite forecast, or one beyond {LARGEST_NUMBER:g}, at {label(window.cutoff)}"
         )
     # The details go through JSON, as cached ones do, so that a repeated run gives the same manifest.
     details = json.loads(as_json(dict(forecast.details))) if forecast.details else {}

@@ -18,7 +18,7 @@ from fbrun.base.limits import in_memory
 from fbrun.base.messages import count
 from fbrun.contracts.forecaster import Forecast, Forecaster
 from fbrun.contracts.window import Window
-from fbrun.data import calendar
+from fbrun.data.calendar import Calendar
 from fbrun.data.panels.panel import KEY, Panel
 from fbrun.data.store import Features
 from fbrun.walk.bounds import Tally, bounded
@@ -205,7 +205,7 @@ class Engine:
                 for name, forecast in forecasts.items():
                     values[name][window._predict_ids[0] : window._predict_ids[-1] + 1] = forecast.values
                     if forecast.details:
-                        where = {"forecaster": name, "horizon": horizon, "cutoff": calendar.day(window.cutoff)}
+                        where = {"forecaster": name, "horizon": horizon, "cutoff": Calendar.label(window.cutoff)}
                         details.append({**where, "details": dict(forecast.details)})
                 self.progress.advance(task, len(forecasts) / len(names))
         except InputError:

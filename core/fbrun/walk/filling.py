@@ -5,9 +5,7 @@ import pandas as pd
 
 from fbrun.base.arrays import Bools, Floats, Ints
 from fbrun.base.limits import MOST_PREDICTORS, at_most, in_memory
-from fbrun.base.settings import months
 from fbrun.base.threads import in_threads
-from fbrun.data import calendar
 from fbrun.data.panels.asof import cross_sections
 from fbrun.data.panels.panel import Panel
 from fbrun.data.store import Features
@@ -45,7 +43,7 @@ def _fill(values: Floats, missing: Bools, panel: Panel, inputs: pd.DataFrame, jo
     industry = np.full(len(inputs), -1)  # -1 is no industry
     if panel.has("industry"):
         industry = pd.factorize(panel.table.text(panel.column("industry")))[0][inputs.row]
-    cutoffs, starts = calendar.refits(inputs.origin.to_numpy(), months(panel.dataset.refit))
+    cutoffs, starts = panel.calendar.refits(inputs.origin.to_numpy(), panel.dataset.refit)
     average = _medians if panel.dataset.fill == "median" else _means
 
     def fill(task: tuple[int, int, Ints]) -> None:
@@ -69,7 +67,7 @@ def _fill(values: Floats, missing: Bools, panel: Panel, inputs: pd.DataFrame, jo
         values[start + gap_rows, columns[gap_columns]] = fillers
 
     stops = [*starts[1:], len(inputs)]
-    in_threads(fill, zip(starts, stops, cross_sections(inputs, cutoffs), strict=True), jobs)
+    in_threads(fill, zip(starts, stops, cross_sections(inputs, cutoffs, panel.calendar), strict=True), jobs)
 
 
 def _means(observed: Floats, groups: Ints, n_groups: int) -> Floats:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from fbrun.base.arrays import Dates, Ints
-from fbrun.base.settings import Dataset, months
+from fbrun.base.settings import Dataset
 from fbrun.contracts.window import Limits, Window
-from fbrun.data import calendar
+from fbrun.data.calendar import MONTHLY, Calendar
 from fbrun.data.panels.panel import Panel
 from fbrun.data.store import Cohort, Features, Store
 
@@ -32,8 +32,8 @@ def schedule(panel: Panel, rows: pd.DataFrame, features: Features, feature_row: 
         last_outcome=rows.last_outcome.to_numpy(),
         actual=rows.actual.to_numpy(),
     )
-    cutoffs, starts = calendar.refits(store.origin, months(panel.dataset.refit))
-    training = _cohorts(store, cutoffs, panel.dataset)
+    cutoffs, starts = panel.calendar.refits(store.origin, panel.dataset.refit)
+    training = _cohorts(store, cutoffs, panel.dataset, panel.calendar)
     to_predict = np.split(np.arange(len(rows)), starts[1:])
     infinite = np.full(len(features.names), np.inf)
     unlimited = Limits(fallback=None, low=-infinite, high=infinite, clips_training=False)
@@ -61,18 +61,18 @@ def anchored(windows: Sequence[Window]) -> list[Window]:
     return result
 
 
-def _cohorts(store: Store, cutoffs: Dates, dataset: Dataset) -> Iterator[tuple[Cohort, ...]]:
+def _cohorts(store: Store, cutoffs: Dates, dataset: Dataset, calendar: Calendar) -> Iterator[tuple[Cohort, ...]]:
     """Each window's training rows, grouped by the window that first had them and, if windows roll, by month.
 
     Grouping by the window that they leave would be simpler, but that depends on later dates.
     """
-    span = dataset.window_months(store.horizon)
+    span = dataset.window_at(store.horizon)
     dates = store.origin if dataset.window_by == "origin" else store.known_at
     if span is None:  # an expanding window: with every date the same, no row ever leaves
         dates = np.zeros_like(dates)
         window_starts = np.zeros_like(cutoffs)
     else:
-        window_starts = calendar.months_before(cutoffs, span)
+        window_starts = calendar.before(cutoffs, span)
 
     ids = np.flatnonzero(~np.isnan(store.actual) & (store.known_at <= cutoffs[-1]))
     first_window = np.searchsorted(cutoffs, store.known_at[ids])
@@ -80,7 +80,7 @@ def _cohorts(store: Store, cutoffs: Dates, dataset: Dataset) -> Iterator[tuple[C
     ids = ids[order]
     first_window = first_window[order]
     window_changes = np.diff(first_window, prepend=-1).astype(bool)
-    month_changes = np.diff(calendar.month_of(dates[ids]), prepend=0).astype(bool)
+    month_changes = np.diff(MONTHLY.period_of(dates[ids]), prepend=0).astype(bool)
     starts = np.flatnonzero(window_changes | month_changes)
     cohorts = [Cohort(store, rank=start, ids=ids[start:stop]) for start, stop in pairwise([*starts.tolist(), len(ids)])]
 

@@ -55,10 +55,10 @@ def register_grids() -> dict[str, Grid]:
 @hookimpl
 def register_aliases() -> dict[str, tuple[str, ...]]:
     return {
-        "entity": ("permno", "gvkey", "ticker", "cik", "cusip", "isin"),
-        "origin": ("statpers",),
-        "target": ("fpedats",),
-        "time": ("datadate", "pends", "fyear"),
+        "entity": ("permno", "gvkey", "ticker", "cik", "cusip", "isin", "unique_id"),
+        "origin": ("statpers", "reference_date"),
+        "target": ("fpedats", "ds", "target_end_date"),
+        "time": ("datadate", "pends", "fyear", "ds"),
         "known_at": ("anndats_act", "rdq", "anndats"),
         "outcome": ("actual", "ib", "ibq", "ni", "niq", "epspx", "epsfx", "epspxq"),
         "given": ("meanest", "medest"),

@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fbrun import Floats
-from fbrun.calendar import month_end
+from fbrun.calendar import MONTHLY
 
 FIRST_YEAR = 1801  # so that the longest panel's dates are ones that every reader takes
 MOST_PERIODS = 400
@@ -30,7 +30,7 @@ def panel_of(**columns: Floats) -> pd.DataFrame:
     """From arrays of periods by firms, a row for each firm and year."""
     shape = next(iter(columns.values())).shape
     period, firm = np.indices(shape).reshape(2, -1)
-    year_ends = month_end(january_of(FIRST_YEAR + np.arange(shape[0])) + 11)
+    year_ends = MONTHLY.last_day(january_of(FIRST_YEAR + np.arange(shape[0])) + 11)
     keys = {"firm": firm + 1, "year": year_ends[period]}
     return pd.DataFrame(keys | {name: np.broadcast_to(values, shape).ravel() for name, values in columns.items()})
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun import InputError, Inputs
-from fbrun.calendar import months_before
+from fbrun.calendar import MONTHLY
 from fbrun_sources.folders import data_files
 
 _CENTURY_TURNS = 60  # the earliest vintage is from 1962
@@ -93,7 +93,7 @@ class Vintages:
         """The column of the vintage in force at each date, or -1 if none came out in the three months up to it."""
         published = pd.DatetimeIndex(self.values.columns)
         newest = published.searchsorted(dates, side="right") - 1
-        return np.where(published[newest] > months_before(dates, 3), newest, -1)
+        return np.where(published[newest] > MONTHLY.before(dates, "3m"), newest, -1)
 
     def at(self, periods: pd.PeriodIndex, dates: pd.DatetimeIndex) -> np.ndarray:
         """Each period's value as it stood at the matching date, or NaN if it was not yet published."""

@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from fbrun import Dataset, Inputs, Source
-from fbrun.calendar import month_end, month_start
+from fbrun.calendar import MONTHLY
 from fbrun_sources.economy import INNOVATION, MEAN_EARNINGS, PERSISTENCE, simulate_economy
 from fbrun_sources.processes import check_size, january_of
 
@@ -65,7 +65,7 @@ class Simulated(Source):
         years = simulate_economy(self.firms, _FIRST_YEAR - 1, _LAST_YEAR, random)
         years = years.set_index(["firm", "year"], drop=False)
         # A fiscal year is reported early in the next, which is when forecasts are made from it.
-        years["announced"] = month_start(_report_month(years)) + pd.to_timedelta(years.report_day - 1, "D")
+        years["announced"] = MONTHLY.first_day(_report_month(years)) + pd.to_timedelta(years.report_day - 1, "D")
         years["bm"] = years.book / years.price
         origins = self._origins(years, random)
         table = pd.concat([self._forecasts(origins, years, h) for h in range(1, self.horizons + 1)], ignore_index=True)
@@ -97,7 +97,7 @@ class Simulated(Source):
                 months_left = 24 - (month - 1)
                 step_sd = INNOVATION * np.sqrt((1 - 1 / months_left) / 24)
                 rumour += (news - rumour) / months_left + random.normal(0, step_sd, len(news))
-            origin = pd.Series(month_end(_report_month(reported) + month), reported.index)
+            origin = pd.Series(MONTHLY.last_day(_report_month(reported) + month), reported.index)
             signal = reported.signal + rumour / PERSISTENCE
             seen = reported["size"] * (MEAN_EARNINGS + signal)
             for technical, author in enumerate(("non_technical", "technical")):
@@ -114,7 +114,7 @@ class Simulated(Source):
         outcomes = _ahead(years, origins, horizon)
         return origins[["origin", "author", "technical", "signal", "bm", *_ACCOUNTS, *_ROLES]].assign(
             firm="SIM" + origins.firm.astype("str").str.zfill(6),
-            target=month_end(january_of(origins.year + horizon) + 11),
+            target=MONTHLY.last_day(january_of(origins.year + horizon) + 11),
             horizon=horizon,
             analysts=origins["size"] * (MEAN_EARNINGS + PERSISTENCE ** (horizon - 1) * origins.view),
             actual=outcomes.eps,

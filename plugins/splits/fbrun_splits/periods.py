@@ -21,23 +21,23 @@ class Period(SampleSplit):
     Parameters
     ----------
     at : tuple of str or date
-        The dates at which a new group starts.
+        The dates, or in integer time the periods, at which a new group starts.
     """
 
-    at: tuple[str | date, ...] = ()
+    at: tuple[str | int | date, ...] = ()
 
     def check(self, panel: Panel) -> None:
-        self._cuts()
+        self._cuts(panel)
 
     def split(self, sample: Sample) -> Groups:
         origins = sample.rows.origin
-        cuts = self._cuts()
+        cuts = self._cuts(sample.panel)
         if not cuts:
             later = origins[origins.dt.normalize() > origins.min()]
             if later.empty:
                 raise NotApplicable("Every forecast has the same origin.")
             median = max(origins.quantile(0.5, "higher"), later.min()).normalize()
-            cuts = {median: f"{median:%Y-%m-%d}"}
+            cuts = {median: sample.panel.calendar.label(median)}
         names = list(cuts.values())
         middle = [f"{start} to before {end}" for start, end in pairwise(names)]
         labels = [f"before {names[0]}", *middle, f"from {names[-1]}"]
@@ -45,9 +45,10 @@ class Period(SampleSplit):
         contrasts = {"later - earlier": {labels[1]: 1, labels[0]: -1}} if len(labels) == 2 else {}
         return Groups(pd.Series(pd.Categorical.from_codes(codes, pd.Index(labels))), contrasts=contrasts)
 
-    def _cuts(self) -> dict[pd.Timestamp, str]:
+    def _cuts(self, panel: Panel) -> dict[pd.Timestamp, str]:
         """The first moment of each date, in order, with the date as the user wrote it."""
-        cuts = {pd.Timestamp(read_date(str(at), "period.at").first_moment()[0]): str(at) for at in self.at}
+        dates = {str(at): read_date(str(at), "period.at", panel.calendar) for at in self.at}
+        cuts = {pd.Timestamp(when.first_moment()[0]): text for text, when in dates.items()}
         return dict(sorted(cuts.items()))
 
 
@@ -68,6 +69,8 @@ class Technical2013(SampleSplit):
     year: Annotated[int, Field(ge=1000, le=2999)] = 2013
 
     def split(self, sample: Sample) -> Groups:
+        if not sample.panel.calendar.has_dates:
+            raise NotApplicable("Integer time has no years. Use the split period, with period.at.")
         rows = _rows_by_kind(sample)
         if rows is not None:
             return self._by_kind_and_date(rows, technical=rows.author.cat.codes.to_numpy(), replaces_rows=True)

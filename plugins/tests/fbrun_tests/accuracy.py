@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun import Estimate, Needs, NotApplicable, Regression, RegressionTest, Sample, difference
+from fbrun.calendar import Calendar
 
 _MOST_NAMED = 5
 
@@ -61,7 +62,7 @@ class Accuracy(RegressionTest):
         yield from super().run(sample)
         for regression in self.regressions(sample):
             if isinstance(regression, Regression):
-                yield from _by_year(regression)
+                yield from _by_year(regression, sample.panel.calendar)
 
     def findings(self, headlines: pd.DataFrame) -> list[str]:
         losses = headlines[(headlines.term == "mse") & (headlines.group == "all")]
@@ -86,11 +87,13 @@ def _ranking(ranked: pd.DataFrame) -> str:
     return text
 
 
-def _by_year(regression: Regression) -> Iterator[Estimate]:
+def _by_year(regression: Regression, calendar: Calendar) -> Iterator[Estimate]:
     """The mean of a regression's outcome, for each group and target year."""
     rows = regression.rows
-    groups = rows.group if "group" in rows else pd.Series("all", rows.index)
-    yearly = regression.outcome.groupby([groups, rows.target.dt.year]).agg(["mean", "size"])
+    groups = (
+        rows.group if "group" in rows else pd.Categorical.from_codes(np.zeros(len(rows), np.int8), pd.Index(["all"]))
+    )
+    yearly = regression.outcome.groupby([groups, calendar.years(rows.target)]).agg(["mean", "size"])
     for (group, year), mean, n in zip(yearly.index, yearly["mean"], yearly["size"], strict=True):
         yield Estimate(
             versus=regression.versus,

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun import Sample, Yearly, YearlyTest
+from fbrun.calendar import ANNUAL, MONTHLY
 
 
 @dataclass(frozen=True)
@@ -17,46 +18,54 @@ class Averages(YearlyTest):
 
     Parameters
     ----------
-    per : {"year", "month"}
-        The periods of the origin to average over.
+    per : {"year", "month", "period"}
+        What to average over: the origin's year or month, or the period that is forecast. Integer time has only periods.
     statistic : {"mean", "median"}
         How each period's rows are summarized.
     versus, lags
         As for `fbrun.YearlyTest`.
     """
 
-    per: Literal["year", "month"] = "year"
+    per: Literal["year", "month", "period"] = "year"
     statistic: Literal["mean", "median"] = "mean"
 
     question = "How biased and how accurate are the forecasts in the average year?"
 
     def series(self, sample: Sample) -> Iterator[Yearly]:
         rows = sample.rows
-        months_spanned = (sample.overlap + 1) * sample.panel.step
-        if self.per == "month":
-            periods = 12 * rows.origin.dt.year + rows.origin.dt.month
-            overlap = float(months_spanned - 1)
-        else:
-            periods = rows.origin.dt.year
-            overlap = _yearly_overlap(rows.origin, months_spanned)
+        per = self.per if sample.panel.calendar.has_dates else "period"
+        periods, overlap = _periods_and_overlap(sample, per)
         by_row = rows[["forecast", "actual"]].assign(bias=rows.error, mae=rows.error.abs(), mse=rows.error**2)
         for term, values in by_row.groupby(periods).agg(self.statistic).items():
             series = Yearly(
                 term=str(term),
                 values=values,
                 n=len(rows),
-                spec=f"by_{self.per}",
+                spec=f"by_{per}",
                 overlap=overlap,
                 compared=term in ("bias", "mae", "mse"),
             )
             if term == "bias":
                 series = replace(
                     series,
-                    claim=f"the {self.statistic} error is 0 in the average {self.per}",
+                    claim=f"the {self.statistic} error is 0 in the average {per}",
                     signs=("biased up", "biased down"),
                     nearer_zero=("less biased", "more biased"),
                 )
             yield series
+
+
+def _periods_and_overlap(sample: Sample, per: str) -> tuple[np.ndarray, float]:
+    """Each row's year, month or period, and how many of its neighbours share news with each."""
+    rows, calendar = sample.rows, sample.panel.calendar
+    if per == "period":
+        return rows.time.to_numpy(), sample.overlap
+    periods = calendar.years(rows.origin) if per == "year" else MONTHLY.period_of(rows.origin)
+    if not calendar.has_months:
+        length = (ANNUAL if per == "year" else MONTHLY).period_length
+        return periods, round(sample.overlap * calendar.period_length / length, 2)
+    months_spanned = (sample.overlap + 1) * calendar.step
+    return periods, _yearly_overlap(rows.origin, months_spanned) if per == "year" else float(months_spanned - 1)
 
 
 def _yearly_overlap(origins: pd.Series, months_spanned: int) -> float:

@@ -6,6 +6,7 @@ import pandas as pd
 from pydantic import Field
 
 from fbrun import EfficiencyTest, Estimate, Estimation, Needs, NotApplicable, Regression, Sample
+from fbrun.calendar import Calendar
 from fbrun.formatting import number
 from fbrun_tests.cells import cells
 from fbrun_tests.cg import error_on_revision
@@ -42,12 +43,14 @@ class Influence(Estimation, EfficiencyTest):
         ranked = self.headline(_on_ranks(rows), sample.horizon)
         yield replace(ranked, term="ranks", hypothesis="ranks of revisions do not predict ranks of errors (slope 0)")
 
-        years = rows.target.dt.year
+        calendar = sample.panel.calendar
+        years = pd.Series(calendar.years(rows.target), rows.index)
         units = rows.author if rows.entity.nunique() == 1 else rows.entity
         largest = (net.revision**2).groupby(units).sum().nlargest(self.entities).index
         pull = (net.revision * (net.error - whole.estimate * net.revision)).abs()
+        stretch, prefix = ("a year", "") if calendar.has_dates else ("a stretch", "the stretch from period ")
         omissions = {
-            "a year": {str(year): years == year for year in sorted(years.unique())},
+            stretch: {f"{prefix}{year}": years == year for year in sorted(years.unique())},
             "an entity": {str(unit): units == unit for unit in largest},
             "a row": {_named(rows.loc[at]): rows.index == at for at in pull.nlargest(self.rows).index},
         }
@@ -89,4 +92,4 @@ def _on_ranks(rows: pd.DataFrame) -> Regression:
 
 def _named(row: Any) -> str:
     author = "" if pd.isna(row.author) else f", {row.author}"
-    return f"{row.entity}{author} at {row.origin:%Y-%m-%d} for {row.target:%Y-%m}"
+    return f"{row.entity}{author} at {Calendar.label(row.origin)} for {Calendar.label(row.target)}"

@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import Field, PositiveInt
 
 from fbrun import Chart, Needs, NotApplicable, Plot, Sample, Series, Yearly, YearlyTest
-from fbrun.calendar import month_of
+from fbrun.calendar import MONTHLY
 from fbrun_valuation.inputs import Valued
 from fbrun_valuation.models import COMPOSITE
 
@@ -49,7 +49,7 @@ class Deciles(Valued, YearlyTest):
         origins = sample.rows.origin
         year = origins.dt.year
         for model in self.models:
-            cross_sections = rates[model].groupby(month_of(origins))
+            cross_sections = rates[model].groupby(MONTHLY.period_of(origins))
             sizes = cross_sections.transform("count")
             deciles = np.ceil(_DECILES * cross_sections.rank() / sizes).where(sizes >= _DECILES)
             for years, values in returns.items():

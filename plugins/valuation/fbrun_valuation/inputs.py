@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun import Needs, NotApplicable, Panel, Sample
-from fbrun.calendar import month_of, months_before
+from fbrun.calendar import MONTHLY
 from fbrun_valuation.models import FORECASTS, Valuation, refuse_percentages
 from fbrun_valuation.units import assets_fit, check_panel
 
@@ -78,11 +78,11 @@ def industry_roe(panel: Panel, records: pd.DataFrame) -> pd.Series:
         earnings=earnings / records.share_factor,
         book=panel.numbers("book")[records.row] / records.share_factor,
         industry=industry,
-        month=month_of(records.origin),
-        period=month_of(records.target),
+        month=MONTHLY.period_of(records.origin),
+        period=panel.calendar.period_ending(records.target),
     )
     years = rows.drop_duplicates(["entity", "period"])
-    opening = years[["entity", "book"]].assign(period=years.period + 12)
+    opening = years[["entity", "book"]].assign(period=panel.calendar.later(years.period, 1))
     years = years.drop(columns="book").merge(opening, on=["entity", "period"]).query("earnings > 0 and book > 0")
     pools = dict(list(years.assign(roe=years.earnings / years.book).groupby("industry")))
     medians = pd.Series(np.nan, rows.index)
@@ -96,7 +96,7 @@ def industry_roe(panel: Panel, records: pd.DataFrame) -> pd.Series:
 def _trailing_medians(pool: pd.DataFrame, cutoffs: pd.Series) -> pd.Series:
     """The median ROE in the ten years up to each cutoff. `pool` is sorted by origin."""
     roe = pool.roe.to_numpy()
-    starts = pool.origin.searchsorted(months_before(cutoffs, 12 * _ROE_YEARS), side="right")
+    starts = pool.origin.searchsorted(MONTHLY.before(cutoffs, f"{_ROE_YEARS}y"), side="right")
     stops = pool.origin.searchsorted(cutoffs, side="right")
     medians = [
         np.median(roe[start:stop]) if stop - start >= _FEWEST_IN_INDUSTRY else np.nan

@@ -2,7 +2,6 @@
 
 from fbrun.base.settings.checking import checked, complaint, layered
 from fbrun.base.settings.dataset import EVERY_COLUMN, NO_COLUMN, OWN_PAST, Dataset, FileFormat, Roles, Rows, Training
-from fbrun.base.settings.declaring import months
 from fbrun.base.settings.grid import Grid
 
 __all__ = [
@@ -18,5 +17,4 @@ __all__ = [
     "checked",
     "complaint",
     "layered",
-    "months",
 ]

@@ -7,11 +7,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from fbrun.base.settings.declaring import About, Horizon, Names, Settings, Share, Text, at_least_months, listed, months
+from fbrun.base.settings.declaring import About, Horizon, Names, Settings, Share, Text, listed
+from fbrun.base.spans import checked_frequency, checked_span, positive_span
 
 OWN_PAST, EVERY_COLUMN = "history", "all"  # words that --predictors takes
 NO_COLUMN = "none"  # as in --column share_factor=none
 _EXPANDING = "expanding"
+_A_SPAN = "str | int | None"
 
 
 class Roles(Settings):
@@ -22,10 +24,13 @@ class Roles(Settings):
     outcome: Annotated[str | None, About("The realized value.", "COLUMN")] = None
     known_at: Annotated[str | None, About("The date when the outcome became public.", "COLUMN")] = None
     lag: Annotated[
-        Text,
-        AfterValidator(at_least_months(0)),
-        About("Without such dates: how long after its period an outcome is public.", "SPAN"),
-    ] = "3m"
+        Annotated[Text, AfterValidator(checked_span)] | None,
+        About(
+            "Without such dates: how long after its period an outcome is public. Default: 3m, or 0 below monthly.",
+            "SPAN",
+            accepts=_A_SPAN,
+        ),
+    ] = None
     predictors: Annotated[
         Names | None,
         About("Columns known at the origin; `all`; or `history`, the outcome's own past and the default.", "COLUMNS"),
@@ -69,11 +74,16 @@ class Rows(Settings):
         Literal["refuse", "first", "last"], About("Which to keep of the rows that share a key.", "first|last")
     ] = "refuse"
     frequency: Annotated[
-        Literal["annual", "semiannual", "quarterly", "monthly"] | None,
-        About("annual, semiannual, quarterly or monthly, if the dates do not show it.", "NAME"),
+        Annotated[str, AfterValidator(checked_frequency)] | None,
+        About(
+            "If the dates do not show it: daily, business, weekly, monthly, quarterly, semiannual, annual, integer, "
+            "or a span such as 5y.",
+            "NAME",
+        ),
     ] = None
     dated: Annotated[
-        Literal["start", "end"] | None, About("Which day of its period a date is, where both fit.", "start|end")
+        Literal["start", "middle", "end"] | None,
+        About("Which day of its period a date is, where several fit.", "start|middle|end"),
     ] = None
 
 
@@ -114,7 +124,7 @@ def _window_spans(value: Any) -> str:
     spans = [str(span).strip() for span in (value if isinstance(value, list | tuple) else str(value).split(","))]
     for span in spans or [""]:
         if span != _EXPANDING:
-            at_least_months(1)(span)
+            positive_span(span)
     return ",".join(spans)
 
 
@@ -124,12 +134,23 @@ class Training(Settings):
     window: Annotated[
         str,
         BeforeValidator(_window_spans),
-        About("How far back to train: 10y, say, or 12m,24m,48m by horizon.", "SPAN", accepts="str | Sequence[str]"),
+        About(
+            "How far back to train: 10y, say, or 12m,24m,48m by horizon.",
+            "SPAN",
+            accepts="str | int | Sequence[str | int]",
+        ),
     ] = _EXPANDING
     window_by: Annotated[
         Literal["origin", "known_at"], About("The date from which the window counts.", "origin|known_at")
     ] = "origin"
-    refit: Annotated[Text, AfterValidator(at_least_months(1)), About("How often to train again.", "SPAN")] = "1m"
+    refit: Annotated[
+        Annotated[Text, AfterValidator(positive_span)] | None,
+        About(
+            "How often to train again. Default: 1m, or in integer time less often as the past grows.",
+            "SPAN",
+            accepts=_A_SPAN,
+        ),
+    ] = None
     min_train: Annotated[int, Field(ge=2), About("The fewest training rows that give a forecast.", "ROWS")] = 100
     fill: Annotated[Literal["median", "mean"], About("What fills a missing predictor.", "median|mean")] = "median"
     best_filled: Annotated[
@@ -144,11 +165,11 @@ class Training(Settings):
     ] = True
     winsorize: Annotated[Share, About("Clip this share of each tail of the predictors, such as 0.01.", "SHARE")] = 0.0
 
-    def window_months(self, horizon: int) -> int | None:
+    def window_at(self, horizon: int) -> str | None:
         """None if it expands. Several spans are for horizons 1, 2, ..., and the last holds for any beyond."""
         spans = self.window.split(",")
         span = spans[min(max(horizon, 1), len(spans)) - 1]
-        return None if span == _EXPANDING else months(span)
+        return None if span == _EXPANDING else span
 
 
 class Dataset(Training, FileFormat, Rows, Roles):

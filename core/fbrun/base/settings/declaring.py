@@ -1,14 +1,10 @@
 """How a setting is declared, and the types that several of them share."""
 
-import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.fields import FieldInfo
-
-_MONTHS_IN = {"m": 1, "q": 3, "y": 12}
 
 
 class Settings(BaseModel):
@@ -99,28 +95,12 @@ def _loosely(annotation: Any) -> str:
     return f"{first} | Sequence[{first}]" if origin is tuple else f"Mapping[{first}, {_loosely(arguments[1])}]"
 
 
-def months(duration: str) -> int:
-    match = re.fullmatch(r"(\d{1,3})([mqy])", duration.lower())
-    if not match:
-        raise ValueError("write a number of months, quarters or years, such as 18m, 2q or 10y")
-    return int(match[1]) * _MONTHS_IN[match[2]]
-
-
-def at_least_months(least: int) -> Callable[[str], str]:
-    def check(duration: str) -> str:
-        if months(duration) < least:
-            raise ValueError(f"it must be at least {least}m")
-        return duration
-
-    return check
-
-
 def listed(value: Any) -> Any:
     """Let one item stand for a list of one."""
     return value if isinstance(value, list | tuple | range) or hasattr(value, "tolist") else [value]
 
 
-Horizon = Annotated[int, Field(ge=-12, le=240)]
+Horizon = Annotated[int, Field(ge=-12, le=1000)]
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 Text = Annotated[str, BeforeValidator(str)]  # TOML reads 2013 and 2013-01-01 as a number and a date
 Share = Annotated[float, Field(ge=0, lt=0.5)]  # of each tail

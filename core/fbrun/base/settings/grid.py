@@ -22,11 +22,16 @@ class Grid(Settings):
     splits: Names = ()
 
     horizons: Annotated[
-        tuple[Horizon, ...],
+        tuple[Horizon | Literal["all"], ...],
         BeforeValidator(listed),
         Field(min_length=1),
         AfterValidator(lambda horizons: tuple(dict.fromkeys(horizons))),
-        About("The horizons to test, in periods.", "NUMBERS", flag="--horizon"),
+        About(
+            "The horizons to test, in periods; or `all` that a forecast table holds.",
+            "NUMBERS",
+            flag="--horizon",
+            accepts='int | Sequence[int] | Literal["all"]',
+        ),
     ] = (1,)
     start: Annotated[
         Text | None,

@@ -10,7 +10,7 @@ class DatasetKeywords(TypedDict, total=False):
     time: str | None
     outcome: str | None
     known_at: str | None
-    lag: str
+    lag: str | int | None
     predictors: str | Sequence[str] | None
     trusted: str | Sequence[str]
     realized: str | Sequence[str]
@@ -26,16 +26,16 @@ class DatasetKeywords(TypedDict, total=False):
     filters: str | Sequence[str]
     discard: str | Sequence[str]
     duplicates: Literal["refuse", "first", "last"]
-    frequency: Literal["annual", "semiannual", "quarterly", "monthly"] | None
-    dated: Literal["start", "end"] | None
+    frequency: str | None
+    dated: Literal["start", "middle", "end"] | None
     missing: str | float | Sequence[str | float]
     encoding: str | None
     decimal: Literal[".", ","] | None
     date_format: str | None
     sheet: str | None
-    window: str | Sequence[str]
+    window: str | int | Sequence[str | int]
     window_by: Literal["origin", "known_at"]
-    refit: str
+    refit: str | int | None
     min_train: int
     fill: Literal["median", "mean"]
     best_filled: int | None
@@ -45,7 +45,7 @@ class DatasetKeywords(TypedDict, total=False):
 
 
 class GridKeywords(DatasetKeywords, total=False):
-    horizons: int | Sequence[int]
+    horizons: int | Sequence[int] | Literal["all"]
     start: str | int | date | None
     until: str | int | date | None
     origins: Literal["first", "last", "all"]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, tzinfo
 from functools import partial
 
@@ -12,7 +12,7 @@ import pandas as pd
 
 from fbrun.base.arrays import Dates, Durations, Ints
 from fbrun.base.errors import InputError
-from fbrun.data.calendar import DATE, month_end, month_of, month_start
+from fbrun.data.calendar import DATE, MONTHLY, Calendar
 from fbrun.data.cells.parsing import Unreadable, agreed, is_missing
 
 _DAY_FORMATS = [
@@ -54,9 +54,10 @@ class When:
     dates: Dates
     span: int = 0  # months in each named period; 0 for exact dates
     offsets: Durations | None = None  # from UTC, if any time stated its zone; NaT for those that did not
+    are_counts: bool = False  # the stand-ins of integer time
 
     def first_moment(self) -> Dates:
-        return month_start(month_of(self.dates) - self.span + 1) if self.span else self.dates
+        return MONTHLY.first_day(MONTHLY.period_of(self.dates) - self.span + 1) if self.span else self.dates
 
     def last_moment(self) -> Dates:
         """A date with no time of day lasts until its end."""
@@ -64,7 +65,7 @@ class When:
         return np.where(is_whole_day, self.dates + np.timedelta64(86_399, "s"), self.dates)
 
     def take(self, rows: Ints) -> "When":
-        return When(self.dates[rows], self.span, None if self.offsets is None else self.offsets[rows])
+        return replace(self, dates=self.dates[rows], offsets=None if self.offsets is None else self.offsets[rows])
 
     def in_zone(self, zone: str | tzinfo) -> Dates:
         """Times that stated their zone, on the clock of this one. The others stay as they were written."""
@@ -112,8 +113,15 @@ def typed_dates(values: pd.Series) -> When:
     return When(written, offsets=written - values.dt.tz_convert(None).to_numpy(DATE))
 
 
-def read_date(text: str, setting: str) -> When:
-    """One date or period that a user typed, such as 2015-12-31 or 2015Q3. `setting` names it in a refusal."""
+def read_date(text: str, setting: str, calendar: Calendar | None = None) -> When:
+    """One date or period that a user typed, such as 2015-12-31 or 2015Q3. `setting` names it in a refusal.
+
+    Pass `panel.calendar`, so that in integer time it is read as the number of a period.
+    """
+    if calendar is not None and not calendar.has_dates:
+        if not re.fullmatch(r"-?\d{1,6}", text.strip()):
+            raise InputError(f"{setting} cannot be '{text}'. The data's periods are whole numbers, so write one.")
+        return When(calendar.last_day([int(text)]), are_counts=True)
     when = date_or_none(text)
     if when is None:
         raise InputError(
@@ -225,10 +233,10 @@ def _named_months(text: pd.Series, layout: str) -> Dates:
 def _last_days(text: pd.Series, layout: str, span: int) -> Dates:
     """A layout with no day names a month or a year, and what is dated so may have come on its last day."""
     dates = _formatted(text, layout)
-    return np.where(np.isnat(dates), dates, month_end(month_of(dates) + span - 1)) if span else dates
+    return np.where(np.isnat(dates), dates, MONTHLY.last_day(MONTHLY.period_of(dates) + span - 1)) if span else dates
 
 
 def _period_ends(text: pd.Series, span: int, pattern: str) -> Dates:
     parts = text.str.extract(rf"(?i)^{pattern}(?:\.0+)?$").astype(float)
     months = (parts["year"] - 1970) * 12 + parts.get("part", 1) * span - 1
-    return np.where(months.isna(), _NO_DATE, month_end(months.fillna(0)))
+    return np.where(months.isna(), _NO_DATE, MONTHLY.last_day(months.fillna(0)))

@@ -31,7 +31,8 @@ def read_workbook(path: Path, named: Named, sheet: str | None) -> Table:
         if header_line <= top < len(body) and left < body.shape[1]:
             body[top : bottom + 1, left] = body[top, left]
     rows = pd.DataFrame(body, dtype=object)[(cells != "").any(axis=1) & (cells.index >= header_line)]
-    return Table(path.name, columns, lambda position: rows.iloc[:, position], rows.index.to_numpy() + 1)
+    lines, others = rows.index.to_numpy() + 1, [other for other in names if other != name]
+    return Table(path.name, columns, lambda position: rows.iloc[:, position], lines, sheets=[name, *others])
 
 
 def _header(path: Path, sheets: dict[str, pd.DataFrame], named: Named) -> tuple[str, int, list[str]]:
@@ -46,4 +47,6 @@ def _header(path: Path, sheets: dict[str, pd.DataFrame], named: Named) -> tuple[
     if len(holders) > 1:
         raise InputError(f"{path.name} has these columns in sheets {', '.join(holders)}. Pick one with --sheet.")
     (name, line), columns = found[0]
+    if not name:
+        raise InputError(f"{path.name} has no cells in the sheet {', '.join(sheets)}. Check the file, and --sheet.")
     return name, line, columns

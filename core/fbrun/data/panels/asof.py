@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun.base.arrays import Dates, Ints
-from fbrun.data.calendar import months_before
+from fbrun.data.calendar import Calendar
 
 
 def latest_public(events: pd.DataFrame, rows: pd.DataFrame, by: list[str], columns: list[str]) -> pd.DataFrame:
@@ -22,14 +22,14 @@ def latest_public(events: pd.DataFrame, rows: pd.DataFrame, by: list[str], colum
     return matched[columns].set_index(rows.index)
 
 
-def cross_sections(records: pd.DataFrame, cutoffs: Dates) -> Iterator[Ints]:
-    """For each cutoff, the positions of each entity's latest record public by then and at most a year old.
+def cross_sections(records: pd.DataFrame, cutoffs: Dates, calendar: Calendar) -> Iterator[Ints]:
+    """For each cutoff, the positions of each entity's latest record that is public by then, and still current.
 
     `records` must be sorted by origin.
     """
     origins = records.origin.to_numpy()
     next_origins = records.groupby("entity").origin.shift(-1).to_numpy()
-    starts = np.searchsorted(origins, months_before(cutoffs, 12))
+    starts = np.searchsorted(origins, calendar.oldest_current(cutoffs))
     stops = np.searchsorted(origins, cutoffs, side="right")
     for cutoff, start, stop in zip(cutoffs, starts, stops, strict=True):
         is_replaced = next_origins[start:stop] <= cutoff  # false for an entity's last record, whose next is NaT

@@ -8,7 +8,7 @@ import pandas as pd
 from fbrun.base.errors import InputError
 from fbrun.base.ledger import Ledger
 from fbrun.base.settings import Dataset
-from fbrun.data import calendar
+from fbrun.data.panels.datings import Named, Within
 from fbrun.data.panels.forecast_table import ForecastTable
 from fbrun.data.panels.history import History
 from fbrun.data.panels.names import UsualNames
@@ -16,6 +16,7 @@ from fbrun.data.panels.panel import RESTATEMENT
 from fbrun.data.table import Table
 
 FORECASTER = "forecasts"
+_SOME = 0.05  # of the rows; fewer that share a period are mistakes
 
 
 def by_horizon(table: Table, settings: Dataset, ledger: Ledger, names: UsualNames) -> ForecastTable:
@@ -30,6 +31,26 @@ def by_horizon(table: Table, settings: Dataset, ledger: Ledger, names: UsualName
 
 
 class _Sheet(History):
+    has_own_origins = False
+
+    def _key(self, records: pd.DataFrame) -> list[str]:
+        """Forecasts may be made several times a period, as at eight meetings a year. Each row is then an origin."""
+        key = super()._key(records)
+        if self.dataset.ahead and isinstance(self.dating, Within):
+            self.has_own_origins = records.drop_duplicates([*key, "stated"]).duplicated(key).mean() > _SOME
+        if not self.has_own_origins:
+            return key
+        outcomes = records.dropna(subset="value")
+        first = outcomes.groupby(key)[["value", "row"]].transform("first")
+        differs = np.flatnonzero(~np.isclose(outcomes.value, first.value, rtol=1e-9, atol=0))
+        if len(differs):
+            lines = self.table.where([first.row.iloc[differs[0]], outcomes.row.iloc[differs[0]]])
+            raise InputError(
+                f"{self.table.name}, {lines}, fall in one {self.frequency} period, but their outcomes differ. "
+                "Each row must hold the outcome of the period that its date lies in. Check --frequency."
+            )
+        return [*key, "stated"]
+
     def lengthened(self, filters: tuple[str, ...]) -> ForecastTable:
         """A forecast table with a row for each of the sheet's rows at each horizon."""
         dataset = self.dataset
@@ -39,13 +60,14 @@ class _Sheet(History):
         horizons = np.repeat(list(columns), len(sheet_rows))
         rows = pd.concat([sheet_rows] * len(columns), ignore_index=True)
         # With --earlier a row's period is the target. With --ahead it is the origin.
-        origins = rows.period - horizons * self.step if dataset.earlier else rows.period
-        targets = origins + horizons * self.step
+        calendar = self.calendar
+        origins = calendar.later(rows.period, -horizons if dataset.earlier else 0)
+        targets = calendar.later(origins, horizons)
         outcomes = self.outcomes_at(rows, targets)
 
         added = {  # by role: the new column's name and values
-            "time": ("forecast origin", calendar.month_end(origins)),
-            "target": ("forecast target", calendar.month_end(targets)),
+            "time": ("forecast origin", rows.stated.to_numpy() if self.has_own_origins else calendar.last_day(origins)),
+            "target": ("forecast target", calendar.last_day(targets)),
             "horizon_column": ("forecast horizon", horizons),
             "outcome": (f"{dataset.outcome} at the target", outcomes.actual.to_numpy()),
             "known_at": ("target made public", outcomes.known_at.to_numpy()),
@@ -62,15 +84,15 @@ class _Sheet(History):
             "given": (FORECASTER,),
             "realized": tuple(filter(self._follows_the_origin, self.table.distinct_columns)),
             "filters": filters,
-            "frequency": self.frequency,
-            "dated": "end",
             # These four have been applied already.
             "ahead": {},
             "earlier": {},
             "derive": {},
             "discard": (),
         }
-        forecast_table = ForecastTable(table, dataset.model_copy(update=changes), self.ledger, self.names)
+        forecast_table = ForecastTable(
+            table, dataset.model_copy(update=changes), self.ledger, self.names, Named(calendar)
+        )
         if "restated" in outcomes:
             for name in RESTATEMENT:
                 forecast_table.records[name] = outcomes[name].to_numpy()[forecast_table.records.row]

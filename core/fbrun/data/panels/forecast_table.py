@@ -1,16 +1,16 @@
 """A forecast table: one row for each entity, origin and target."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from fbrun.base.errors import InputError
 from fbrun.base.messages import count
-from fbrun.data import calendar
 from fbrun.data.panels.asof import latest_public
+from fbrun.data.panels.backtests import last_periods_seen
 from fbrun.data.panels.clocks import on_one_clock
 from fbrun.data.panels.panel import KEY, ORDER, Panel
-
-_OVERDUE = 12  # months after which an outcome with no date is taken to be missing from the table
 
 
 class ForecastTable(Panel):
@@ -22,7 +22,11 @@ class ForecastTable(Panel):
 
         dated = records.dropna(subset="known_at")
         dated = dated.assign(public=np.maximum(dated.known_at, dated.origin))
-        last = latest_public(dated.dropna(subset="value"), records, by=["entity"], columns=["value", "share_factor"])
+        if "last_seen" in records:  # an older outcome would make a poorer random walk than the models had to beat
+            self.unfiltered = records
+            last = self.outcomes_at(records, records.last_seen)
+        else:
+            last = latest_public(dated.dropna(subset="value"), records, ["entity"], ["value", "share_factor"])
         records["last_outcome"] = last.value * (records.share_factor / last.share_factor)
         records["horizon"] = self._horizons(records, dated)
         records = self._keep(records, records.horizon.notna(), f"no {dataset.horizon_column}")
@@ -40,10 +44,20 @@ class ForecastTable(Panel):
             (origins,) = on_one_clock(self.table, [self.time_column])
             records = records.assign(origin=origins[records.row])
         records = self._keep(records, records.origin.notna(), f"no {dataset.time}")
+        if not dataset.known_at and self.names.among([self.time_column], "cutoff"):
+            records = records.assign(cutoff=records.origin)
         records = self._with_periods(records, dataset.target)
+        last_seen = last_periods_seen(records, self.dating) if "cutoff" in records else None
+        if last_seen is not None:
+            self.ledger.note(f"Each {dataset.time} is the last period that the models saw, as in a backtest.")
+            records = records.assign(last_seen=last_seen)
+        records = self._with_publication(records, dataset.target)
+        if last_seen is not None:
+            assert self.lag
+            records["origin"] = self.calendar.after_end(records.last_seen, self.lag)
         if self.table.find(dataset.target) == self.table.find(self.time_column):
             self.ledger.note("Each forecast is taken to be for its own row's period. If it is for later, use --ahead.")
-        records["target"] = calendar.month_end(records.period)
+        records["target"] = self.calendar.last_day(records.period)
         return records
 
     def _check_outcome_dates(self, records: pd.DataFrame) -> None:
@@ -65,18 +79,22 @@ class ForecastTable(Panel):
         """Each row's horizon: as stated, or else counted from the last public outcome, or else from the origin."""
         if self.dataset.horizon_column:
             return self._stated_horizons(records, self.dataset.horizon_column)
-        origin_month = calendar.month_of(records.origin)
+        calendar = self.calendar
+        if "last_seen" in records:
+            return pd.Series(calendar.periods_between(records.last_seen, records.period), records.index)
+        reached = self.dating.reached_by(records.origin.to_numpy())
         if not self.dataset.known_at:
-            return self._periods_in(records.period - origin_month)
+            return pd.Series(calendar.periods_between(reached, records.period), records.index)
 
         last_public = latest_public(dated, records, by=["entity"], columns=["period"]).period
-        next_period = last_public + self.step
+        next_period = calendar.later(last_public, 1)
         first_origins = records.groupby(["entity", "period"]).origin.min()
         next_first_forecast = first_origins.reindex(pd.MultiIndex.from_arrays([records.entity, next_period])).to_numpy()
         # The table holds the last public outcome unless the entity is new to it, or back after a gap. So that outcome
         # is trusted while the next period is still running, or has been forecast and is not yet overdue.
-        next_is_awaited = (next_first_forecast <= records.origin) & (origin_month <= next_period + _OVERDUE)
-        has_last = (origin_month <= next_period) | next_is_awaited
+        is_overdue = next_period < calendar.period_ending(calendar.oldest_current(records.origin))
+        next_is_awaited = (next_first_forecast <= records.origin) & ~is_overdue
+        has_last = (reached <= next_period) | next_is_awaited
         if not has_last.all():
             self.ledger.note(
                 f"Horizons count from the last public outcome. For {count((~has_last).sum(), 'row')} the table holds "
@@ -84,9 +102,10 @@ class ForecastTable(Panel):
             )
 
         nearest_target = records.groupby(["entity", "origin"]).period.transform("min")
-        nearest_horizon = self._periods_in(nearest_target - origin_month).clip(lower=1)
-        from_origin = nearest_horizon + self._periods_in(records.period - nearest_target)
-        return self._periods_in(records.period - last_public).where(has_last, from_origin)
+        nearest_horizon = calendar.periods_between(reached, nearest_target).clip(min=1)
+        from_origin = nearest_horizon + calendar.periods_between(nearest_target, records.period)
+        from_outcome = calendar.periods_between(last_public, records.period)
+        return pd.Series(np.where(has_last, from_outcome, from_origin), records.index)
 
     def _stated_horizons(self, records: pd.DataFrame, column: str) -> pd.Series:
         stated = pd.Series(self.table.numbers(column)[records.row])
@@ -98,9 +117,11 @@ class ForecastTable(Panel):
             )
         return stated
 
-    def _periods_in(self, months: pd.Series) -> pd.Series:
-        """Months as periods, rounded up."""
-        return -(-months // self.step)
+    def horizons(self, wanted: Sequence[int | str]) -> tuple[int, ...]:
+        if "all" not in wanted:
+            return tuple(map(int, wanted))
+        records = self.records
+        return tuple(np.unique(records.horizon[~(records.known_at <= records.origin)]).tolist())
 
     def _rows_at(self, horizon: int) -> pd.DataFrame:
         return self.records[self.records.horizon == horizon]
@@ -130,8 +151,9 @@ class ForecastTable(Panel):
                 )
 
     def row_when_public(self, rows: pd.DataFrame) -> pd.Series:
-        """The entity's first row once the outcome is public, unless that is over half a period (or a month) later."""
+        """The entity's first row once the outcome is public, unless that is half a period later (a whole one, if short)."""
         wanted = rows[["entity", "known_at"]].sort_values("known_at")
+        days = self.calendar.period_length.days
         matched = pd.merge_asof(
             wanted,
             self.unfiltered[["entity", "origin", "row"]],
@@ -139,6 +161,6 @@ class ForecastTable(Panel):
             right_on="origin",
             by="entity",
             direction="forward",
-            tolerance=pd.Timedelta(days=max(16 * self.step, 31)),
+            tolerance=pd.Timedelta(days=max(16 * round(days / 30), min(days + 3, 31))),
         )
         return matched.row.set_axis(wanted.index).reindex(rows.index)

@@ -1,9 +1,10 @@
 """A history: one row for each entity and period, from which the next periods are forecast."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from fbrun.base.errors import InputError
-from fbrun.data import calendar
 from fbrun.data.panels.clocks import on_one_clock
 from fbrun.data.panels.panel import RESTATEMENT, Panel
 
@@ -13,24 +14,35 @@ class History(Panel):
         if self.dataset.known_at:
             (known_at,) = on_one_clock(self.table, [self.dataset.known_at])
             records = records.assign(known_at=known_at[records.row])
-        records = self._with_periods(records, self.time_column)
+        records = self._with_publication(self._with_periods(records, self.time_column), self.time_column)
         records = self._keep(records, records.known_at.notna(), f"no {self.dataset.known_at}")
         key_columns = [self.dataset.entity, self.time_column, self.dataset.author]
-        records = self._unique(records, ["entity", "period", "author"], key_columns)
+        records = self._unique(records, self._key(records), key_columns)
         records = self._filtered(records.assign(origin=records.known_at))
         # Of several periods that come out together, only the latest is forecast from.
         latest = records.groupby(["entity", "origin"]).period.transform("max")
         records = records.assign(superseded=records.period < latest)
         return records.sort_values(["origin", "entity", "period"], ignore_index=True)
 
+    def _key(self, records: pd.DataFrame) -> list[str]:
+        return ["entity", "period", "author"]
+
+    def horizons(self, wanted: Sequence[int | str]) -> tuple[int, ...]:
+        numbers = tuple(horizon for horizon in wanted if isinstance(horizon, int))
+        if len(numbers) < len(wanted):
+            raise InputError(
+                "--horizon all is for a table of forecasts. For a history list them, as in --horizon 1,2,4."
+            )
+        return numbers
+
     def _rows_at(self, horizon: int) -> pd.DataFrame:
         if horizon < 1:
             raise InputError(f"A history is forecast at horizons from 1 up, not at {horizon}. Change --horizon.")
         rows = self.records
-        targets = rows.period + horizon * self.step
+        targets = self.calendar.later(rows.period, horizon)
         outcomes = self.outcomes_at(rows, targets)
         return rows.assign(
-            target=calendar.month_end(targets),
+            target=self.calendar.last_day(targets),
             horizon=horizon,
             actual=outcomes.actual,
             known_at=outcomes.known_at,
@@ -42,4 +54,4 @@ class History(Panel):
         return self.records
 
     def row_when_public(self, rows: pd.DataFrame) -> pd.Series:
-        return self.outcomes_at(rows, calendar.month_of(rows.target)).row
+        return self.outcomes_at(rows, self.calendar.period_ending(rows.target)).row

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 _PLAIN_NAMES = {
     "entity": ("entity", "firm", "company", "country", "id"),
-    "origin": ("origin", "forecast_date", "survey_date", "survey", "vintage_date", "vintage", "made"),
+    "cutoff": ("cutoff",),
+    "origin": ("cutoff", "origin", "forecast_date", "survey_date", "survey", "vintage_date", "vintage", "made"),
     "target": ("target", "target_date", "target_period", "period_end", "period", "date"),
     "time": ("period_end", "period", "date", "time", "quarter", "month", "year"),
     "known_at": ("known_at", "announced", "filed", "filing_date", "published", "released", "available_date"),
@@ -23,7 +24,8 @@ class UsualNames:
     """For each role, the names that its column usually has, the likeliest first.
 
     Beside the roles of `Dataset` there are `share_factor`; `realized`, for roles that are known only after the
-    origin; and `fiscal_year`, for labels of years that may end as late as the next May.
+    origin; `fiscal_year`, for labels of years that may end as late as the next May; and `cutoff`, for a backtest's
+    last period of training.
     """
 
     registered: Mapping[str, Sequence[str]] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """The panel: which forecasts can be made, about what, and when each outcome became public."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
@@ -13,12 +14,14 @@ from numpy.typing import ArrayLike
 from fbrun.base.errors import InputError
 from fbrun.base.ledger import Ledger
 from fbrun.base.settings import Dataset
-from fbrun.data import calendar
+from fbrun.base.spans import BUSINESS, INTEGER
+from fbrun.data.calendar import Calendar
 from fbrun.data.files.opening import configured_table
 from fbrun.data.formulas.formula import Formula
 from fbrun.data.panels.columns import Columns
+from fbrun.data.panels.datings import Dating
 from fbrun.data.panels.names import UsualNames
-from fbrun.data.panels.periods import Dated, read_periods
+from fbrun.data.panels.periods import Reading
 from fbrun.data.panels.predictors import Predictors, choose_predictors
 from fbrun.data.panels.publication import Assumption
 from fbrun.data.panels.repeats import Repeats
@@ -46,15 +49,18 @@ class Panel(Columns, ABC):
         Its notes, and the count of rows lost.
     entities, authors : array of str
         The names, by code.
-    step : int
-        The months in a period.
+    calendar : Calendar
+        Its periods, and all arithmetic on them.
     """
 
-    step: int
-    dated: Dated | None
+    dating: Dating
+    lag: str | None = None  # the delay that was assumed, if one was
     unfiltered: pd.DataFrame  # each valid row's entity, period, origin, outcome (value) and its date (known_at)
 
-    def __init__(self, table: Table, dataset: Dataset, ledger: Ledger, names: UsualNames) -> None:
+    def __init__(
+        self, table: Table, dataset: Dataset, ledger: Ledger, names: UsualNames, dating: Dating | None = None
+    ) -> None:
+        """`dating` is for a table that is made from another panel's, and so must be read as that was."""
         if not len(table):
             raise InputError(f"{table.name} has no rows below its header. Export the data again.")
         assert dataset.time
@@ -62,10 +68,11 @@ class Panel(Columns, ABC):
         self.time_column, self.outcome_column = dataset.time, dataset.outcome or NO_OUTCOME
         self._rows: dict[int, pd.DataFrame] = {}
         self._reads = {}
+        self._inherited = dating
         self.screened: set[object] = set()
         configured_table(table, dataset.named_columns(), dataset)
-        dated = filter(None, (dataset.time, dataset.target, dataset.known_at))
-        table.dated = {table.find(name) for name in dated if table.has(name)}
+        if dating is None:
+            self._mark_columns_of_time()
         ledger.start(table.name, "rows read", len(table))
         self._discard_and_derive()
         table = self.table
@@ -86,6 +93,10 @@ class Panel(Columns, ABC):
 
     @abstractmethod
     def _rows_at(self, horizon: int) -> pd.DataFrame: ...
+
+    @abstractmethod
+    def horizons(self, wanted: Sequence[int | str]) -> tuple[int, ...]:
+        """The horizons that were asked for, with `all` spelt out."""
 
     @abstractmethod
     def inputs(self, horizon: int) -> pd.DataFrame:
@@ -151,9 +162,36 @@ class Panel(Columns, ABC):
         vars(other).pop("chosen_predictors", None)
         return other
 
-    @cached_property
+    @property
+    def calendar(self) -> Calendar:
+        return self.dating.calendar
+
+    @property
     def frequency(self) -> str:
-        return next(name for name, step in calendar.FREQUENCIES.items() if step == self.step)
+        """The name of the calendar's, such as "annual"."""
+        return self.calendar.frequency
+
+    @property
+    def refit(self) -> str | None:
+        return self.dataset.refit or ("1m" if self.calendar.has_dates else None)
+
+    @property
+    def training(self) -> str:
+        window = re.sub(r"\d+\b", r"\g<0>-period", self.dataset.window)
+        refit = re.sub(r"\d+$", r"\g<0> periods", self.refit or "period at first, and then less often")
+        return f"{window} window, refitted every {refit}"
+
+    def _mark_columns_of_time(self) -> None:
+        table, dataset = self.table, self.dataset
+        periods = dataset.target or self.time_column
+        named = {
+            table.find(name) for name in (dataset.time, dataset.target, dataset.known_at) if name and table.has(name)
+        }
+        may_count = dataset.frequency is None and table.has(periods)
+        if dataset.frequency == INTEGER or (may_count and table.holds_counts(periods)):
+            table.dated, table.counted = set(), named | {periods}
+        else:
+            table.dated, table.counted = named, set()
 
     def _discard_and_derive(self) -> None:
         for text in self.dataset.discard:
@@ -193,24 +231,30 @@ class Panel(Columns, ABC):
         return kept
 
     def _with_periods(self, records: pd.DataFrame, column: str) -> pd.DataFrame:
-        """Add the period (a month number) that each outcome is for; and known_at, unless the records have it."""
+        """Add the date of each outcome's period as it was `stated`, and the period that it names."""
         when = self.table.dates(column)
         records = records.assign(stated=when.dates[records.row])
         records = self._keep(records, records.stated.notna(), f"no {column}")
-        periods = read_periods(records, when, column, self.dataset, self.ledger)
-        self.step, self.dated = periods.step, periods.dated
-        records = records.assign(period=periods.last_months)
+        self.dating = self._inherited or Reading(records, when, column, self.dataset, self.ledger).dating()
+        records = records.assign(period=self.dating.periods(records.stated.to_numpy(), records.entity.to_numpy()))
+        if self.frequency == BUSINESS:
+            is_business_day = self.calendar.last_day(records.period) == records.stated.dt.normalize()
+            records = self._keep(records, is_business_day, "dated on a day that hardly any other entity has")
+        return records
+
+    def _with_publication(self, records: pd.DataFrame, column: str) -> pd.DataFrame:
+        """Add known_at, unless the records have it."""
         if self.dataset.known_at:
-            early = (records.known_at.dt.normalize() < records.stated.dt.normalize()) & periods.are_exact
-            return self._keep(records, ~early, f"{self.dataset.known_at} is before the period ended")
-        known_at, lag = Assumption(records, column, self.table, self.dataset, self.names, self.ledger).known_at()
-        if lag != self.dataset.lag:
-            self.dataset = self.dataset.model_copy(update={"lag": lag})
+            is_early = records.known_at.dt.normalize() < records.stated.dt.normalize()
+            is_faulty = is_early & self.dating.precedes_publication
+            return self._keep(records, ~is_faulty, f"{self.dataset.known_at} is before the period ended")
+        assumption = Assumption(records, column, self.dating, self.table, self.dataset, self.names, self.ledger)
+        known_at, self.lag = assumption.known_at()
         return records.assign(known_at=known_at)
 
     def _unique(self, records: pd.DataFrame, key: list[str], columns: Sequence[str | None]) -> pd.DataFrame:
         named = [name for name in columns if name]
-        return Repeats(records, key, named, self.table, self.dataset, self.ledger).resolved()
+        return Repeats(records, key, named, self.frequency, self.table, self.dataset, self.ledger).resolved()
 
 
 def as_last_stated(rows: pd.DataFrame) -> pd.DataFrame:

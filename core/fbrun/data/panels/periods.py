@@ -1,92 +1,125 @@
-"""Which period each row's date names, and how long a period is."""
+"""Choosing a table's calendar, and how its dates name periods. Every choice is a vote, which no single row decides."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from fbrun.base.arrays import Ints
-from fbrun.base.errors import InputError
 from fbrun.base.ledger import Ledger
 from fbrun.base.settings import Dataset
-from fbrun.data import calendar
+from fbrun.base.spans import BUSINESS, INTEGER, Span, period_length
+from fbrun.data.calendar import SUNDAY, Calendar, Days, Months, day_numbers
 from fbrun.data.cells.dates import When
+from fbrun.data.panels import frequency
+from fbrun.data.panels.datings import Dating, Named, OnAWeekday, Within
+from fbrun.data.panels.month_days import MonthDays
 
-Dated = Literal["start", "end"]
-
-
-@dataclass(frozen=True)
-class Periods:
-    last_months: Ints  # of each row's period
-    step: int  # months in a period
-    dated: Dated | None  # None for names such as 2015Q3
-    are_exact: bool  # whether each date is the very day on which its period ended
+_CLUSTERED = 2 / 3
+_FEW = 0.15
 
 
-def read_periods(records: pd.DataFrame, when: When, column: str, dataset: Dataset, ledger: Ledger) -> Periods:
-    """`records` have an entity, the `stated` date and perhaps `known_at`. `when` is the whole column."""
-    dates, span = records.stated.to_numpy(), when.span
-    on_firsts = bool((records.stated.dt.day == 1).all())
-    months = calendar.month_of(dates) if on_firsts else calendar.nearest_month(dates)
-    step = _step(records.entity.to_numpy(), months, span, column, dataset)
-    if span:
-        return Periods(months, step, None, are_exact=False)
-    if not on_firsts:
-        if not dataset.dated and _could_be_eastern_midnights(records.stated, when):
-            raise InputError(
-                f"'{column}' holds times such as {records.stated.iloc[0]}, which could be the end of a period, or the "
-                "midnight that starts the next one in a zone east of UTC. Say which, with --dated end or --dated start."
+@dataclass
+class Reading:
+    """`records` have an entity, the `stated` date, and perhaps known_at and a backtest's `cutoff`."""
+
+    records: pd.DataFrame
+    when: When  # the whole column
+    column: str
+    dataset: Dataset
+    ledger: Ledger
+
+    def dating(self) -> Dating:
+        calendar = self._calendar()
+        if not calendar.has_dates:
+            return Named(calendar)
+        if isinstance(calendar, Days) and calendar.step > 2:
+            return self._weekly(calendar)
+        if not isinstance(calendar, Months):
+            return Within(calendar)
+        if self._has_several_dates_a_period(calendar):
+            return Within(calendar)
+        odd = frequency.share_of_odd_steps(self._gaps, period_length(calendar.frequency))
+        if odd > _FEW and len(self._gaps) > 10:
+            self.ledger.warn(
+                f"{odd:.0%} of the steps from one {self.column} to an entity's next are not whole {calendar.frequency} "
+                "periods. Check --frequency and --entity, and that all rows cover periods of one length."
             )
-        if dataset.dated == "start":
-            return Periods(months + step, step, "start", are_exact=False)
-        return Periods(months, step, "end", are_exact=True)
+        return MonthDays(self.records, self.when, self.column, calendar, self.dataset.dated, self.ledger).dating()
 
-    # Snapping 1 January back to December would make a year's outcome public before it happened.
-    dated = dataset.dated or _meaning_of_firsts(records, months, step, column)
-    reading = "the start of its period" if dated == "start" else "the month in which its period ends"
-    ledger.note(f"Every {column} is the first of a month, so each is read as {reading}.")
-    return Periods(months + step - 1 if dated == "start" else months, step, dated, are_exact=False)
+    def _calendar(self) -> Calendar:
+        stated = self.dataset.frequency
+        if self.when.are_counts:
+            return frequency.counted_calendar(self._gaps, self.column, is_stated=stated == INTEGER)
+        if stated == BUSINESS:
+            return frequency.business_days(*self._entities_and_days)
+        if stated:
+            return frequency.calendar_of(period_length(stated))
+        length = self._inferred_length()
+        if length == Span(1, "days") and frequency.skips_weekdays(self._entities_and_days[1]):
+            self.ledger.note(
+                "Some weekdays have no rows, so periods are business days: those on which the data has rows."
+            )
+            return frequency.business_days(*self._entities_and_days)
+        return frequency.calendar_of(length)
 
+    def _inferred_length(self) -> Span:
+        named = self.when.span
+        if named == 12:
+            return frequency.years_apart(self._gaps)
+        if named and not len(self._gaps):
+            return Span(named, "months")
+        return frequency.inferred_length(self._gaps, self.column)
 
-def _could_be_eastern_midnights(times: pd.Series, when: When) -> bool:
-    """Databases store 1 January in Paris as 23:00 on 31 December, and some exports then drop the zone."""
-    is_in_utc = when.offsets is not None and not (np.abs(when.offsets) > np.timedelta64(0)).any()
-    is_late = times.dt.hour >= (10 if is_in_utc else 22)
-    if not is_late.any():
-        return False
-    is_midnight_somewhere = is_late & times.dt.is_month_end & (times.dt.minute % 15 == 0)
-    is_midnight_in_utc = times.dt.is_month_start & (times.dt.hour == 0)  # London's, in winter
-    return bool((is_midnight_somewhere | is_midnight_in_utc).all())
+    @cached_property
+    def _days(self) -> Ints:
+        return day_numbers(self.records.stated)
 
+    @cached_property
+    def _entities_and_days(self) -> tuple[Ints, Ints]:
+        """A backtest's cutoffs are periods of the data too."""
+        entities = self.records.entity.to_numpy()
+        if "cutoff" not in self.records:
+            return entities, self._days
+        return np.tile(entities, 2), np.append(self._days, day_numbers(self.records.cutoff))
 
-def _meaning_of_firsts(records: pd.DataFrame, months: Ints, step: int, column: str) -> Dated:
-    if np.mean(months % step == 0) > 0.5:  # they open calendar periods
-        return "start"
-    if np.mean(months % step == step - 1) > 0.5:
-        return "end"
-    if "known_at" in records:
-        is_dated = records.known_at.notna().to_numpy()
-        waits = calendar.month_of(records.known_at[is_dated]) - months[is_dated]
-        return "start" if len(waits) and np.median(waits) >= step else "end"
-    raise InputError(
-        f"'{column}' holds dates such as {calendar.day(records.stated.iloc[0])}, which could be the first day of a "
-        "period or the month in which it ends. Say which, with --dated start or --dated end."
-    )
+    @cached_property
+    def _gaps(self) -> Ints:
+        """A backtest may skip any number of periods from one cutoff to the next, but none after a cutoff."""
+        records = self.records
+        if "cutoff" not in records:
+            return frequency.gaps_within(records.entity.to_numpy(), self._days)
+        gaps = frequency.gaps_within(records.groupby(["entity", "cutoff"]).ngroup().to_numpy(np.int64), self._days)
+        leads = self._days - day_numbers(records.cutoff)
+        if len(gaps):
+            return gaps
+        if self.when.are_counts or frequency.is_one_period(leads):
+            return leads[leads > 0]
+        return frequency.gaps_within(records.entity.to_numpy(), self._days)
 
+    def _has_several_dates_a_period(self, calendar: Calendar) -> bool:
+        """As eight meetings a year have in each quarter. Such dates cannot be the periods' ends."""
+        if self.when.span or not len(self._gaps):
+            return False
+        return bool(np.mean(self._gaps < 0.7 * calendar.period_length.days) > _CLUSTERED) and not self._are_month_ends
 
-def _step(entities: np.ndarray, months: Ints, span: int, column: str, dataset: Dataset) -> int:
-    if dataset.frequency:
-        return calendar.FREQUENCIES[dataset.frequency]
-    if span == 12:
-        return span
-    distinct = pd.DataFrame({"entity": entities, "month": months}).drop_duplicates()
-    gaps = distinct.sort_values("month").groupby("entity").month.diff().dropna()
-    step = int(gaps.mode().min()) if len(gaps) else span
-    if step not in calendar.FREQUENCIES.values():
-        found = f"are mostly {step} months apart" if step else "do not show how long a period is"
-        raise InputError(
-            f"The dates in '{column}' {found}. Check --entity, or say it with "
-            f"--frequency {'|'.join(calendar.FREQUENCIES)}."
-        )
-    return step
+    @property
+    def _are_month_ends(self) -> bool:
+        return bool(self.records.stated.dt.is_month_end.mean() > _CLUSTERED)
+
+    def _weekly(self, calendar: Days) -> Dating:
+        rows_on = np.bincount(self._days % calendar.step)
+        usual, dated = int(rows_on.argmax()), self.dataset.dated
+        if rows_on[usual] < _CLUSTERED * len(self._days):
+            return Within(calendar)
+        if dated == "start":
+            return OnAWeekday(replace(calendar, ends_on=usual - 1), usual)
+        if dated == "end" or calendar.step != 7:
+            return OnAWeekday(replace(calendar, ends_on=usual), usual)
+        if usual != SUNDAY:
+            self.ledger.note(
+                f"Each {self.column} names the week that holds it, from Monday to Sunday. For weeks that start or end "
+                "on that date, say --dated start or --dated end."
+            )
+        return OnAWeekday(calendar, usual)

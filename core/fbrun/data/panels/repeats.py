@@ -12,6 +12,7 @@ from fbrun.base.errors import InputError
 from fbrun.base.ledger import Ledger
 from fbrun.base.messages import count, for_a_shell, in_formula
 from fbrun.base.settings import Dataset
+from fbrun.data.calendar import label
 from fbrun.data.table import Table
 
 _EXAMPLES = 3
@@ -36,6 +37,7 @@ class Repeats:
     records: pd.DataFrame
     key: list[str]
     key_columns: list[str]  # as the user named them
+    frequency: str
     table: Table
     dataset: Dataset
     ledger: Ledger
@@ -83,11 +85,14 @@ class Repeats:
         collisions = distinct[distinct.duplicated(self.key, keep=False)]
         if collisions.duplicated(self.key).sum() > max(_FEW_COLLISIONS * len(self.records), 5):
             _, first = next(iter(collisions.groupby(self.key, sort=False)))
-            days = " and ".join(first.stated.head(2).dt.strftime("%Y-%m-%d"))
+            days = " and ".join(map(label, first.stated.head(2)))
+            fix = "Say how long a period is with --frequency, or aggregate the rows to these periods."
+            if first.stated.dt.normalize().nunique() == 1:
+                days = " and ".join(map(str, first.stated.head(2)))
+                fix = "The shortest period is a day. Aggregate the rows to days, or number the periods 1, 2, 3."
             raise InputError(
-                f"{self.table.name} has {count(len(collisions), 'row')} with different dates that are nearest to one "
-                f"month end, such as {days} at {self.table.where(first.row.to_numpy()[:2])}. Periods must be months "
-                "or longer. If they are, date each by its last day. If not, aggregate them to months."
+                f"{self.table.name} has {count(len(collisions), 'row')} with different dates that name one "
+                f"{self.frequency} period, such as {days} at {self.table.where(first.row.to_numpy()[:2])}. {fix}"
             )
 
     def _refuse_mixed_series(self, kept: pd.DataFrame, ties: int) -> None:
@@ -114,7 +119,7 @@ class Repeats:
         if groups.ngroups > _EXAMPLES:
             examples.append("and more")
         keys = count(groups.ngroups, f"repeated ({', '.join(self.key_columns)}) key")
-        return f"{self.table.name} has {keys}: {'; '.join(examples)}. Dates count as their nearest month end."
+        return f"{self.table.name} has {keys}: {'; '.join(examples)}. The periods are {self.frequency}."
 
     def _advice(self) -> str:
         found, keep_one = self._distinction, "keep one row of each with --duplicates first|last."

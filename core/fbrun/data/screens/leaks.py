@@ -11,7 +11,6 @@ import pandas as pd
 
 from fbrun.base.arrays import Bools, Floats
 from fbrun.base.messages import count
-from fbrun.data import calendar
 from fbrun.data.panels.panel import Panel
 
 _FEWEST_ROWS, _MOST_ROWS = 30, 5000
@@ -61,8 +60,9 @@ def suspects(panel: Panel, rows: pd.DataFrame, columns: Mapping[str, Floats]) ->
     horizon, names, last = int(rows.horizon.iloc[0]), list(columns), rows.last_outcome.to_numpy()
     values = np.array(list(columns.values()))
     ranks, worst = _ranks(values), dict[str, Suspect]()
+    targets = panel.calendar.period_ending(rows.target)
     for lead in range(-max(horizon, 0), _PERIODS_PAST_THE_TARGET + 1):
-        other = panel.outcomes_at(rows, calendar.month_of(rows.target) + lead * panel.step)
+        other = panel.outcomes_at(rows, panel.calendar.later(targets, lead))
         hidden = other.actual.where(other.known_at > rows.origin).to_numpy()
         if np.count_nonzero(~np.isnan(hidden)) < _FEWEST_ROWS:
             continue

@@ -75,7 +75,7 @@ def _warn_of_odd_values(panel: Panel, name: str) -> None:
 
 def _outcome_realized_later(panel: Panel) -> list[str]:
     """A history's row is public with its outcome, which for next year's return is a year on."""
-    if panel.dataset.target or "lag" in panel.dataset.model_fields_set:
+    if panel.dataset.target or panel.dataset.lag:
         return []
     sources = panel.sources_of(panel.table.find(panel.outcome_column))
     return [

@@ -9,7 +9,7 @@ import pandas as pd
 from fbrun.base.arrays import Floats, Ints
 from fbrun.base.messages import count, for_a_shell, in_formula
 from fbrun.base.settings import NO_COLUMN
-from fbrun.data import calendar
+from fbrun.data.calendar import ANNUAL, Calendar
 from fbrun.data.panels.panel import Panel
 from fbrun.formatting import number
 
@@ -47,7 +47,7 @@ def objections(panel: Panel) -> Iterator[str]:
     if panel.has("share_factor") or panel.dataset.columns.get("share_factor") == NO_COLUMN:
         return
     found = [_unnamed(panel, column) for column in panel.share_factor_columns if panel.table.is_numeric(column)]
-    if len(panel.entities) > 1:
+    if len(panel.entities) > 1 and "last_seen" not in panel.records:  # a backtest is made from one vintage
         found += [_jumps(panel, steps) for steps in _steps(panel)]
     if any(found):
         yield next(filter(None, found))
@@ -150,12 +150,12 @@ def _jumps(panel: Panel, steps: _Steps) -> str:
     beside = (len(near_a_split(-changes - 2 * _BAND)) + len(near_a_split(-changes + 2 * _BAND))) / 2
     by_chance = max(beside, len(near_a_split(changes)), 1)
     records = panel.records
-    occasions = len(records[["entity", "origin"]].iloc[steps.after[found]].drop_duplicates())
-    if occasions <= 1.5 * by_chance + 4 * np.sqrt(by_chance):
+    occasions = records[["entity", "origin"]].iloc[steps.after[found]].drop_duplicates()
+    if len(occasions) <= 1.5 * by_chance + 4 * np.sqrt(by_chance) or _recur(occasions, panel):
         return ""
     examples = [
         f"{panel.entities[records.entity.iloc[new]]} from {number(steps.values[old])} to {number(steps.values[new])} "
-        f"at {calendar.day(records.origin.iloc[new])} ({panel.table.where([records.row.iloc[new]])})"
+        f"at {Calendar.label(records.origin.iloc[new])} ({panel.table.where([records.row.iloc[new]])})"
         for old, new in zip(steps.before[found[:3]], steps.after[found[:3]], strict=True)
     ]
     return (
@@ -163,3 +163,11 @@ def _jumps(panel: Panel, steps: _Steps) -> str:
         f"explains about {by_chance:.0f}: {'; '.join(examples)}. If these are stock splits, use adjusted values, or "
         f"name the factor with --column share_factor=COLUMN. If they are not, add {_SAY_NONE}."
     )
+
+
+def _recur(occasions: pd.DataFrame, panel: Panel) -> bool:
+    """Sales may halve every Sunday or every January. Hardly any stock splits every other year."""
+    origins = panel.records.origin.groupby(panel.records.entity)
+    lives = (origins.max() - origins.min())[occasions.entity.unique()]
+    year = ANNUAL.period_length if panel.calendar.has_dates else panel.calendar.period_length
+    return bool(len(occasions) > np.maximum(lives / year / 2, 2).sum())

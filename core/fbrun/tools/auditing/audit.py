@@ -13,6 +13,7 @@ from fbrun.base.settings.keywords import GridKeywords
 from fbrun.base.settings.signatures import showing
 from fbrun.config.building import Choices
 from fbrun.contracts.exhibits import TextTable
+from fbrun.data.calendar import label
 from fbrun.data.cells.dates import read_date
 from fbrun.data.panels.panel import KEY
 from fbrun.data.screens import leaks, screening
@@ -52,7 +53,7 @@ class Audit:
     def parts(self) -> Iterator[RenderableType]:
         """The pieces that a terminal prints."""
         moves = self.movements.assign(
-            date=pd.to_datetime(self.movements.date).dt.strftime("%Y-%m-%d").fillna(""),
+            date=self.movements.date.map(_date_as_text),
             largest=self.movements.largest.map(lambda value: "" if pd.isna(value) else f"{value:.2g}"),
         )
         in_units = "Largest: the biggest move, in standard deviations of the forecasts."
@@ -73,6 +74,12 @@ class Audit:
         return terminal.plain(self.parts())
 
 
+def _date_as_text(date: pd.Timestamp | int) -> str:
+    if pd.isna(date):
+        return ""
+    return label(date) if isinstance(date, pd.Timestamp) else str(int(date))
+
+
 def _text(title: str, rows: pd.DataFrame, note: str) -> TextTable:
     cells = rows.astype("str").rename(columns=str.capitalize)
     return TextTable(title, cells, frozenset({"Compared", "Moved", "Largest", "Rows"}), [note])
@@ -83,7 +90,7 @@ def audit(
     data: DataChoice = None,
     *,
     forecasters: Choices = None,
-    at: Sequence[Any] | str = (),
+    at: Sequence[Any] | str | int = (),
     options: Mapping[str, Any] | None = None,
     grid: str = "default",
     registry: str | Path | None = None,
@@ -107,7 +114,6 @@ def audit(
     -------
     Audit
     """
-    dates = [pd.Timestamp(read_date(str(each), "--at").dates[0]) for each in ([at] if isinstance(at, str) else at)]
     job = prepare(
         data,
         forecasters=forecasters,
@@ -118,12 +124,14 @@ def audit(
         scheduler=scheduler,
         **settings,
     )
-    panel, horizons = job.data.panel, job.plan.horizons
+    panel, horizons = job.data.panel, job.horizons
+    typed = [at] if isinstance(at, str | int) else at
+    dates = [pd.Timestamp(read_date(str(each), "--at", panel.calendar).dates[0]) for each in typed]
     if all(panel.rows(horizon).empty for horizon in horizons):
         raise InputError(f"There is no forecast to audit at these horizons.{panel.hint_at_horizons()}")
     first, last = panel.records.origin.min(), pd.concat([panel.records.origin, panel.records.known_at]).max()
     if not all(first <= date < last for date in dates):
-        raise InputError(f"--at needs a past and a future. Choose from {first:%Y-%m-%d} to before {last:%Y-%m-%d}.")
+        raise InputError(f"--at needs a past and a future. Choose from {label(first)} to before {label(last)}.")
     screening.screen_data(panel, horizons, from_source=job.data.source is not None)
     screening.stop_at_objections(panel)
     with progress_bars(shown=progress) as bars:
@@ -138,6 +146,8 @@ def audit(
     given = [name for name in job.lineup if name in panel.given]
     if given:
         notes.append(f"Given forecasts cannot be remade, so they are only screened for leaks: {', '.join(given)}.")
+    if not panel.calendar.has_dates:
+        movements["date"] = pd.array([None if pd.isna(date) else int(label(date)) for date in movements.date], "Int64")
     movements = movements.sort_values("forecaster", key=lambda names: names.map(job.lineup.index), kind="stable")
     return Audit(job.data.label, movements.reset_index(drop=True), pd.DataFrame(flagged, columns=_SUSPECTS), notes)
 

@@ -45,10 +45,9 @@ def _noise(values: Floats) -> Floats:
 def _rebuilt(panel: Panel, table: Table) -> Panel:
     # The table already has its derived columns. What was inferred from the whole is held fixed.
     fixed: dict[str, object] = {
-        "frequency": panel.frequency,
-        "dated": panel.dated,
+        "lag": panel.lag,
         "predictors": None if panel.dataset.predictors is None else panel.predictors,
         "derive": {},
         "discard": (),
     }
-    return type(panel)(table, panel.dataset.model_copy(update=fixed), Ledger(), panel.names)
+    return type(panel)(table, panel.dataset.model_copy(update=fixed), Ledger(), panel.names, panel.dating)

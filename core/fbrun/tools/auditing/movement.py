@@ -12,9 +12,7 @@ from pandas.api.typing import NaTType
 from rich.progress import Progress
 
 from fbrun.base.errors import NotApplicable
-from fbrun.base.settings import months
 from fbrun.contracts.forecaster import Forecaster
-from fbrun.data import calendar
 from fbrun.data.panels.panel import KEY, Panel
 from fbrun.runner.job import Job
 from fbrun.tools.auditing.futures import scrambled, truncated
@@ -66,7 +64,7 @@ class Trial:
 
     def _run(self, panel: Panel) -> Engine:
         engine = self.job.engine(panel, self.progress)
-        for horizon in self.job.plan.horizons:
+        for horizon in self.job.horizons:
             engine.compute(self.models, horizon)
         return engine
 
@@ -74,7 +72,7 @@ class Trial:
         """Each model's forecasts, by horizon, entity, origin and target. One that has none is left out."""
         by_model: dict[str, list[pd.Series]] = {}
         for name in self.models:
-            for horizon in self.job.plan.horizons:
+            for horizon in self.job.horizons:
                 try:
                     rows = engine.forecasts(name, horizon)
                 except NotApplicable as reason:
@@ -94,8 +92,10 @@ class Trial:
         origins = np.unique(np.concatenate(by_model))
         origins = origins[origins >= max(model_origins.min() for model_origins in by_model)]
         choices = origins[:-1] if len(origins) > 1 else origins
-        for block_months in (months(self.job.data.panel.dataset.refit), 12):
-            next_is_in_same_block = np.diff(calendar.month_of(origins) // block_months) == 0
+        panel = self.job.data.panel
+        refits = panel.calendar.refits(origins, panel.dataset.refit)[0]
+        for blocks in (np.searchsorted(refits, origins, side="right"), panel.calendar.years(origins)):
+            next_is_in_same_block = np.diff(blocks) == 0
             if next_is_in_same_block.any():
                 choices = origins[:-1][next_is_in_same_block]
                 break

@@ -17,7 +17,6 @@ from fbrun.base.settings.signatures import showing
 from fbrun.config.building import Builder
 from fbrun.config.registry import load_catalog
 from fbrun.contracts.exhibits import TextTable, attrition_table
-from fbrun.data import calendar
 from fbrun.data.panels.panel import Panel
 from fbrun.data.panels.predictors import columns_without_a_role, partly_numeric, reason_to_leave_out
 from fbrun.data.screens import leaks, screening, values
@@ -144,7 +143,11 @@ def check(
     loaded = load(plan.data if data is None else data, dataset, builder, plan.seed)
     builder.unused_options()  # a mistake in one is refused
     panel = loaded.panel
-    horizons = np.unique(panel.records.horizon)[:_MOST_HORIZONS].tolist() if panel.dataset.target else plan.horizons
+    horizons = (
+        np.unique(panel.records.horizon)[:_MOST_HORIZONS].tolist()
+        if panel.dataset.target
+        else panel.horizons(plan.horizons)
+    )
     by_horizon = pd.DataFrame([_horizon(panel, horizon) for horizon in horizons])
     roles = _roles(panel)
     # A revision needs the next horizon too.
@@ -218,14 +221,16 @@ def _about_unused(panel: Panel, roles: Mapping[str, str], unused: list[str], hor
 def _coverage(panel: Panel) -> dict[str, str]:
     records = panel.records
     periods = records[["entity", "period"]].drop_duplicates().sort_values(["entity", "period"])
-    steps = periods.groupby("entity").period.diff()
-    gaps, odd = periods.entity[steps >= 2 * panel.step], periods.entity[steps % panel.step > 0]
+    calendar, previous = panel.calendar, periods.groupby("entity").period.shift().dropna()
+    periods = periods.loc[previous.index]
+    gaps = periods.entity[periods.period >= calendar.later(previous, 2)]
+    odd = periods.entity[~calendar.are_in_step(previous, periods.period)]
     sizes = records.entity.value_counts()
-    first, last = calendar.month_end(records.period.agg(["min", "max"]))
+    first, last = calendar.last_day(records.period.agg(["min", "max"]))
     coverage = {
         "Shape": f"{'a forecast table' if panel.dataset.target else 'a history'}, {panel.frequency}",
         "Coverage": f"{count(len(records), 'row')} on {count(len(sizes), 'entity', 'entities')}, for periods from "
-        f"{calendar.day(first)} to {calendar.day(last)}",
+        f"{calendar.label(first)} to {calendar.label(last)}",
         "Rows for each entity": f"{sizes.min():,} at least, {sizes.median():,.0f} at the median, "
         f"{sizes.max():,} at most",
         _GAPS: _among(gaps, panel),
@@ -244,7 +249,7 @@ def _among(entities: pd.Series, panel: Panel) -> str:
 
 def _horizon(panel: Panel, horizon: int) -> dict[str, Any]:
     rows = panel.rows(horizon)
-    first, last = map(calendar.day, rows.origin.iloc[[0, -1]]) if len(rows) else ("", "")
+    first, last = map(panel.calendar.label, rows.origin.iloc[[0, -1]]) if len(rows) else ("", "")
     counts = {"horizon": horizon, "rows": len(rows), "with_an_outcome": int(rows.actual.count())}
     return counts | {"first_origin": first, "last_origin": last}
 

@@ -14,15 +14,18 @@ import pandas as pd
 
 from fbrun.base.disk import user_path
 from fbrun.base.errors import InputError
+from fbrun.base.messages import some_of
 from fbrun.base.settings import OWN_PAST, Dataset, checked
 from fbrun.base.settings.keywords import DatasetKeywords
 from fbrun.base.settings.signatures import showing
+from fbrun.base.spans import INTEGER
 from fbrun.config.catalog import Catalog
 from fbrun.config.registry import FILE_NAME, load_catalog
-from fbrun.data.calendar import nearest_month
+from fbrun.data.calendar import day_numbers
 from fbrun.data.files.opening import read_table
 from fbrun.data.panels.names import UsualNames
 from fbrun.data.panels.opening import check_roles, open_panel
+from fbrun.data.panels.panel import Panel
 from fbrun.data.panels.predictors import reason_to_leave_out
 from fbrun.data.screens import leaks, screening
 from fbrun.data.table import Table
@@ -37,6 +40,9 @@ _WORDS = {  # that mark a role within a longer heading, such as "Target quarter"
     "horizon_column": {"horizon", "ahead"},
 }
 _NO_ROLE = {"error", "errors", "revision", "lag", "lagged", "last", "previous"}
+_NO_POINT_FORECAST = (
+    r"[-_](lo|hi)[-_][\d.]+$|[-_]ql?[-_]?[\d.]+$|-(loc|scale|df|std)$|^(index|level_0|fold|unnamed: \d+)$"
+)
 _MEANINGS = {
     "entity": "who is forecast",
     "time": "the period",
@@ -81,14 +87,18 @@ def init(file: str | Path, *, registry: str | Path | None = None, **settings: Un
     if name in catalog.datasets:
         raise InputError(f"{home} already has a dataset '{name}'. Edit it, or name another file with --registry.")
 
-    table = read_table(path, stated.named_columns(), stated)
     names = UsualNames(catalog.aliases)
-    lines = _Proposal(table, names, stated.model_dump(exclude_unset=True)).lines()
+    table = _sheet_with_data(path, stated, names)
+    proposal = _Proposal(table, names, stated.model_dump(exclude_unset=True))
+    lines = proposal.lines()
     text = "# Proposed by `fbrun init`. Read it through, then run `fbrun check`.\n"
     text += section(f"datasets.{name}", [Line("file", _relative(path, home.parent)), *lines])
     existing = home.read_text("utf-8-sig") if home.exists() else ""
     if "default" not in tomllib.loads(existing).get("grids", {}):
-        text += "\n" + section("grids.default", [Line("data", name, "so that `fbrun` needs no --data")])
+        grid = [Line("data", name, "so that `fbrun` needs no --data")]
+        if proposal.is_backtest:
+            grid.append(Line("horizons", ["all"], "or a list, such as [1, 7]"))
+        text += "\n" + section("grids.default", grid)
     try:
         tomllib.loads(f"{existing}\n{text}")
         with home.open("a", encoding="utf-8") as output:
@@ -96,6 +106,24 @@ def init(file: str | Path, *, registry: str | Path | None = None, **settings: Un
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot add to {home}: {error}. Name another file with --registry.") from error
     return text
+
+
+def _sheet_with_data(path: Path, stated: Dataset, names: UsualNames) -> Table:
+    """Of a workbook's sheets, the one that has dates and numbers. The first is often a page of notes."""
+    named = stated.named_columns()
+    table = read_table(path, named, stated)
+    if named or stated.sheet or len(table.sheets) < 2:
+        return table
+    usable = []
+    for sheet in table.sheets:
+        with suppress(InputError):  # it is empty
+            candidate = read_table(path, named, stated.model_copy(update={"sheet": sheet}))
+            if _Proposal(candidate, names, {}).has_data:
+                usable.append(candidate)
+    if len(usable) != 1:
+        sheets = [each.sheets[0] for each in usable] or table.sheets
+        raise InputError(f"{path.name} has the sheets {', '.join(sheets)}. Say which holds the data, with --sheet.")
+    return usable[0]
 
 
 def _relative(path: Path, folder: Path) -> str:
@@ -110,6 +138,23 @@ class _Proposal:
             raise InputError(f"{table.name} has no rows below its header. Export the data again.")
         self.table, self.names, self.roles, self.doubts = table, names, dict(stated), dict[str, str]()
         self.columns = table.distinct_columns
+        self.panel: Panel | None = None  # once the roles are found, if it opens
+        periods = [*filter(None, (stated.get("target"), stated.get("time")))]
+        periods = periods or [*names.among(self.columns, "target"), *self._named("time", self.columns)]
+        if periods and (stated.get("frequency") == INTEGER or table.holds_counts(periods[0])):
+            roles = ("origin", "target", "time", "known_at")
+            table.counted = {
+                *map(table.find, periods),
+                *(name for role in roles for name in names.among(self.columns, role)),
+            }
+
+    @property
+    def has_data(self) -> bool:
+        return len(self.table) > 2 and bool(self._dates and self._numbers)
+
+    @property
+    def is_backtest(self) -> bool:
+        return "target" in self.roles and bool(self.names.among([self.roles["time"]], "cutoff"))
 
     def lines(self) -> list[Line]:
         self._propose_dates()
@@ -118,7 +163,7 @@ class _Proposal:
         if is_table:
             self._take("author", self._named("author", self.columns))
             self._take("horizon_column", list(filter(self._is_whole, self._named("horizon_column", self._numbers))))
-        given = self._free(self._named("given", self._numbers))
+        given = self._models() if self.is_backtest else self._free(self._named("given", self._numbers))
         if is_table and given:
             self.roles.setdefault("given", given)
         elif is_table and "given" not in self.roles:
@@ -127,10 +172,28 @@ class _Proposal:
         if "outcome" not in self.roles:
             self.doubts["outcome"] = f"CHOOSE ONE of {', '.join(self._free(self._numbers)[:12]) or 'your columns'}"
 
-        return self._role_lines(is_table) + self._advice_lines(is_table, given)
+        return self._role_lines(is_table) + self._sheet_lines() + self._advice_lines(is_table, given)
+
+    def _models(self) -> list[str]:
+        """In a backtest, every other column of numbers is a model's forecast, or a bound of its interval."""
+        entities = self._named("entity", self.columns)
+        others = [name for name in self._free(self._numbers) if name not in entities]
+        aside = [name for name in others if re.search(_NO_POINT_FORECAST, name, re.IGNORECASE)]
+        if aside:
+            self.doubts["given"] = f"{some_of(aside, 4)} are left aside, since they are not point forecasts"
+        return [name for name in others if name not in aside]
+
+    def _sheet_lines(self) -> list[Line]:
+        sheet, *others = self.table.sheets or [""]
+        if not sheet or "sheet" in self.roles:
+            return []
+        return [Line("sheet", sheet, f"the others are {some_of(others, 6)}" if others else "the only one")]
 
     def _role_lines(self, is_table: bool) -> list[Line]:
         meanings = _MEANINGS | ({"time": "when the forecast was made"} if is_table else {})
+        if self.is_backtest:
+            meanings["time"] = "the last period that the models saw"
+            del meanings["known_at"]
         lines = []
         for role, meaning in meanings.items():
             remark = self.doubts.get(role, "" if role in self.roles else _IF_ABSENT.get(role, ""))
@@ -144,9 +207,15 @@ class _Proposal:
         predictors, objections = self._screened()
         others: dict[str, tuple[Any, str]] = {
             "predictors": (predictors, f"keep only what was public at the origin; {default}"),
-            "lag": ("3m", "used if there is no known_at"),
-            "window": ("expanding", 'or a span, such as "10y"'),
         }
+        if self.is_backtest:
+            others = {}
+        if self.panel is not None:
+            others["frequency"] = (self.panel.frequency, "as the dates show it")
+        if self.panel is not None and self.panel.lag:
+            others["lag"] = (self.panel.lag, "used if there is no known_at")
+        if not self.is_backtest:
+            others["window"] = ("expanding", 'or a span, such as "10y"')
         if given and not is_table and not self.roles.keys() & {"ahead", "earlier"}:
             by_horizon = {_horizon_in(name, place): name for place, name in enumerate(given, start=1)}
             others = {
@@ -168,7 +237,7 @@ class _Proposal:
             whole = self.table.select(np.arange(len(self.table)))
             dataset = checked(Dataset, self.roles)
             check_roles(dataset)
-            panel = open_panel(whole, dataset, self.names)
+            self.panel = panel = open_panel(whole, dataset, self.names)
             horizon = int(panel.records.horizon.mode()[0]) if panel.dataset.target else 1
             screening.screen_data(panel, [horizon], from_source=False)
         except InputError as error:
@@ -195,7 +264,7 @@ class _Proposal:
         if "time" not in self.roles:
             raise InputError(
                 f"No column of {self.table.name} holds dates such as 2015-12-31, 2015Q4 or 2015. Name the column "
-                "with --time."
+                "with --time, even if it numbers the periods 1, 2, 3."
             )
         for role in ("time", "target", "known_at"):
             if role in self.roles:
@@ -218,7 +287,7 @@ class _Proposal:
     def _propose_entity(self) -> None:
         """The first identifier that makes each row's key unique, or else the one that comes closest."""
         others = [self.roles[role] for role in ("time", "author") if self.roles.get(role) not in (None, self._period())]
-        key = [pd.Series(nearest_month(self.table.dates(self._period()).dates)), *map(self.table.text, others)]
+        key = [pd.Series(day_numbers(self.table.dates(self._period()).dates)), *map(self.table.text, others)]
 
         def repeats(*names: str) -> int:
             return int(pd.concat([*key, *map(self.table.text, names)], axis=1, ignore_index=True).duplicated().sum())
@@ -268,6 +337,9 @@ class _Proposal:
         first = self.table.select(np.arange(min(len(self.table), 500)))
         found = []
         for name in self.columns:
+            if name in self.table.counted:
+                found.append(name)
+                continue
             try:
                 years = first.dates(name).dates.astype("datetime64[Y]")
                 is_date = not np.isnat(years).all() and np.nanmax(years) < np.datetime64("2101")

@@ -178,6 +178,5 @@ def _results(name: str, plugin: Study, bench: SharedBench, exhibits: list[Exhibi
 def _setup(bench: SharedBench, is_seeded: bool) -> dict[str, str]:
     setup = {"Seed": str(bench.seed)} if is_seeded else {}
     if any(engine.predictors for engine in bench.engines.values()):
-        dataset = bench.panel.dataset
-        setup["Training"] = f"{dataset.window} window, refitted every {dataset.refit}"
+        setup["Training"] = bench.panel.training
     return setup

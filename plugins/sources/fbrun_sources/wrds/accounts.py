@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun import InputError
-from fbrun.calendar import month_end, month_of, nearest_month
+from fbrun.calendar import ANNUAL, MONTHLY
 from fbrun_sources.folders import data_files
 from fbrun_sources.wrds.joins import in_force, latest, looked_up
 from fbrun_sources.wrds.layouts import RATIOS
@@ -61,7 +61,7 @@ def fiscal_years(raw: Raw, lag_months: int) -> pd.DataFrame:
     years = raw.unique(raw.read("funda"), ["gvkey", "datadate"], "funda").sort_values("datadate")
     assets = years["at"].where(years["at"] > 0)
     return years.assign(
-        public=month_end(month_of(years.datadate) + lag_months),
+        public=MONTHLY.last_day(MONTHLY.period_of(years.datadate) + lag_months),
         sich=years.get("sich", np.nan),
         rd=years.xrd / assets,
         age=years.fyear - years.groupby("gvkey").fyear.cummin(),
@@ -73,7 +73,10 @@ def fiscal_years(raw: Raw, lag_months: int) -> pd.DataFrame:
 def read_reports(raw: Raw, more: tuple[str, ...] = ()) -> pd.DataFrame:
     reports = raw.read("fundq", more=more)
     return raw.unique(
-        reports.assign(period=nearest_month(reports.datadate.to_numpy())), ["gvkey", "period"], "fundq", ["rdq"]
+        reports.assign(period=MONTHLY.period_ending_near(reports.datadate.to_numpy())),
+        ["gvkey", "period"],
+        "fundq",
+        ["rdq"],
     )
 
 
@@ -86,12 +89,12 @@ def investment_change(years: pd.DataFrame, rows: pd.DataFrame) -> pd.Series:
     """The change from the last fiscal year reported to the target's. It is not known at the origin."""
     dated = (
         years[["gvkey", "investment"]]
-        .assign(period=nearest_month(years.datadate.to_numpy()))
+        .assign(period=MONTHLY.period_ending_near(years.datadate.to_numpy()))
         .drop_duplicates(["gvkey", "period"])
     )
     gvkeys = rows.gvkey.fillna(-1).astype(np.int64)
     target = looked_up(dated, rows.index, gvkey=gvkeys, period=rows.period)
-    last = looked_up(dated, rows.index, gvkey=gvkeys, period=rows.period - 12 * rows.horizon)
+    last = looked_up(dated, rows.index, gvkey=gvkeys, period=ANNUAL.later(rows.period, -rows.horizon))
     return target.investment - last.investment
 
 
@@ -122,14 +125,16 @@ def industries(raw: Raw, sic: pd.Series) -> pd.Series:
 
 def ratios(raw: Raw, origins: pd.DataFrame) -> pd.DataFrame:
     """The financial ratios dated the month before each origin."""
-    wanted = origins.permno.to_numpy() * 10_000 + month_of(origins.origin) - 1  # one number for a permno and a month
+    wanted = (
+        origins.permno.to_numpy() * 10_000 + MONTHLY.period_of(origins.origin) - 1
+    )  # one number for a permno and a month
 
     def is_wanted(rows: pd.DataFrame) -> pd.Series:
-        return (rows.permno * 10_000 + month_of(rows.public_date)).isin(wanted)
+        return (rows.permno * 10_000 + MONTHLY.period_of(rows.public_date)).isin(wanted)
 
     table = raw.read("firm_ratio", ("no forecast in the next month", is_wanted))
-    table = raw.unique(table.assign(month=month_of(table.public_date)), ["permno", "month"], "firm_ratio")
-    matched = looked_up(table, origins.index, permno=origins.permno, month=month_of(origins.origin) - 1)
+    table = raw.unique(table.assign(month=MONTHLY.period_of(table.public_date)), ["permno", "month"], "firm_ratio")
+    matched = looked_up(table, origins.index, permno=origins.permno, month=MONTHLY.period_of(origins.origin) - 1)
     return matched[list(RATIOS)]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun import InputError
-from fbrun.calendar import month_of, nearest_month
+from fbrun.calendar import MONTHLY
 from fbrun_sources.wrds.crsp import Shares
 from fbrun_sources.wrds.joins import in_force
 from fbrun_sources.wrds.raw import Raw
@@ -28,7 +28,9 @@ def read_consensus(raw: Raw, column: str, more: tuple[str, ...] = ()) -> pd.Data
         raise InputError(f"The table {SUMMARY} has no {column}. Export it with that, or change wrds.consensus.")
     rows = raw.keep(rows, rows[column].notna(), SUMMARY, f"no {column}")
     rows = rows.assign(
-        origin=rows.statpers, period=nearest_month(rows.fpedats.to_numpy()), horizon=rows.fpi.astype(np.int64)
+        origin=rows.statpers,
+        period=MONTHLY.period_ending_near(rows.fpedats.to_numpy()),
+        horizon=rows.fpi.astype(np.int64),
     )
     rows = rows.assign(analysts=rows[column]).filter(
         ["ticker", "cusip", "origin", "horizon", "period", "analysts", "numest", *more]
@@ -75,7 +77,7 @@ def standing_forecasts(raw: Raw, rows: pd.DataFrame, fresh_days: int) -> pd.Data
     people = _read_backgrounds(raw)
     has_background = ("the analyst's background is unknown", lambda rows: rows.analys.isin(people.analys))
     forecasts = raw.read("detu_epsus", has_background)
-    forecasts = forecasts.assign(period=nearest_month(forecasts.fpedats.to_numpy()))
+    forecasts = forecasts.assign(period=MONTHLY.period_ending_near(forecasts.fpedats.to_numpy()))
     series = ["ticker", "period", "analys"]
     forecasts = raw.unique(forecasts, [*series, "anndats"], "detu_epsus").sort_values("anndats")
     revised = forecasts.groupby(series).anndats.shift(-1)
@@ -85,11 +87,11 @@ def standing_forecasts(raw: Raw, rows: pd.DataFrame, fresh_days: int) -> pd.Data
     )
 
     wanted = rows[["ticker", "period", "origin", "permno", "share_factor"]]
-    wanted = wanted.assign(month=month_of(rows.origin), row=rows.index)
+    wanted = wanted.assign(month=MONTHLY.period_of(rows.origin), row=rows.index)
     # Joining a month at a time avoids pairing every forecast with every origin.
     parts = []
     for months_later in range(fresh_days // 28 + 2):
-        shifted = forecasts.assign(month=month_of(forecasts.anndats) + months_later)
+        shifted = forecasts.assign(month=MONTHLY.period_of(forecasts.anndats) + months_later)
         pairs = shifted.merge(wanted, on=["ticker", "period", "month"])
         pairs = pairs[(pairs.anndats <= pairs.origin) & (pairs.origin < pairs.expires)]
         parts.append(pairs[["row", "analys", "kind", "permno", "anndats", "value", "share_factor"]])

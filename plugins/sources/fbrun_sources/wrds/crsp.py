@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun import InputError
-from fbrun.calendar import month_of
+from fbrun.calendar import MONTHLY
 from fbrun_sources.wrds.joins import latest
 from fbrun_sources.wrds.layouts import COMMON_STOCK, CRSP_TABLES
 from fbrun_sources.wrds.raw import Raw
@@ -77,7 +77,7 @@ def read_crsp(raw: Raw, guess_splits: bool, needing: tuple[str, ...] = ()) -> Cr
     names = tables.names
     distributions = tables.distributions
     monthly = raw.read(prices, needing=needing).rename(columns=_LEGACY_NAMES)
-    monthly = raw.unique(monthly.assign(month=month_of(monthly.date)), ["permno", "month"], prices)
+    monthly = raw.unique(monthly.assign(month=MONTHLY.period_of(monthly.date)), ["permno", "month"], prices)
     dated = None
     if raw.files(distributions):
         dated = raw.read(distributions).rename(columns=_LEGACY_NAMES)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fbrun.calendar import nearest_month
+from fbrun.calendar import MONTHLY
 from fbrun_sources.wrds.accounts import read_reports
 from fbrun_sources.wrds.crsp import Shares
 from fbrun_sources.wrds.joins import latest, looked_up
@@ -24,7 +24,7 @@ class Earnings:
         parts = []
         for name, columns in sources.items():
             rows = raw.read(name).rename(columns=columns)
-            rows = rows.assign(period=nearest_month(rows.ended.to_numpy()), is_detail=name == "actu_epsus")
+            rows = rows.assign(period=MONTHLY.period_ending_near(rows.ended.to_numpy()), is_detail=name == "actu_epsus")
             rows = raw.keep(rows, rows.appeared >= rows.ended, name, "dated before its period ended")
             parts.append(raw.unique(rows, ["ticker", "period"], name, first=["appeared"]))
         self._actuals = pd.concat(parts, ignore_index=True)[["ticker", "period", "appeared", "value", "is_detail"]]

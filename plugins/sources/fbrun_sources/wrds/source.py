@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from fbrun import Dataset, InputError, Inputs, Source
-from fbrun.calendar import month_end, month_of
+from fbrun.calendar import MONTHLY
 from fbrun_sources.realtime import Vintages
 from fbrun_sources.wrds import accounts
 from fbrun_sources.wrds.analysts import SUMMARY, consensus_by_kind, coverage, read_consensus, standing_forecasts
@@ -88,7 +88,7 @@ class WRDS(Source):
         columns = {
             "permno": rows.permno,
             "origin": rows.origin,
-            "target": pd.Series(month_end(rows.period), rows.index),
+            "target": pd.Series(MONTHLY.last_day(rows.period), rows.index),
             "horizon": rows.horizon,
             **earnings.outcomes(rows),
             "analysts": rows.analysts,
@@ -141,7 +141,7 @@ class WRDS(Source):
         in_years = rows.origin.dt.year.between(self.first_year, self.last_year)
         rows = raw.keep(rows, in_years, SUMMARY, "outside the years chosen")
         # The month before: needing this month's record would select the firms that last until its end.
-        stock = looked_up(crsp.stocks, rows.index, permno=rows.permno, month=month_of(rows.origin) - 1)
+        stock = looked_up(crsp.stocks, rows.index, permno=rows.permno, month=MONTHLY.period_of(rows.origin) - 1)
         rows = rows.join(stock[["date", "ret", "prc", "siccd"]])
         rows = raw.keep(rows, rows.prc.notna(), SUMMARY, "not a priced common stock at the last month end")
 
@@ -169,14 +169,14 @@ class WRDS(Source):
     ) -> dict[str, np.ndarray]:
         ratios = accounts.ratios(raw, origins)
         amounts = accounts.per_share(ratios, origins.prc) if self.per_share else origins[[]]
-        months = [np.asarray(rows) for rows in origins.groupby(month_of(origins.origin)).indices.values()]
+        months = [np.asarray(rows) for rows in origins.groupby(MONTHLY.period_of(origins.origin)).indices.values()]
         predictors = {
             str(name): self._winsorized(values, months)
             for name, values in {**ratios, **amounts, "ret": origins.ret}.items()
         }
         # These are not winsorized: with outcomes unclipped, that would bias the forecasts for high-priced shares.
         predictors |= {"prc": origins.prc.to_numpy(), "last_eps": earnings.last_public(origins).to_numpy()}
-        ends, place = np.unique(month_end(month_of(origins.origin) - 1), return_inverse=True)
+        ends, place = np.unique(MONTHLY.last_day(MONTHLY.period_of(origins.origin) - 1), return_inverse=True)
         for name, vintages in macro.items():
             predictors[name] = vintages.latest(pd.DatetimeIndex(ends), growth=name != "unemployment")[place]
         return predictors

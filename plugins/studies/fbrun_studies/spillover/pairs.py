@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun import InputError
-from fbrun.calendar import month_of
+from fbrun.calendar import MONTHLY
 
 _MOST_PAIRS = 50_000_000
 
@@ -49,4 +49,4 @@ class Sample:
         repeated = cases[["case", "type", "group", "date"]].iloc[np.repeat(np.arange(len(cases)), counts)]
         repeated = repeated.rename(columns={"date": "case_date"}).reset_index(drop=True)
         pairs: pd.DataFrame = recommendations.iloc[rows].reset_index(drop=True).join(repeated)
-        return pairs.assign(before=(pairs.date < pairs.case_date).astype(float), month=month_of(pairs.date))
+        return pairs.assign(before=(pairs.date < pairs.case_date).astype(float), month=MONTHLY.period_of(pairs.date))

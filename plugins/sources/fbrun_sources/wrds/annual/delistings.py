@@ -3,7 +3,7 @@
 import pandas as pd
 
 from fbrun import InputError
-from fbrun.calendar import month_of
+from fbrun.calendar import MONTHLY
 from fbrun_sources.wrds.crsp import crsp_format
 from fbrun_sources.wrds.raw import Raw
 
@@ -39,7 +39,7 @@ def _legacy(raw: Raw) -> pd.DataFrame:
     """The delistings in CRSP's legacy format, whose monthly file holds no delisting return."""
     gone = raw.unique(raw.read("msedelist"), ["permno"], "msedelist")
     gone = raw.keep(gone, gone.dlstcd != _STILL_LISTED, "msedelist", "still listed")
-    return gone.assign(month=month_of(gone.dlstdt), final=gone.dlret, for_cause=gone.dlstcd.isin(_FOR_CAUSE))
+    return gone.assign(month=MONTHLY.period_of(gone.dlstdt), final=gone.dlret, for_cause=gone.dlstcd.isin(_FOR_CAUSE))
 
 
 def _ciz(raw: Raw, monthly: pd.DataFrame) -> pd.DataFrame:
@@ -56,4 +56,4 @@ def _ciz(raw: Raw, monthly: pd.DataFrame) -> pd.DataFrame:
     included = monthly.permno[monthly.mthdelflg.isin(_INCLUDED)]
     gone = raw.keep(gone, ~gone.permno.isin(included), "stkdelists", "the monthly return already holds it")
     for_cause = (gone.delactiontype == _DROPPED) & gone.delreasontype.isin(_CAUSES)
-    return gone.assign(month=month_of(gone.delistingdt), final=gone.delret, for_cause=for_cause)
+    return gone.assign(month=MONTHLY.period_of(gone.delistingdt), final=gone.delret, for_cause=for_cause)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun import InputError
-from fbrun.calendar import month_end, month_of
+from fbrun.calendar import MONTHLY
 from fbrun_sources.folders import data_files
 from fbrun_sources.wrds.accounts import linked_gvkeys
 from fbrun_sources.wrds.annual.statements import JUNE
@@ -32,8 +32,8 @@ def june_listings(raw: Raw, stocks: pd.DataFrame) -> pd.DataFrame:
 
 def june_consensus(consensus: pd.DataFrame, crsp: Crsp) -> pd.DataFrame:
     """June's forecasts, with amounts per share on the basis of its last day."""
-    rows = consensus.assign(june=month_of(consensus.origin)).query(f"june % 12 == {JUNE}")
-    ends = pd.Series(month_end(rows.june), rows.index)
+    rows = consensus.assign(june=MONTHLY.period_of(consensus.origin)).query(f"june % 12 == {JUNE}")
+    ends = pd.Series(MONTHLY.last_day(rows.june), rows.index)
     factor = crsp.shares.at(rows.permno, ends)
     rebasing = factor / crsp.shares.at(rows.permno, rows.origin)
     amounts = {name: rows[name] * rebasing for name in ("analysts", "stdev") if name in rows}
@@ -64,5 +64,5 @@ def treasury_yields(raw: Raw, junes: pd.Series) -> pd.DataFrame:
     date_column = next(filter(table.has, ("observation_date", "date")), None)
     if not date_column:
         raise InputError(f"{files[0].name} has no column observation_date or DATE. Download it again from FRED.")
-    yields = pd.Series(table.numbers("GS10") / 100).groupby(month_of(table.dates(date_column).dates)).mean()
+    yields = pd.Series(table.numbers("GS10") / 100).groupby(MONTHLY.period_of(table.dates(date_column).dates)).mean()
     return junes.map(yields).to_frame("treasury_yield")

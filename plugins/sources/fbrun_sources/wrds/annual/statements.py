@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fbrun.calendar import month_end, month_of, nearest_month
+from fbrun.calendar import MONTHLY
 from fbrun_sources.wrds.accounts import read_reports
 from fbrun_sources.wrds.joins import looked_up
 from fbrun_sources.wrds.layouts import ITEMS
@@ -27,19 +27,21 @@ def next_june(months: np.ndarray | pd.Series) -> np.ndarray:
 def read_years(raw: Raw) -> pd.DataFrame:
     """A year that ends by March is public at the end of June, unless its earnings are known to have come out later."""
     years = raw.unique(raw.read("funda", more=ITEMS, needing=_NEEDED), ["gvkey", "datadate"], "funda")
-    years = raw.unique(years.assign(period=nearest_month(years.datadate.to_numpy())), ["gvkey", "period"], "funda")
+    years = raw.unique(
+        years.assign(period=MONTHLY.period_ending_near(years.datadate.to_numpy())), ["gvkey", "period"], "funda"
+    )
     years = raw.keep(years, years.ib.notna() | years["at"].notna(), "funda", "no earnings and no assets")
     years = years.sort_values(["gvkey", "period"], ignore_index=True)
     june = next_june(years.period + 3)
     if raw.files("fundq"):
         reported = looked_up(read_reports(raw), years.index, gvkey=years.gvkey, period=years.period).rdq
-        late = (reported > month_end(june)).to_numpy()
-        june = np.where(late, next_june(month_of(reported.fillna(years.datadate))), june)
+        late = (reported > MONTHLY.last_day(june)).to_numpy()
+        june = np.where(late, next_june(MONTHLY.period_of(reported.fillna(years.datadate))), june)
         if late.any():
             raw.inputs.ledger.note(
                 f"{late.sum():,} fiscal years were announced after June, and count as public a June later."
             )
-    return years.assign(june=june, origin=month_end(june))
+    return years.assign(june=june, origin=MONTHLY.last_day(june))
 
 
 def measures(years: pd.DataFrame, special_items: bool) -> pd.DataFrame:

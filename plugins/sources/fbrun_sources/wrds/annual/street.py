@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun import Dataset
-from fbrun.calendar import month_end, month_of
+from fbrun.calendar import ANNUAL, MONTHLY
 from fbrun_sources.wrds.accounts import linked_gvkeys, read_reports
 from fbrun_sources.wrds.analysts import SUMMARY
 from fbrun_sources.wrds.annual.statements import JUNE
@@ -48,16 +48,22 @@ def in_june(raw: Raw, crsp: Crsp, consensus: pd.DataFrame, firms: pd.DataFrame) 
     rows = consensus[["ticker", "origin", "horizon", "period", "analysts", "share_factor"]]
     rows = rows.join(accounts.rename(columns={"period": "reported"}))
     rows = raw.keep(rows, rows.market_equity.notna(), SUMMARY, "no listed firm with accounts")
-    aligned = rows.period == rows.reported + 12 * rows.horizon
+    aligned = rows.period == ANNUAL.later(rows.reported, rows.horizon)
     rows = raw.keep(rows, aligned, SUMMARY, "not for the years that follow the accounts")
     rows = raw.keep(rows, rows.analysts.notna(), SUMMARY, "share basis unknown")
     outcomes = Earnings(raw, crsp.shares).outcomes(rows)
     shares = rows.market_equity / rows.prc
 
-    growth = raw.read(SUMMARY, ("not in June", lambda rows: month_of(rows.statpers) % 12 == JUNE), layout=_GROWTH)
-    growth = growth.assign(june=month_of(growth.statpers)).sort_values("meanest").drop_duplicates(["ticker", "june"])
+    growth = raw.read(
+        SUMMARY, ("not in June", lambda rows: MONTHLY.period_of(rows.statpers) % 12 == JUNE), layout=_GROWTH
+    )
+    growth = (
+        growth.assign(june=MONTHLY.period_of(growth.statpers))
+        .sort_values("meanest")
+        .drop_duplicates(["ticker", "june"])
+    )
     return rows.drop(columns=["ticker", "period", "reported"]).assign(
-        target=month_end(rows.period),
+        target=MONTHLY.last_day(rows.period),
         analysts=rows.analysts * shares,
         actual=outcomes.actual * shares,
         announced=outcomes.announced,
@@ -68,7 +74,7 @@ def in_june(raw: Raw, crsp: Crsp, consensus: pd.DataFrame, firms: pd.DataFrame) 
 
 def at_year_end(raw: Raw, crsp: Crsp, consensus: pd.DataFrame) -> tuple[pd.DataFrame, Dataset]:
     """The consensus in each fiscal year's last month, beside the latest quarterly statement then public."""
-    last = (consensus.horizon == 1) & (month_of(consensus.origin) == consensus.period)
+    last = (consensus.horizon == 1) & (MONTHLY.period_of(consensus.origin) == consensus.period)
     rows = raw.keep(consensus, last, SUMMARY, "not in the last month of the year forecast")
     rows = rows.assign(gvkey=linked_gvkeys(raw, rows), share_factor=crsp.shares.at(rows.permno, rows.origin))
     quarters = read_reports(raw, QUARTERLY_ITEMS)
@@ -77,6 +83,6 @@ def at_year_end(raw: Raw, crsp: Crsp, consensus: pd.DataFrame) -> tuple[pd.DataF
     report = latest(quarters.sort_values("period"), rows.gvkey, rows.origin, "rdq", _STALE_DAYS)
     rows = raw.keep(rows.join(report[items]), report.rdq.notna(), SUMMARY, "no recent quarterly statement")
     rows = raw.unique(rows, ["gvkey", "period"], SUMMARY)
-    table = rows[["gvkey", "origin", "horizon", "analysts", *items]].assign(target=month_end(rows.period))
+    table = rows[["gvkey", "origin", "horizon", "analysts", *items]].assign(target=MONTHLY.last_day(rows.period))
     choice = {} if raw.inputs.settings.predictors else {"predictors": tuple(items), "best_filled": _BEST_FILLED}
     return table.join(Earnings(raw, crsp.shares).outcomes(rows)), TABLE.model_copy(update=choice)

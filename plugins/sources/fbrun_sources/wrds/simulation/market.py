@@ -6,7 +6,7 @@ Amounts per share are per share at listing. The exports restate them as a vendor
 import numpy as np
 import pandas as pd
 
-from fbrun.calendar import month_end, month_of, month_start
+from fbrun.calendar import MONTHLY
 from fbrun_sources.economy import MEAN_EARNINGS, PERSISTENCE, simulate_economy
 from fbrun_sources.processes import january_of
 from fbrun_sources.wrds.simulation import stocks
@@ -25,7 +25,7 @@ class Market:
         self.random = np.random.default_rng(seed)
         self.first_month = int(january_of(first_year))
         self.last_month = int(january_of(last_year)) + 11
-        self.end = month_end([self.last_month])[0]
+        self.end = MONTHLY.last_day([self.last_month])[0]
         years = simulate_economy(firms, first_year - 2, last_year + 1, self.random)
         years["firm"] = pd.factorize(years.firm, sort=True)[0]
         self.years = self._dated(years.sort_values(["firm", "year"], ignore_index=True))
@@ -63,7 +63,7 @@ class Market:
         changes = steps.groupby(years.firm).cumsum().clip(upper=3)
         years["period"] = january_of(years.year) + usual[years.firm] + changes
         delay = np.where(random.random(rows) < 0.02, random.integers(150, 300, rows), random.integers(25, 80, rows))
-        years["announced"] = month_end(years.period) + delay * DAY
+        years["announced"] = MONTHLY.last_day(years.period) + delay * DAY
         return years.assign(next_period=years.groupby("firm").period.shift(-1).fillna(years.period + 12).astype(int))
 
     def _listings(self) -> pd.DataFrame:
@@ -116,15 +116,15 @@ class Market:
 
     def months(self, firms: pd.DataFrame) -> pd.DataFrame:
         """One row for each month in which each of these firms is listed, if only for a day."""
-        first = np.maximum(month_of(firms.listed), self.first_month)
-        lengths = np.maximum(np.minimum(month_of(firms.delisted), self.last_month) - first + 1, 0)
+        first = np.maximum(MONTHLY.period_of(firms.listed), self.first_month)
+        lengths = np.maximum(np.minimum(MONTHLY.period_of(firms.delisted), self.last_month) - first + 1, 0)
         rows = firms.loc[firms.index.repeat(lengths)].reset_index(names="firm")
         return rows.assign(month=np.repeat(first, lengths) + rows.groupby("firm").cumcount())
 
     def views(self) -> pd.DataFrame:
         """Analysts' common view at each horizon, on the Thursday before each month's third Friday."""
         rows = self.months(self.firms[self.firms.is_covered])
-        first_days = month_start(rows.month).astype("datetime64[D]")
+        first_days = MONTHLY.first_day(rows.month).astype("datetime64[D]")
         third_friday = np.busday_offset(first_days, offsets=2, roll="forward", weekmask="Fri")
         rows["origin"] = (third_friday - DAY).astype("datetime64[s]")
         known = self.reported(rows.firm, rows.origin)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fbrun.calendar import month_end, month_start
+from fbrun.calendar import MONTHLY
 from fbrun_sources.wrds.layouts import COMMON_STOCK, RATIOS, STANDARD_FORMAT
 from fbrun_sources.wrds.simulation.market import DAY, Market
 from fbrun_sources.wrds.simulation.stocks import statements
@@ -20,7 +20,7 @@ def ibes(market: Market) -> Tables:
     random = market.random
     firms = market.firms[market.firms.is_covered]
     names = {"ticker": views.ticker, "cusip": views.cusip, "statpers": views.origin, "measure": "EPS"}
-    targets = {"fpi": views.horizon.astype("str"), "fpedats": month_end(views.period)}
+    targets = {"fpi": views.horizon.astype("str"), "fpedats": MONTHLY.last_day(views.period)}
     median = views.view + views["size"] * random.normal(0, 0.02, len(views))
     summary = pd.DataFrame(
         names | targets | {"curcode": "USD", "meanest": views.view / views.shares, "medest": median / views.shares}
@@ -32,13 +32,13 @@ def ibes(market: Market) -> Tables:
     quarterly = summary[::97].assign(fpi="6")
     repeats = summary[::991]
     yield "statsumu_epsus", pd.concat([growth.astype(summary.dtypes), summary, quarterly, repeats])
-    last = {"fy0edats": month_end(views.last_period.astype(int)), "fy0a": views.last_eps / views.shares}
+    last = {"fy0edats": MONTHLY.last_day(views.last_period.astype(int)), "fy0a": views.last_eps / views.shares}
     yield "actpsumu_epsus", pd.DataFrame(names | last)[views.horizon == 1]
 
     years = market.years.join(firms.drop(columns="rate"), on="firm", how="inner")
     years = years[(years.announced <= market.end) & (random.random(len(years)) > 0.02)]  # some are in the summary only
     annual = years[["ticker", "cusip"]].assign(
-        pends=month_end(years.period), measure="EPS", pdicity="ANN", anndats=years.announced
+        pends=MONTHLY.last_day(years.period), measure="EPS", pdicity="ANN", anndats=years.announced
     )
     annual["value"] = years.eps / market.shares(years.firm, years.announced)
     yield "actu_epsus", pd.concat([annual, annual.assign(pdicity="QTR", value=annual.value / 4)])
@@ -60,14 +60,19 @@ def _ibes_detail(market: Market, views: pd.DataFrame) -> Tables:
     dates = views.origin - random.integers(0, 10, len(views)) * DAY
     value = (views.view + views["size"] * random.normal(0, 0.1, len(views))) / market.shares(views.firm, dates)
     detail = {"ticker": views.ticker, "analys": 100 + analyst, "fpi": views.horizon.astype("str"), "measure": "EPS"}
-    yield "detu_epsus", pd.DataFrame(detail | {"fpedats": month_end(views.period), "anndats": dates, "value": value})
+    yield (
+        "detu_epsus",
+        pd.DataFrame(detail | {"fpedats": MONTHLY.last_day(views.period), "anndats": dates, "value": value}),
+    )
     known = np.flatnonzero(np.arange(_ANALYSTS) % 3 < 2)
     yield "backgrounds", pd.DataFrame({"analys": 100 + known, "technical": known % 3})
 
 
 def crsp(market: Market, layout: str) -> Tables:
     rows = market.months(market.firms)
-    dates = np.busday_offset(month_end(rows.month).astype("datetime64[D]"), 0, "backward").astype("datetime64[s]")
+    dates = np.busday_offset(MONTHLY.last_day(rows.month).astype("datetime64[D]"), 0, "backward").astype(
+        "datetime64[s]"
+    )
     worth, returns = market.prices(rows, dates)
     shares = market.shares(rows.firm, dates)
     gone = dates > rows.delisted
@@ -148,10 +153,10 @@ def compustat(market: Market) -> Tables:
     firms = market.firms
     years = market.years[market.years.announced <= market.end].join(firms.drop(columns="rate"), on="firm")
     items = statements(years, market.random).assign(
-        csho=years.outstanding * market.shares(years.firm, month_end(years.period))
+        csho=years.outstanding * market.shares(years.firm, MONTHLY.last_day(years.period))
     )
     assets = items["at"]
-    keys = years[["gvkey"]].assign(datadate=month_end(years.period), **STANDARD_FORMAT)
+    keys = years[["gvkey"]].assign(datadate=MONTHLY.last_day(years.period), **STANDARD_FORMAT)
     flows = {
         "xrd": years.rd,
         "capx": years.investment,
@@ -180,7 +185,7 @@ def _quarters(market: Market, years: pd.DataFrame, keys: pd.DataFrame, items: pd
     for left in (9, 6, 3, 0):
         noise = market.random.normal(0, 0.1, len(years)) * years["size"] * years.outstanding
         ibq = items.ib / 4 + noise
-        ends = month_end(years.period - left)
+        ends = MONTHLY.last_day(years.period - left)
         flows = {"ibq": ibq, "epspxq": ibq / items.csho, "saleq": items.sale / 4, "dpq": items.dp / 4}
         balances = {f"{name}q": items[name] for name in ("at", "ceq", "che", "lt", "csho")}
         yield keys.assign(datadate=ends, rdq=ends + 35 * DAY if left else years.announced, **flows, **balances)
@@ -189,7 +194,7 @@ def _quarters(market: Market, years: pd.DataFrame, keys: pd.DataFrame, items: pd
 def treasury(market: Market) -> Tables:
     months = np.arange(market.first_month, market.last_month + 1)
     yields = 3.5 + 0.5 * np.sin(months / 40)
-    yield "GS10", pd.DataFrame({"observation_date": month_start(months), "GS10": yields.round(2)})
+    yield "GS10", pd.DataFrame({"observation_date": MONTHLY.first_day(months), "GS10": yields.round(2)})
 
 
 def ratios(market: Market) -> Tables:
@@ -197,7 +202,7 @@ def ratios(market: Market) -> Tables:
     rows = market.months(market.firms)
     random = market.random
     years = market.years
-    rows = rows.assign(year=market.reported(rows.firm, month_end(rows.month - 1)).year)
+    rows = rows.assign(year=market.reported(rows.firm, MONTHLY.last_day(rows.month - 1)).year)
     rows = rows.merge(years[["firm", "year"]].reset_index(names="place"), on=["firm", "year"])
     real = {
         "roa": years.roa,
@@ -208,7 +213,7 @@ def ratios(market: Market) -> Tables:
         "rd_sale": years.rd,
         "divyield": (0.3 * years.eps / years.price).clip(lower=0),
     }
-    table = {"permno": rows.permno.to_numpy(), "public_date": month_end(rows.month)}
+    table = {"permno": rows.permno.to_numpy(), "public_date": MONTHLY.last_day(rows.month)}
     for name in RATIOS:
         noise = np.exp(random.normal() * years.roa + 0.4 * random.standard_t(5, len(years)).clip(-12, 12))
         yearly = real.get(name, noise)
@@ -229,11 +234,11 @@ def _vintages(market: Market, series: str, period_months: int, vintage_months: i
     drift = 0.0 if series == "RUC" else 0.002 * period_months
     path = np.exp(np.cumsum(market.random.normal(drift, 0.01, len(starts)))) * 6
     table: dict[str, Any] = {"DATE": []}
-    for date in pd.DatetimeIndex(month_start(starts)):
+    for date in pd.DatetimeIndex(MONTHLY.first_day(starts)):
         table["DATE"].append(f"{date.year}:Q{date.quarter}" if period_months == 3 else f"{date:%Y:%m}")
     # A quarter's vintage is from its middle month.
     months = np.arange(market.first_month - 3 + vintage_months // 2, market.last_month + 1, vintage_months)
-    for month, date in zip(months, pd.DatetimeIndex(month_start(months)), strict=True):
+    for month, date in zip(months, pd.DatetimeIndex(MONTHLY.first_day(months)), strict=True):
         part = f"Q{date.quarter}" if vintage_months == 3 else f"M{date.month}"
         revised = path * market.random.lognormal(0, 0.002, len(path))
         table[f"{series}{date:%y}{part}"] = np.where(starts + period_months <= month, revised, np.nan)
