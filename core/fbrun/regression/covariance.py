@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fbrun.base.arrays import Floats, Ints
+from fbrun.base.arrays import Floats
 from fbrun.base.errors import NotApplicable
 from fbrun.regression import fixest
 from fbrun.regression.fit import Design, Fit, least_squares
 from fbrun.regression.labels import Labels
+from fbrun.regression.overlap import bartlett
 from fbrun.regression.structure import Effect, Layout
 
 
@@ -110,7 +111,7 @@ def driscoll_kraay(fit: Fit, lags: int) -> Covariance:
 def fama_macbeth(design: Design, lags: int) -> tuple[Floats, Covariance]:
     """The mean of each period's coefficients, and its covariance. A mean is NaN unless two periods can estimate it."""
     periods = design.layout.periods
-    cross_sections = (design.take(np.flatnonzero(design.layout.time == period)) for period in periods)
+    cross_sections = map(design.take, design.layout.clusters("time").members())
     coefficients = np.array([least_squares(rows, absorb=()).coefficients for rows in cross_sections])
     counts = np.sum(~np.isnan(coefficients), axis=0)
     means = np.divide(np.nansum(coefficients, axis=0), counts, out=np.full(len(counts), np.nan), where=counts > 1)
@@ -118,14 +119,3 @@ def fama_macbeth(design: Design, lags: int) -> tuple[Floats, Covariance]:
     fewest = int(counts[counts > 1].min(initial=len(periods)))
     name = f"Fama-MacBeth, {lags} lags" if lags else "Fama-MacBeth"
     return means, Covariance(name, bartlett(scores, periods, lags), clusters=fewest, df=fewest - 1)
-
-
-def bartlett(scores: Floats, periods: Ints, lags: int) -> Floats:
-    """Newey and West's weighted sum of the autocovariances of `scores`, which has one row for each period."""
-    total = scores.T @ scores
-    for lag in range(1, lags + 1):
-        # Lags follow the calendar: rows on either side of a gap are not neighbours.
-        _, earlier, later = np.intersect1d(periods + lag, periods, return_indices=True)
-        cross = scores[earlier].T @ scores[later]
-        total += (1 - lag / (lags + 1)) * (cross + cross.T)
-    return total

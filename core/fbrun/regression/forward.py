@@ -12,6 +12,7 @@ from scipy import sparse
 from fbrun.base.arrays import Floats
 from fbrun.base.errors import NotApplicable
 from fbrun.regression.fit import Design, Fit, is_exact, lengths, orthonormal
+from fbrun.regression.forward_effects import Steps, TimeEffects
 from fbrun.regression.labels import Labels, applied
 from fbrun.regression.structure import Layout
 
@@ -94,13 +95,15 @@ class _Forward:
 
     def without_time(self, transformed: Floats, instruments: Floats) -> tuple[Floats, Floats]:
         """Partial out the transformed time dummies, each instrumented by its own level."""
-        effects = _sums(transformed, self.used_time, len(self.time)) @ self._inverse.T
+        effects = self._time_effects.solve(_sums(transformed, self.used_time, len(self.time)))
         # An instrument's product with a transformed dummy is its sum in that period, less the weighted instruments
         # of the earlier rows whose forward means include that period.
         weighted = _sums(instruments, self.used_step, len(self.steps)) * self.weights
         running = np.cumsum(weighted, axis=1) - weighted
         from_earlier = applied(self._periods, running - running.take(self.first, axis=1))
-        loadings = (_sums(instruments, self.used_time, len(self.time)) - from_earlier) @ self._inverse
+        loadings = self._time_effects.solve_transposed(
+            _sums(instruments, self.used_time, len(self.time)) - from_earlier
+        )
         net_transformed = transformed - self.deviations(self.time.spread(effects))
         net_instruments = instruments - loadings.take(self.used_time, axis=1)
         return net_transformed, net_instruments
@@ -111,25 +114,9 @@ class _Forward:
         return sparse.csc_array(self.time.indicator @ self.steps.indicator.T)
 
     @cached_property
-    def _inverse(self) -> Floats:
-        """The inverse of the time dummies' products with their transforms. Each layer's last period is its base."""
-        periods = len(self.time)
-        cross = np.diag(np.bincount(self.used_time, minlength=periods).astype(np.float64))
-        # Walk back from every entity's last step. `later` counts the entity's rows in each period that were passed.
-        later = np.zeros((len(self.entity), periods))
-        from_end = (self.last - np.arange(len(self.steps))).take(self.steps.codes)
-        order = np.argsort(from_end.astype(np.min_scalar_type(from_end.max())), kind="stable")
-        for rows in np.split(order, np.cumsum(np.bincount(from_end))[:-1]):
-            time = self.time.codes[rows]
-            entity = self.entity.codes[rows]
-            weights = self.weights[self.steps.codes[rows]]
-            cross -= sparse.coo_array((weights, (time, entity)), shape=(periods, len(self.entity))) @ later
-            np.add.at(later.reshape(-1), entity * periods + time, 1.0)
-
-        free = slice(periods - self.layers)
-        inverse = np.zeros_like(cross)
-        inverse[free, free] = np.linalg.pinv(cross[free, free], rcond=1e-10)
-        return inverse
+    def _time_effects(self) -> TimeEffects:
+        """Each layer's last period is its base."""
+        return TimeEffects(Steps(self.steps.of(self.entity), self.weights, self._periods), bases=self.layers)
 
 
 def _sums(values: Floats, codes: np.ndarray, count: int) -> Floats:

@@ -6,9 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from fbrun.base.arrays import Floats, Ints
-from fbrun.regression.covariance import Covariance, bartlett
+from fbrun.regression.covariance import Covariance
 from fbrun.regression.fit import Fit
 from fbrun.regression.labels import Labels
+from fbrun.regression.overlap import bartlett, overlap_correction
 from fbrun.regression.structure import Effect, Layout
 
 _SINGULAR = 1e-10
@@ -144,19 +145,3 @@ def _changes(removed: Floats) -> tuple[Floats, Floats]:
     solved = np.where(singular, 0, coordinates / np.maximum(eigenvalues, _SINGULAR))
     changes[~invertible] = np.einsum("gij,gj->gi", directions, solved)
     return changes, directions.transpose(0, 2, 1)[singular]
-
-
-def overlap_correction(periods: Ints, overlap: float) -> tuple[float, float]:
-    """The factor that undoes Newey-West's bias in few periods, and the share of the degrees of freedom that it keeps.
-
-    Both are exact for a mean of errors that each sum `overlap` + 1 equal shocks (as in Bell and McCaffrey 2002).
-    The Bartlett weights are then also the errors' correlations.
-    """
-    count = len(periods)
-    weights = np.maximum(1 - np.abs(periods[:, None] - periods) / (overlap + 1), 0)
-    centre = np.eye(count) - 1 / count
-    form = weights @ centre @ weights @ centre
-    expected = np.trace(form)
-    inflation = weights.sum() / expected * (count - 1) / count
-    df_share = expected**2 / np.sum(form * form.T) / (count - 1)
-    return inflation, df_share

@@ -52,6 +52,10 @@ class Labels:
             np.subtract(variable, out, out=out)
         return result
 
+    def members(self) -> list[Ints]:
+        """Each label's rows."""
+        return np.split(np.argsort(self.codes, kind="stable"), np.cumsum(self.sizes)[:-1])
+
     def of(self, other: "Labels") -> Ints:
         """For each of these labels, the other label of one of its rows."""
         other_codes = np.empty(len(self), np.int64)

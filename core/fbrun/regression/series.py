@@ -7,9 +7,8 @@ import pandas as pd
 
 from fbrun.base.arrays import Floats, Ints
 from fbrun.contracts.estimate import Estimate
-from fbrun.regression.covariance import bartlett
 from fbrun.regression.inference import t_test
-from fbrun.regression.jackknife import overlap_correction
+from fbrun.regression.overlap import bartlett, overlap_correction
 
 _WAVES = 3
 _PERSISTENCE = 0.9
@@ -50,7 +49,7 @@ def mean_over_time(values: pd.Series, overlap: float = 0, lags: int | None = Non
     Estimate
         If there are too few periods, or the values do not vary, it has no standard error and its note says why.
     """
-    values = values.dropna()
+    values = values.dropna().sort_index()
     periods = values.index.to_numpy(np.int64)
     count = len(values)
     reach = overlap if lags is None else lags
@@ -71,19 +70,9 @@ def mean_over_time(values: pd.Series, overlap: float = 0, lags: int | None = Non
     else:
         name = f"Newey-West, {lags} lags"
     deviations = (values - result.estimate).to_numpy()[:, None]
-    variance = _newey_west(deviations, periods, reach) / count / (count - 1)
+    variance = bartlett(deviations, periods, reach).item() / count / (count - 1)
     tested = t_test(result.estimate, float(np.sqrt(variance * inflation)), (count - 1) * df_share)
     return replace(tested, n_clusters=count, inference=name)
-
-
-def _newey_west(deviations: Floats, periods: Ints, lags: float) -> float:
-    """With the weights 1 - lag / (lags + 1), which for a fraction are a mixture of the whole numbers' on each side."""
-    whole = int(lags)
-    share_of_next = (lags - whole) * (whole + 2) / (lags + 1)
-    total = (1 - share_of_next) * bartlett(deviations, periods, whole)
-    if share_of_next:
-        total += share_of_next * bartlett(deviations, periods, whole + 1)
-    return float(total.item())
 
 
 def persistent_mean(values: pd.Series) -> Estimate:
@@ -101,8 +90,15 @@ def persistent_mean(values: pd.Series) -> Estimate:
     count = len(values)
     frequencies = np.arange(1, min(_WAVES, count - 1) + 1)
     waves = np.cos(np.pi * np.outer(frequencies, np.arange(count) + 0.5) / count)
-    correlations = _PERSISTENCE ** np.abs(periods[:, None] - periods)
-    scales = correlations.mean() / np.diag(waves @ correlations @ waves.T)
+    scales = _variances(np.full((1, count), 1 / count), periods) / _variances(waves, periods)
     variance = np.mean(scales * (waves @ values.to_numpy()) ** 2)
     tested = t_test(plain.estimate, float(np.sqrt(variance)), len(frequencies))
     return replace(tested, n_clusters=count, inference="cosine waves, for a persistent series")
+
+
+def _variances(weights: Floats, periods: Ints) -> Floats:
+    """The variance of each row's weighted sum of a persistent series, whose own variance is 1."""
+    discounted = weights.T.copy()  # each period's weight, plus the earlier ones times their correlations with it
+    for index, correlation in enumerate(_PERSISTENCE ** np.diff(periods)):
+        discounted[index + 1] += correlation * discounted[index]
+    return np.asarray(np.vecdot(weights, 2 * discounted.T - weights))
