@@ -60,10 +60,12 @@ class Fit:
 
 
 def least_squares(design: Design, absorb: tuple[Effect, ...]) -> Fit:
-    used, layout, effects = design.layout.once(_absorbing, absorb)
+    used, fewer = design.layout.once(_without_singletons, absorb)
+    layout = design.layout if fewer is None else fewer
+    effects = layout.once(_effects, absorb) if absorb else None
     skipped = design.constants if absorb else 0
     values = design.values[skipped:]
-    if layout is not design.layout:
+    if fewer is not None:
         values = values.take(used, axis=1)
     sizes = lengths(values)
     net = values if effects is None else effects.demeaned(values)
@@ -102,16 +104,17 @@ def _adjusted_r2(outcome: Floats, residuals: Floats, freedom: int) -> float:
     return float(1 - residuals @ residuals / freedom / variance)
 
 
-def _absorbing(layout: Layout, absorb: tuple[Effect, ...]) -> tuple[Ints, Layout, Labels | TwoWayEffects | None]:
-    """The rows that are not singletons, their layout, and their effects."""
+def _without_singletons(layout: Layout, absorb: tuple[Effect, ...]) -> tuple[Ints, Layout | None]:
+    """The rows that are not singletons and, unless that is all of them, their layout.
+
+    A layout that remembered itself would be freed only when the garbage collector came by.
+    """
     if not absorb:
-        return np.arange(len(layout)), layout, None
+        return np.arange(len(layout)), None
     used = np.flatnonzero(not_alone([layout.effect(name) for name in absorb]))
     if not len(used):
         raise NotApplicable(f"Every row is a singleton, alone in its {' or '.join(absorb)} effect.")
-    if len(used) < len(layout):
-        layout = layout.take(used)
-    return used, layout, layout.once(_effects, absorb)
+    return used, layout.take(used) if len(used) < len(layout) else None
 
 
 def _effects(layout: Layout, absorb: tuple[Effect, ...]) -> Labels | TwoWayEffects:

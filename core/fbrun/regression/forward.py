@@ -4,37 +4,34 @@ Subtracting the mean of an entity's *later* rows removes its constant bias, and 
 that nothing known at the origin can predict. Subtracting the mean of all its rows does not.
 """
 
-from functools import cached_property
-
 import numpy as np
-from scipy import sparse
 
 from fbrun.base.arrays import Floats
 from fbrun.base.errors import NotApplicable
 from fbrun.regression.fit import Design, Fit, is_exact, lengths, orthonormal
 from fbrun.regression.forward_effects import Steps, TimeEffects
-from fbrun.regression.labels import Labels, applied
+from fbrun.regression.labels import Labels, sums_by
 from fbrun.regression.structure import Layout
 
 
 def forward_iv(design: Design, time_effects: bool) -> Fit:
-    forward = design.layout.once(_Forward)
+    forward = design.layout.once(_Forward, time_effects)
     values = design.values[design.constants :]
     scales = lengths(values)
     scales[scales == 0] = 1
-    levels = values / scales[:, None]
-    transformed = forward.deviations(levels)
-    instruments = levels[:-1].take(forward.used, axis=1)
-    if time_effects:
-        transformed, instruments = forward.without_time(transformed, instruments)
+    transformed = np.empty((len(values), len(forward.used)))
+    for variable, scale, out in zip(values, scales, transformed, strict=True):
+        out[:] = forward.deviations(variable / scale)
+    instruments = values[:-1].take(forward.used, axis=1) / scales[:-1, None]
+    forward.remove_time(transformed, instruments)
 
     y = transformed[-1] * scales[-1]
     regressors = transformed[:-1]
     unit_lengths = np.ones(len(regressors))
     # A collinear regressor takes its instrument with it.
-    _, regressors_transform = orthonormal(regressors, unit_lengths)
-    varies = regressors_transform.any(axis=1)
-    basis, transform = orthonormal(instruments * np.expand_dims(varies, axis=1), unit_lengths)
+    varies = orthonormal(regressors, unit_lengths)[1].any(axis=1)
+    instruments[~varies] = 0
+    basis, transform = orthonormal(instruments, unit_lengths)
     kept = transform.any(axis=1)
     to_coefficients = np.zeros_like(transform)
     to_coefficients[kept] = np.linalg.pinv(basis @ regressors[kept].T, rcond=0)
@@ -65,60 +62,54 @@ def _first_stage_f(regressors: Floats, basis: Floats, to_coefficients: Floats, e
 class _Forward:
     """The rows that have later ones, and the subtraction of the later rows' mean from them."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.entity = layout.effect("entity")
-        self.time = layout.effect("time")
-        self.layers = len(np.unique(layout.layer)) if layout.layers > 1 else 1
-
+    def __init__(self, layout: Layout, time_effects: bool) -> None:
+        entity = layout.effect("entity")
         # A step is an entity's rows from one origin. Steps are numbered in order of entity, then origin.
-        self.steps = Labels(self.entity.codes * (layout.origin.max() + 1) + layout.origin)
-        entity_of_step = self.steps.of(self.entity)
-        step_counts = np.bincount(entity_of_step)
-        # For each step, the last and the first step of its entity.
-        self.last = (np.cumsum(step_counts) - 1)[entity_of_step]
-        self.first = self.last - step_counts[entity_of_step] + 1
-
-        running = np.cumsum(self.steps.sizes)
-        later_rows = running[self.last] - running
-        self.weights = np.divide(1, later_rows, out=np.zeros(len(later_rows)), where=later_rows > 0)
-        self.used = np.flatnonzero(later_rows.take(self.steps.codes))
+        self.steps = Labels(entity.codes * (layout.origin.max() + 1) + layout.origin)
+        entity_of_step = self.steps.of(entity)
+        self.step_counts = np.bincount(entity_of_step)
+        self.weights = self._later(self.steps.sizes.astype(np.float64))
+        np.divide(1, self.weights, out=self.weights, where=self.weights > 0)
+        self.used = np.flatnonzero(self.steps.spread(self.weights > 0))
         if not len(self.used):
             raise NotApplicable("No entity has forecasts from two origins.")
+
+        self.time = layout.effect("time")
+        self.effects: TimeEffects | None = None
+        if time_effects:
+            layers = len(np.unique(layout.layer)) if layout.layers > 1 else 1  # each one's last period is its base
+            self.effects = TimeEffects(Steps(entity_of_step, self.weights, self.time.crossed(self.steps)), bases=layers)
         self.layout = layout.take(self.used)
-        self.used_step = self.steps.codes.take(self.used)
-        self.used_time = self.time.codes.take(self.used)
 
-    def deviations(self, values: Floats) -> Floats:
-        running = np.cumsum(self.steps.sums(values), axis=1)
-        later_mean = (running.take(self.last, axis=1) - running) * self.weights
-        return np.asarray(values.take(self.used, axis=1) - later_mean.take(self.used_step, axis=1))
+    def deviations(self, variable: Floats) -> Floats:
+        later_means = self._later(self.steps.total(variable)) * self.weights
+        return np.asarray((variable - self.steps.spread(later_means)).take(self.used))
 
-    def without_time(self, transformed: Floats, instruments: Floats) -> tuple[Floats, Floats]:
-        """Partial out the transformed time dummies, each instrumented by its own level."""
-        effects = self._time_effects.solve(_sums(transformed, self.used_time, len(self.time)))
+    def remove_time(self, transformed: Floats, instruments: Floats) -> None:
+        """Partial out, in place, the transformed time dummies, each instrumented by its own level."""
+        if self.effects is None:
+            return
+        used_time = self.time.codes.take(self.used)
+        all_effects = self.effects.solve(sums_by(used_time, transformed, len(self.time)))
+        for variable, effects in zip(transformed, all_effects, strict=True):
+            variable -= self.deviations(self.time.spread(effects))
+
         # An instrument's product with a transformed dummy is its sum in that period, less the weighted instruments
         # of the earlier rows whose forward means include that period.
-        weighted = _sums(instruments, self.used_step, len(self.steps)) * self.weights
-        running = np.cumsum(weighted, axis=1) - weighted
-        from_earlier = applied(self._periods, running - running.take(self.first, axis=1))
-        loadings = self._time_effects.solve_transposed(
-            _sums(instruments, self.used_time, len(self.time)) - from_earlier
-        )
-        net_transformed = transformed - self.deviations(self.time.spread(effects))
-        net_instruments = instruments - loadings.take(self.used_time, axis=1)
-        return net_transformed, net_instruments
+        products = sums_by(used_time, instruments, len(self.time))
+        for instrument, by_period in zip(instruments, products, strict=True):
+            by_step = sums_by(self.steps.codes.take(self.used), instrument[None], len(self.steps))[0]
+            by_period -= self.time.total(self.steps.spread(self._earlier(by_step * self.weights)))
+        instruments -= self.effects.solve_transposed(products).take(used_time, axis=1)
 
-    @cached_property
-    def _periods(self) -> sparse.csc_array:
-        """How many rows of each period each step has."""
-        return sparse.csc_array(self.time.indicator @ self.steps.indicator.T)
+    def _later(self, by_step: Floats) -> Floats:
+        """For each step, the sum over its entity's later steps."""
+        running = np.cumsum(by_step)
+        at_last = running[np.cumsum(self.step_counts) - 1]
+        return np.subtract(np.repeat(at_last, self.step_counts), running, out=running)
 
-    @cached_property
-    def _time_effects(self) -> TimeEffects:
-        """Each layer's last period is its base."""
-        return TimeEffects(Steps(self.steps.of(self.entity), self.weights, self._periods), bases=self.layers)
-
-
-def _sums(values: Floats, codes: np.ndarray, count: int) -> Floats:
-    """Each variable's sum for each of the codes from 0 to `count` - 1, some of which may have no rows."""
-    return np.array([np.bincount(codes, weights=variable, minlength=count) for variable in values])
+    def _earlier(self, by_step: Floats) -> Floats:
+        """For each step, the sum over its entity's earlier steps."""
+        running = np.cumsum(by_step) - by_step
+        at_first = running[np.cumsum(self.step_counts) - self.step_counts]
+        return np.subtract(running, np.repeat(at_first, self.step_counts), out=running)

@@ -36,10 +36,10 @@ class TimeEffects:
     """Products with A's pseudo-inverse. The last `bases` periods are left out of A, and have no effect."""
 
     def __init__(self, steps: Steps, bases: int) -> None:
-        self.counts = _by_entity(steps, np.ones(len(steps.entity)))
-        self.weights = _by_entity(steps, steps.weights)
         starts = _block_starts(steps)
         squares = _diagonal_squares(steps, starts)
+        self.counts = _by_entity(steps, steps.periods.data)
+        self.weights = _by_entity(steps, steps.periods.data * np.repeat(steps.weights, np.diff(steps.periods.indptr)))
         free = len(squares) - bases
         self.blocks, unfixed = _inverted(squares, np.append(starts[starts < free], free))
 
@@ -92,11 +92,10 @@ def _row(matrix: sparse.csr_array, index: int) -> tuple[np.ndarray, Floats]:
     return matrix.indices[entries], matrix.data[entries]
 
 
-def _by_entity(steps: Steps, values: Floats) -> sparse.csr_array:
-    """The sum of the steps' `values` over the rows of each period (down) and entity (across)."""
+def _by_entity(steps: Steps, entries: Floats) -> sparse.csr_array:
+    """The sums in each period (down) and entity (across) of a value for each entry of `steps.periods`."""
     periods = steps.periods
     first_steps = np.searchsorted(steps.entity, np.arange(steps.entity[-1] + 2))
-    entries = periods.data * np.repeat(values, np.diff(periods.indptr))
     shape = (periods.shape[0], len(first_steps) - 1)
     table = sparse.csc_array((entries, periods.indices, periods.indptr[first_steps]), shape=shape).tocsr()
     table.sum_duplicates()

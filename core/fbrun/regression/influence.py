@@ -20,6 +20,7 @@ def trimmed(method: Method, design: Design, fit: Fit, columns: Ints) -> Floats:
         in_closed_form = without(fit, rows)
         if in_closed_form is not None:
             return in_closed_form
+    design.layout.lighten()
     try:
         kept = design.take(_remaining(design, fit, rows))
         return method.coefficients(kept, method.fit(kept))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from fbrun.base.arrays import Floats, Ints
 from fbrun.regression.covariance import Covariance
@@ -75,7 +74,8 @@ class _Omission:
 
     clusters: Labels
     cells: Labels | None = None  # a cluster's rows within one effect; None if each row is a cell, or none is needed
-    shifts: sparse.csc_array | None = None  # weights the products of cells' sums, and totals them by cluster
+    cluster_of_cell: Labels | None = None  # None if the effects do not shift
+    weights: Floats | float = 1.0  # of the products of each cell's sums
 
     @staticmethod
     def of(layout: Layout, dimension: Effect, absorbed: tuple[Effect, ...]) -> "_Omission":
@@ -87,9 +87,9 @@ class _Omission:
         cells = Labels(clusters.codes * len(effect) + effect.codes)
         if len(cells) == len(layout):
             weights = effect.spread(_mean_shift(effect.sizes - 1))
-            return _Omission(clusters, shifts=sparse.csc_array(clusters.indicator * weights))
+            return _Omission(clusters, cluster_of_cell=clusters, weights=weights)
         weights = _mean_shift(effect.sizes[cells.of(effect)] - cells.sizes)
-        return _Omission(clusters, cells, shifts=sparse.csc_array(Labels(cells.of(clusters)).indicator * weights))
+        return _Omission(clusters, cells, cluster_of_cell=Labels(cells.of(clusters)), weights=weights)
 
 
 @dataclass(frozen=True)
@@ -114,11 +114,12 @@ def _cluster_moments(basis: Floats, residuals: Floats, omissions: list[_Omission
     for i, j in zip(*np.triu_indices(rank, m=rank + 1), strict=True):
         product = variables[i] * variables[j]
         for omission, sums, moments in zip(omissions, cell_sums, results, strict=True):
-            total = omission.clusters.indicator @ product
+            total = omission.clusters.total(product)
             if j < rank:
                 moments.leverage[:, i, j] = moments.leverage[:, j, i] = total
-            if omission.shifts is not None:
-                total += omission.shifts @ (product if sums is None else sums[i] * sums[j])
+            if omission.cluster_of_cell is not None:
+                of_cells = product if sums is None else sums[i] * sums[j]
+                total += omission.cluster_of_cell.total(of_cells * omission.weights)
             moments.removed[:, i, j] = total
             if j < rank:
                 moments.removed[:, j, i] = total

@@ -1,7 +1,6 @@
 """Grouping rows, and removing group means. Values have one row for each variable, so that each is contiguous."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,8 @@ class Labels:
     """A label for each row, renumbered in order from 0. `codes` has the rows' numbers, and `sizes` counts them."""
 
     def __init__(self, labels: Ints) -> None:
-        shifted = labels - labels.min()
+        lowest = labels.min()
+        shifted = labels - lowest if lowest else labels
         if shifted.max() > DENSE * len(labels):
             _, self.codes, self.sizes = np.unique(labels, return_inverse=True, return_counts=True)
         else:
@@ -27,16 +27,18 @@ class Labels:
     def __len__(self) -> int:
         return len(self.sizes)
 
-    @cached_property
-    def indicator(self) -> sparse.csc_array:
-        """One row for each label, with a 1 in the columns that carry it."""
-        rows = len(self.codes)
-        index_type: Any = np.int32 if rows < 2**31 else np.int64
-        column_starts = np.arange(rows + 1, dtype=index_type)
-        return sparse.csc_array((np.ones(rows), self.codes.astype(index_type), column_starts), shape=(len(self), rows))
-
     def sums(self, values: Floats) -> Floats:
-        return applied(self.indicator, values)
+        return sums_by(self.codes, values, len(self))
+
+    def total(self, variable: Floats) -> Floats:
+        """`sums`, for a single variable."""
+        return self.sums(variable[None])[0]
+
+    def crossed(self, other: "Labels") -> sparse.csc_array:
+        """How many rows each of these labels (down) shares with each of the other's (across)."""
+        index_type: Any = np.int32 if len(self.codes) < 2**31 else np.int64
+        places = (self.codes.astype(index_type), other.codes.astype(index_type))
+        return sparse.csc_array((np.ones(len(self.codes)), places), shape=(len(self), len(other)))
 
     def means(self, values: Floats) -> Floats:
         return self.sums(values) / self.sizes
@@ -66,8 +68,12 @@ class Labels:
         return bool((self.of(other).take(self.codes) == other.codes).all())
 
 
-def applied(matrix: sparse.csc_array | sparse.csr_array, values: Floats) -> Floats:
-    return np.array([matrix @ variable for variable in values]).reshape(len(values), matrix.shape[0])
+def sums_by(codes: Ints, values: Floats, count: int) -> Floats:
+    """Each variable's sum for each of the codes from 0 to `count` - 1, some of which may have no rows."""
+    sums = np.zeros((len(values), count))
+    for variable, out in zip(values, sums, strict=True):
+        np.add.at(out, codes, variable)
+    return sums
 
 
 def not_alone(effects: Sequence[Labels], without: Ints | None = None) -> Bools:

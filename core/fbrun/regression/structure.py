@@ -19,6 +19,7 @@ from fbrun.regression.labels import Labels
 Effect = Literal["entity", "time"]
 _Result = TypeVar("_Result")
 _REMEMBERED = 3
+_MANY_ROWS = 1_000_000  # from here on, memory is dearer than the time that remembering saves
 _recent: dict[bytes, "Layout"] = {}
 
 
@@ -42,6 +43,11 @@ class Layout:
             self._cache[key] = compute(self, *arguments)
         result: _Result = self._cache[key]
         return result
+
+    def lighten(self) -> None:
+        """If there are many rows, let go of what `once` has kept. Each spec adds some hundred bytes a row."""
+        if len(self) > _MANY_ROWS:
+            self._cache.clear()
 
     def take(self, rows: Ints) -> "Layout":
         return Layout(
@@ -68,7 +74,9 @@ class Layout:
 
     @cached_property
     def periods(self) -> Ints:
-        return np.unique(self.time)
+        periods = np.empty(len(self.clusters("time")), np.int64)
+        periods[self.clusters("time").codes] = self.time
+        return periods
 
 
 def _labels(layout: Layout, name: Effect, layers: int) -> Labels:
@@ -95,11 +103,14 @@ def layout_of(rows: pd.DataFrame, grouped: bool, kept: Bools) -> Layout:
     key = digest.digest()
 
     layout = _recent.pop(key, None)
+    for age, (old_key, old) in enumerate(reversed(list(_recent.items())), start=1):
+        if age >= _REMEMBERED or len(old) > _MANY_ROWS:
+            _recent.pop(old_key, None)
     if layout is None:
-        layout = _new_layout(rows, columns).take(np.flatnonzero(kept))
+        layout = _new_layout(rows, columns)
+        if not kept.all():
+            layout = layout.take(np.flatnonzero(kept))
     _recent[key] = layout
-    for old_key in list(_recent)[:-_REMEMBERED]:
-        _recent.pop(old_key, None)
     return layout
 
 

@@ -89,6 +89,7 @@ class Estimation:
                 yield from _by_subsample(own, method, hypotheses)
             else:
                 yield from estimates(own, method, own.design, hypotheses, headline=spec == headline)
+            terms.design.layout.lighten()
 
 
 def _by_subsample(terms: Terms, method: Method, hypotheses: list[Hypothesis]) -> Iterator[Estimate]:

@@ -1,6 +1,7 @@
 """Entity and time effects together: removed exactly from one sample, or estimated for many reweightings of it."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, cg, splu
 
-from fbrun.base.arrays import Floats
+from fbrun.base.arrays import Floats, Ints
 from fbrun.regression.labels import DENSE, Labels
 
 _RIDGE = 1e-12  # fixes the one level that the two sets of effects leave free
+_MOST_FACTORED = 500  # effects in the smaller set; a factorization's time is cubic in them
 
 
 class TwoWayEffects:
@@ -107,7 +109,7 @@ class TwoWayEffects:
 
 
 class _ExactSolver:
-    """Once the means of the larger set of effects are out, the smaller set leaves one small linear system."""
+    """Once the means of the larger set of effects are out, the smaller set leaves one linear system."""
 
     def __init__(self, few: Labels, many: Labels) -> None:
         self.few = few
@@ -115,20 +117,24 @@ class _ExactSolver:
         self.scale = many.sizes**-0.5
         # `links` counts the rows that each pair of effects shares, times `scale`.
         cells = len(many) * len(few)
-        if cells <= DENSE * len(few.codes):
+        is_small = len(few) <= _MOST_FACTORED
+        if is_small and cells <= DENSE * len(few.codes):
             links = np.bincount(many.codes * len(few) + few.codes, weights=many.spread(self.scale), minlength=cells)
             self.links = links.reshape(len(many), len(few))
         else:
-            self.links = sparse.diags_array(self.scale) @ many.indicator @ few.indicator.T
-        shared = sparse.csc_array(self.links.T @ self.links)
+            self.links = many.crossed(few)
+            self.links.data *= self.scale.take(self.links.indices)
 
-        # Each island of connected entities and periods has one level that is fixed at zero.
-        islands, island_of = connected_components(shared, directed=False)
-        _, fixed = np.unique(island_of, return_index=True)
-        self.free = np.delete(np.arange(len(few)), fixed)
-        self.parameters: int = len(many) + len(few) - islands
-        system = sparse.diags_array(few.sizes.astype(np.float64), format="csc") - shared
-        self.solve = splu(system[self.free][:, self.free].tocsc()).solve
+        self.solve: Callable[[Floats], Floats]
+        if is_small:
+            shared = sparse.csc_array(self.links.T @ self.links)
+            self.free = _all_but_one_an_island(shared, len(few))
+            system = sparse.diags_array(few.sizes.astype(np.float64), format="csc") - shared
+            self.solve = splu(system[self.free][:, self.free].tocsc()).solve
+        else:
+            self.free = _all_but_one_an_island(_as_graph(self.links), len(few))
+            self.solve = partial(_iterated, self.links, few.sizes, self.free)
+        self.parameters = len(many) + len(self.free)
 
     def demeaned(self, values: Floats) -> Floats:
         values = self.many.demeaned(values)
@@ -138,3 +144,36 @@ class _ExactSolver:
             variable -= self.few.spread(effects)
             variable += self.many.spread(self.links @ effects * self.scale)
         return values
+
+
+def _all_but_one_an_island(graph: sparse.csc_array, count: int) -> Ints:
+    """Of the first `count` effects. Each island of connected entities and periods has one that is fixed at zero."""
+    _, island_of = connected_components(graph.T, directed=False)
+    _, fixed = np.unique(island_of, return_index=True)
+    return np.delete(np.arange(count), fixed)
+
+
+def _as_graph(links: sparse.csc_array) -> sparse.csc_array:
+    """With a node for each column, and then one for each row."""
+    rows, columns = links.shape
+    starts = np.pad(links.indptr, (0, rows), mode="edge")
+    return sparse.csc_array((links.data, links.indices + columns, starts), shape=(rows + columns, rows + columns))
+
+
+def _iterated(links: sparse.csc_array, sizes: Ints, free: Ints, sums: Floats) -> Floats:
+    """The free effects for each column of `sums`, by conjugate gradients, to the limit of rounding."""
+    scale = sizes[free] ** -0.5
+
+    def left_side(scaled: Floats) -> Floats:
+        levels = np.zeros(len(sizes))
+        levels[free] = scaled * scale
+        return np.asarray(scaled - (links.T @ (links @ levels))[free] * scale)
+
+    system = LinearOperator((len(free), len(free)), matvec=left_side, dtype=np.float64)
+    effects = np.empty_like(sums)
+    for column, right_side in enumerate(sums.T):
+        solution, unfinished = cg(system, right_side * scale, rtol=1e-14)
+        if unfinished:
+            raise ArithmeticError("the entity and time effects did not converge")
+        effects[:, column] = solution * scale
+    return effects

@@ -149,7 +149,7 @@ class _Scores:
 
     @cached_property
     def entity_leverage(self) -> Floats:
-        return np.asarray(self.entities.indicator @ self.leverage)
+        return self.entities.total(self.leverage)
 
     @cached_property
     def sums(self) -> PeriodSums:
@@ -158,9 +158,9 @@ class _Scores:
             raise NotApplicable("No standard error: the regression fits exactly.")
         return PeriodSums(
             counts=periods.sizes.astype(np.float64),
-            leverage=periods.indicator @ self.leverage,
+            leverage=periods.total(self.leverage),
             weights=periods.sums(self.weights),
-            residuals=periods.indicator @ self.residuals / length,
+            residuals=periods.total(self.residuals) / length,
         )
 
     def tests(self, overlap: int, persistent: bool) -> list[_Test]:
