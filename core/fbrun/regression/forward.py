@@ -112,4 +112,5 @@ class _Forward:
         """For each step, the sum over its entity's earlier steps."""
         running = np.cumsum(by_step) - by_step
         at_first = running[np.cumsum(self.step_counts) - self.step_counts]
-        return np.subtract(running, np.repeat(at_first, self.step_counts), out=running)
+        running -= np.repeat(at_first, self.step_counts)
+        return np.asarray(running)

@@ -13,8 +13,10 @@ import numpy as np
 from scipy import sparse
 
 from fbrun.base.arrays import Floats, Ints
+from fbrun.base.errors import NotApplicable
 
 _SINGULAR = 1e-10  # as a share of the most rows that a period has
+_WIDEST_BLOCK = 4000  # periods; the time to decompose one is cubic in them
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class TimeEffects:
 
     def __init__(self, steps: Steps, bases: int) -> None:
         starts = _block_starts(steps)
+        _refuse_wide_blocks(starts, steps.periods.shape[0])
         squares = _diagonal_squares(steps, starts)
         self.counts = _by_entity(steps, steps.periods.data)
         self.weights = _by_entity(steps, steps.periods.data * np.repeat(steps.weights, np.diff(steps.periods.indptr)))
@@ -114,6 +117,15 @@ def _block_starts(steps: Steps) -> Ints:
     np.maximum.at(tied_to, earliest, latest)
     ends = np.flatnonzero(np.maximum.accumulate(tied_to) == positions)
     return np.append(0, ends[:-1] + 1)
+
+
+def _refuse_wide_blocks(starts: Ints, periods: int) -> None:
+    widest = np.diff(starts, append=periods).max()
+    if widest > _WIDEST_BLOCK:
+        raise NotApplicable(
+            f"Entities' targets do not follow the order of their origins over a run of {widest:,} periods, and forward "
+            f"deviations allow up to {_WIDEST_BLOCK:,}."
+        )
 
 
 def _diagonal_squares(steps: Steps, starts: Ints) -> Floats:

@@ -32,7 +32,7 @@ class Labels:
 
     def total(self, variable: Floats) -> Floats:
         """`sums`, for a single variable."""
-        return self.sums(variable[None])[0]
+        return np.asarray(self.sums(variable[None])[0])
 
     def crossed(self, other: "Labels") -> sparse.csc_array:
         """How many rows each of these labels (down) shares with each of the other's (across)."""

@@ -115,25 +115,18 @@ class _ExactSolver:
         self.few = few
         self.many = many
         self.scale = many.sizes**-0.5
-        # `links` counts the rows that each pair of effects shares, times `scale`.
-        cells = len(many) * len(few)
-        is_small = len(few) <= _MOST_FACTORED
-        if is_small and cells <= DENSE * len(few.codes):
-            links = np.bincount(many.codes * len(few) + few.codes, weights=many.spread(self.scale), minlength=cells)
-            self.links = links.reshape(len(many), len(few))
-        else:
-            self.links = many.crossed(few)
-            self.links.data *= self.scale.take(self.links.indices)
-
+        self.links: Floats | sparse.csc_array  # counts the rows that each pair of effects shares, times `scale`
         self.solve: Callable[[Floats], Floats]
-        if is_small:
+        if len(few) > _MOST_FACTORED:
+            self.links = self._sparse_links()
+            self.free = _all_but_one_an_island(_as_graph(self.links), len(few))
+            self.solve = partial(_iterated, self.links, few.sizes, self.free)
+        else:
+            self.links = self._dense_links() if len(many) * len(few) <= DENSE * len(few.codes) else self._sparse_links()
             shared = sparse.csc_array(self.links.T @ self.links)
             self.free = _all_but_one_an_island(shared, len(few))
             system = sparse.diags_array(few.sizes.astype(np.float64), format="csc") - shared
             self.solve = splu(system[self.free][:, self.free].tocsc()).solve
-        else:
-            self.free = _all_but_one_an_island(_as_graph(self.links), len(few))
-            self.solve = partial(_iterated, self.links, few.sizes, self.free)
         self.parameters = len(many) + len(self.free)
 
     def demeaned(self, values: Floats) -> Floats:
@@ -144,6 +137,17 @@ class _ExactSolver:
             variable -= self.few.spread(effects)
             variable += self.many.spread(self.links @ effects * self.scale)
         return values
+
+    def _dense_links(self) -> Floats:
+        few, many = self.few, self.many
+        cells = many.codes * len(few) + few.codes
+        links = np.bincount(cells, weights=many.spread(self.scale), minlength=len(many) * len(few))
+        return np.asarray(links, np.float64).reshape(len(many), len(few))
+
+    def _sparse_links(self) -> sparse.csc_array:
+        links = self.many.crossed(self.few)
+        links.data *= self.scale.take(links.indices)
+        return links
 
 
 def _all_but_one_an_island(graph: sparse.csc_array, count: int) -> Ints:
