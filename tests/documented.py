@@ -50,6 +50,12 @@ def ibes(path):
     pd.DataFrame(columns | {"actual": rows.actual, "meanest": rows.forecast}).to_stata(path, write_index=False)
 
 
+def backtest():
+    rows = forecasts("D", 3, 40)
+    columns = {"unique_id": rows.entity, "ds": rows.period.dt.start_time, "cutoff": rows.origin}
+    return pd.DataFrame(columns | {"y": rows.actual, "LGBMRegressor": rows.forecast})
+
+
 def inflation(path):
     rows = forecasts("Q", 1, 40).astype({"period": "str"})[["origin", "period", "forecast", "actual"]]
     headings = ["Forecast date", "Target quarter", "My forecast", "Actual inflation"]
@@ -82,6 +88,7 @@ def csv(make):
 
 FILES = {
     **dict.fromkeys(["firms.csv", "funda.csv", "mine.csv"], csv(firms)),
+    "backtest.csv": csv(backtest),
     "ibes.dta": ibes,
     "inflation.xlsx": inflation,
     "quarterly.csv": quarterly,

@@ -131,12 +131,6 @@ def test_a_long_file_names_the_column_that_tells_its_rows_apart():
     assert fbrun.run(long, discard="concept != 'eps'", **settings).forecasts.equals(expected)
 
 
-def test_weekly_rows_are_not_thinned_to_months():
-    weeks = pd.DataFrame({"d": pd.date_range("2010-01-04", periods=300, freq="W-MON"), "y": np.arange(300.0)})
-    with pytest.raises(fbrun.InputError, match="Periods must be months or longer"):
-        fbrun.run(weeks, time="d", outcome="y", duplicates="last", **OLS)
-
-
 def test_entities_that_look_alike_are_said():
     frame = history().replace("F001", "Acme").replace("F002", "ACME")
     assert "'ACME' and 'Acme'" in fbrun.run(frame, **ROLES, **OLS).warnings[0]

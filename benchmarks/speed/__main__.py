@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from contender import Job
+from daily import Daily
 from firms import Firms, regression_sample
 from markets import write_market
 from measure import Measured, measured
@@ -61,6 +62,9 @@ def _job(workload: Workload, folder: Path) -> Job:
     if isinstance(data, Market):
         returns, events = write_market(folder, **vars(data))
         return replace(job, data=str(returns), options={"events": str(events)})
+    if isinstance(data, Daily):
+        data.write(folder / "daily.parquet")
+        return replace(job, data=str(folder / "daily.parquet"))
     if not isinstance(data, Firms):
         np.savez(path := folder / "sample.npz", **regression_sample(*data))
         return replace(job, data=str(path))

@@ -72,6 +72,14 @@ def command(job: Job) -> Timed:
     return Timed(rows[["estimate", "std_error"]], seconds)
 
 
+def daily(job: Job) -> Timed:
+    """The whole command, with only the roles given."""
+    flags = "--entity id --time day --outcome y --forecaster ridge --test cg,accuracy --cache cache --quiet"
+    started = perf_counter()
+    subprocess.run([sys.executable, "-m", "fbrun", "--data", job.data, *flags.split()], check=True, capture_output=True)
+    return Timed(pd.DataFrame(), perf_counter() - started)
+
+
 def wrds(job: Job) -> Timed:
     """From CSV exports to the described panel."""
     line, options = [sys.executable, "-m", "fbrun"], job.options
@@ -124,5 +132,5 @@ def events(job: Job) -> Timed:
 if __name__ == "__main__":
     serve(
         dict.fromkeys(["ridge", "gbm", "rf", "mlp", "xgb_gbm"], walk)
-        | {"command": command, "regressions": regressions, "wrds": wrds, "icc": icc, "events": events}
+        | {"command": command, "regressions": regressions, "daily": daily, "wrds": wrds, "icc": icc, "events": events}
     )

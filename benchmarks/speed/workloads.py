@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from daily import Daily
 from firms import Firms
 
 PAPER_WINDOWS = {1: 12, 2: 24, 3: 48}
@@ -28,7 +29,7 @@ class Market:
 class Workload:
     name: str
     contender: str
-    data: Firms | Market | tuple[int, int] | None  # or how many regressions, of how many rows
+    data: Firms | Daily | Market | tuple[int, int] | None  # or how many regressions, of how many rows
     baselines: tuple[Baseline, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
     expanding: bool = False
@@ -85,7 +86,8 @@ def shapes(quick: bool) -> list[Workload]:
 def scale(quick: bool) -> list[Workload]:
     flags = {"forecaster": "ridge,gbm", "test": "cg,accuracy", "horizon": "1,2", "jobs": 2}
     raw = {"simulate": f"--firms {500 if quick else 5300} --from 1980 --until 2023"}
-    return [Workload("WRDS panel", "wrds", None, options=raw)] + [
+    daily = Workload("daily series", "daily", Daily(100 if quick else 1000, 10))
+    return [Workload("WRDS panel", "wrds", None, options=raw), daily] + [
         Workload(f"ridge and gbm, {firms} firms", "command", Firms(firms, horizons=(1, 2, 3)), options=flags)
         for firms in ((30, 300) if quick else (300, 3000))
     ]

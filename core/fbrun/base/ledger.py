@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+
+from fbrun.base.selecting import rows_at
 
 
 class _Step(NamedTuple):
@@ -98,7 +101,8 @@ class Ledger:
         DataFrame
             The wanted rows.
         """
-        kept = rows if wanted.all() else rows[wanted]
+        positions = pd.Series(np.arange(len(rows)), rows.index)[wanted]
+        kept = rows_at(rows, positions.to_numpy())
         self.lose(stage, reason, lost=len(rows) - len(kept), left=len(kept))
         return kept
 

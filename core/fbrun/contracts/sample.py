@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fbrun.base.arrays import Floats
+from fbrun.base.arrays import Floats, Ints
 from fbrun.base.errors import NotApplicable
+from fbrun.base.selecting import rows_at
 from fbrun.contracts.groups import Groups
 from fbrun.contracts.variant import Sweep
 from fbrun.data.panels.asof import cross_sections
@@ -144,14 +145,11 @@ class Sample:
         """
         theirs = self.rows_of(other, self.horizon)
         key = [*KEY, "author"] if self.rows.author.notna().all() and theirs.author.notna().all() else KEY
-        links = self.rows[key].assign(ours=np.arange(len(self.rows)))
-        links = links.merge(theirs[key].assign(theirs=np.arange(len(theirs))), on=key)
-        if links.empty:
+        our_places, their_places = _matches(self.rows, theirs, key)
+        if not len(our_places):
             raise NotApplicable(f"{self.forecaster} and {other} have no forecast with the same origin and target.")
-        ours, theirs = (
-            self.rows.iloc[links.ours].reset_index(drop=True),
-            theirs.iloc[links.theirs].reset_index(drop=True),
-        )
+        ours = rows_at(self.rows, our_places).reset_index(drop=True)
+        theirs = rows_at(theirs, their_places).reset_index(drop=True)
         sizes = np.sqrt(ours.error_size * theirs.error_size)
         return ours.assign(error_size=sizes), theirs.assign(error_size=sizes)
 
@@ -162,3 +160,12 @@ class Sample:
     def group(self, label: str) -> "Sample":
         """The rows of one group, as a sample of their own."""
         return replace(self, rows=self.rows[self.rows.group == label], groups=None)
+
+
+def _matches(ours: pd.DataFrame, theirs: pd.DataFrame, key: list[str]) -> tuple[Ints, Ints]:
+    """The positions of each pair of rows that share a key, in the order of ours."""
+    if ours.author.isna().all() and theirs.author.isna().all():  # then the table's row stands for the key
+        places = pd.Index(theirs.row).get_indexer(pd.Index(ours.row))
+        return np.flatnonzero(places >= 0), places[places >= 0]
+    links = ours[key].assign(ours=np.arange(len(ours))).merge(theirs[key].assign(theirs=np.arange(len(theirs))), on=key)
+    return links.ours.to_numpy(), links.theirs.to_numpy()

@@ -12,6 +12,7 @@ from xxhash import xxh3_128_digest
 
 from fbrun.base.arrays import Ints
 from fbrun.base.errors import NotApplicable
+from fbrun.base.selecting import rows_at
 from fbrun.base.settings import Grid
 from fbrun.contracts.sample import Sample
 from fbrun.contracts.test import Needs
@@ -188,13 +189,14 @@ class Scorer:
 
     def _at_chosen_origins(self, name: str, horizon: int) -> pd.DataFrame:
         rows = self.forecasts(name, horizon)
-        if self.grid.origins == "all":
+        is_history = not self.panel.dataset.target  # which has one origin for each target and horizon
+        if self.grid.origins == "all" or is_history:
             return rows
         # A sweep's variants have the same rows, and finding the first origins is the slow part.
         same_rows = horizon, name in self.panel.given, xxh3_128_digest(rows.row.to_numpy().tobytes())
         if same_rows not in self._origins:
             self._origins[same_rows] = np.flatnonzero(~rows.duplicated(_SERIES, keep=self.grid.origins))
-        return rows.take(self._origins[same_rows])
+        return rows_at(rows, self._origins[same_rows])
 
     def _errors(self, key: _Key) -> pd.DataFrame:
         if key not in self._scored:
@@ -202,7 +204,9 @@ class Scorer:
             others = len(self.forecasts(key.forecaster, key.horizon)) - len(rows)
             self.panel.ledger.lose(key.stage, f"not the {grid.origins} origin", others, len(rows))
             rows = rows.assign(error=rows.actual - rows.forecast, revision=np.nan)
-            public = rows[rows.error.notna()].rename(columns={"known_at": "public"})
+            public = (
+                rows[[*_SERIES, "origin", "error", "share_factor"]].assign(public=rows.known_at).dropna(subset="error")
+            )
             last = latest_public(public, rows, ["entity", "author"], ["error", "share_factor"])
             rows["last_error"] = last.error * (rows.share_factor / last.share_factor)
             # Only now, since an outcome that was filed again was not known at the origins before that.

@@ -16,6 +16,7 @@ from fbrun.base.arrays import Floats, Ints
 from fbrun.base.errors import InputError, NotApplicable
 from fbrun.base.limits import in_memory
 from fbrun.base.messages import count
+from fbrun.base.selecting import rows_at
 from fbrun.contracts.forecaster import Forecast, Forecaster
 from fbrun.contracts.window import Window
 from fbrun.data.calendar import Calendar
@@ -141,7 +142,9 @@ class Engine:
     def _model_rows(self, horizon: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """A model makes one forecast where several authors may have made theirs."""
         inputs, rows = self.panel.inputs(horizon), self.panel.rows(horizon)
-        return inputs, rows[rows.row.isin(inputs.row)].assign(author=NO_AUTHOR).reset_index(drop=True)
+        if self.panel.dataset.target:  # a history's rows are all among its inputs
+            rows = rows_at(rows, np.flatnonzero(rows.row.isin(inputs.row)))
+        return inputs, rows.assign(author=NO_AUTHOR).reset_index(drop=True)
 
     def _learning_windows(self, horizon: int, roles: _Roles) -> tuple[pd.DataFrame, list[Window]]:
         if horizon in self._windows and self._filled and self._filled.roles == roles:
@@ -187,7 +190,7 @@ class Engine:
             self._done[name, horizon] = reason
             return
         complete = np.flatnonzero(~np.isnan(values).any(axis=1))
-        features, usable = Features(parts, values, np.isnan(values)), rows.iloc[complete].reset_index(drop=True)
+        features, usable = Features(parts, values, np.isnan(values)), rows_at(rows, complete).reset_index(drop=True)
         windows = schedule(self.panel, usable, features, complete, self.seed)
         self._fit([name], horizon, usable, anchored(self._trainable(windows) if model.trains else windows), len(rows))
 
@@ -256,10 +259,7 @@ class Engine:
         ledger, stage = self.panel.ledger, f"{name}, horizon {horizon}"
         possible, least = max(possible, len(rows)), self.panel.dataset.min_train
         chosen = np.flatnonzero(~np.isnan(values))
-        # A slice shares its columns with the other forecasters', where a selection would copy them.
-        unbroken = len(chosen) and chosen[-1] - chosen[0] < len(chosen)
-        kept = slice(chosen[0], chosen[-1] + 1) if unbroken else chosen
-        made = rows.iloc[kept].assign(forecast=pd.Series(values[kept], rows.index[kept], copy=False))
+        made = rows_at(rows.assign(forecast=pd.Series(values, rows.index, copy=False)), chosen)
         ledger.start(stage, "possible forecasts", possible)
         ledger.lose(stage, "a component made no forecast", possible - len(rows), len(rows))
         ledger.lose(stage, f"fewer than {least} training rows", len(rows) - attempted, attempted)

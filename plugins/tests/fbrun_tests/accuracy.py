@@ -59,10 +59,12 @@ class Accuracy(RegressionTest):
         )
 
     def run(self, sample: Sample) -> Iterator[Estimate]:
-        yield from super().run(sample)
-        for regression in self.regressions(sample):
-            if isinstance(regression, Regression):
-                yield from _by_year(regression, sample.panel.calendar)
+        by_year: list[Estimate] = []
+        for regression, _, estimates in self.solved(sample):
+            yield from estimates
+            if regression is not None:
+                by_year += _by_year(regression, sample.panel.calendar)
+        yield from by_year
 
     def findings(self, headlines: pd.DataFrame) -> list[str]:
         losses = headlines[(headlines.term == "mse") & (headlines.group == "all")]
@@ -90,11 +92,10 @@ def _ranking(ranked: pd.DataFrame) -> str:
 def _by_year(regression: Regression, calendar: Calendar) -> Iterator[Estimate]:
     """The mean of a regression's outcome, for each group and target year."""
     rows = regression.rows
-    groups = (
-        rows.group if "group" in rows else pd.Categorical.from_codes(np.zeros(len(rows), np.int8), pd.Index(["all"]))
-    )
-    yearly = regression.outcome.groupby([groups, calendar.years(rows.target)]).agg(["mean", "size"])
-    for (group, year), mean, n in zip(yearly.index, yearly["mean"], yearly["size"], strict=True):
+    years = calendar.years(rows.target)
+    yearly = regression.outcome.groupby([rows.group, years] if "group" in rows else years).agg(["mean", "size"])
+    keys = yearly.index if "group" in rows else [("all", year) for year in yearly.index]
+    for (group, year), mean, n in zip(keys, yearly["mean"], yearly["size"], strict=True):
         yield Estimate(
             versus=regression.versus,
             group=group,

@@ -22,7 +22,7 @@ class History(Panel):
         # Of several periods that come out together, only the latest is forecast from.
         latest = records.groupby(["entity", "origin"]).period.transform("max")
         records = records.assign(superseded=records.period < latest)
-        return records.sort_values(["origin", "entity", "period"], ignore_index=True)
+        return records.sort_values(["origin", "entity", "period", "author"], ignore_index=True)
 
     def _key(self, records: pd.DataFrame) -> list[str]:
         return ["entity", "period", "author"]

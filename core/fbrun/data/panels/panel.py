@@ -92,7 +92,8 @@ class Panel(Columns, ABC):
     def _read(self, records: pd.DataFrame) -> pd.DataFrame: ...
 
     @abstractmethod
-    def _rows_at(self, horizon: int) -> pd.DataFrame: ...
+    def _rows_at(self, horizon: int) -> pd.DataFrame:
+        """In ORDER."""
 
     @abstractmethod
     def horizons(self, wanted: Sequence[int | str]) -> tuple[int, ...]:
@@ -129,7 +130,7 @@ class Panel(Columns, ABC):
             rows = self.ledger.keep(rows, ~rows.superseded, stage, "a later period was made public the same day")
             columns = [*KEY, "author", "horizon", "actual", "known_at", "last_outcome", "share_factor", "row"]
             columns += [name for name in RESTATEMENT if name in rows]
-            self._rows[horizon] = rows[columns].sort_values(ORDER, ignore_index=True)
+            self._rows[horizon] = rows[columns].reset_index(drop=True)
         return self._rows[horizon].copy(deep=False)
 
     def outcomes_at(self, rows: pd.DataFrame, periods: ArrayLike) -> pd.DataFrame:
