@@ -53,7 +53,7 @@ class Builder:
     def build(self, kind: str, name: str, choice: Choice, overrides: Mapping[str, Any] | None = None) -> Any:
         plugin_class, options = self.class_and_options(kind, name, choice)
         options |= overrides or {}
-        if isinstance(choice, Plugin) and not options:
+        if isinstance(choice, Plugin) and not variants.without_own_choice(plugin_class, options):
             plugin = choice  # it may be a plain class, with state of its own
         elif kind == "forecaster":
             plugin = variants.forecaster(plugin_class, name, options)

@@ -10,6 +10,7 @@ from fbrun.config.building import Builder, Choice, Choices
 from fbrun.config.catalog import EVERY
 from fbrun.contracts.forecaster import Forecaster
 from fbrun.contracts.variant import Sweep, Variant
+from fbrun.data.panels import predictors
 from fbrun.walk.estimators import is_import_path
 
 
@@ -19,6 +20,7 @@ class Lineup:
     given: Collection[str]  # the forecasters that the data holds
     tested: list[str] = field(default_factory=list)
     models: dict[str, Forecaster] = field(default_factory=dict)
+    choices: dict[str, predictors.Choice] = field(default_factory=dict)  # of those that have their own predictors
     _swept: dict[str, dict[Variant, Any]] = field(default_factory=dict)  # each variant's value, by NAME.option
 
     def __post_init__(self) -> None:
@@ -45,7 +47,7 @@ class Lineup:
             else:
                 self.tested.append(name)
                 if name not in self.given:
-                    self.models[name] = self._build(name, choice)
+                    self._add(name, name, choice)
 
     def add_sweep(self, key: str, values: Sequence[float]) -> None:
         """Variants that a test needs. They are not tested themselves."""
@@ -64,7 +66,7 @@ class Lineup:
             if name in self.given:
                 continue
             if name not in self.models:
-                self.models[name] = self._build(name, name)
+                self._add(name, name, name)
             self.add_needed(self.models[name].components(), (*path, name))
 
     def sweeps(self) -> dict[str, Sweep]:
@@ -72,10 +74,21 @@ class Lineup:
 
     def _add_variants(self, values: Mapping[Variant, Any], choice: Choice) -> None:
         for variant, value in values.items():
-            self.models[variant] = self._build(variant.forecaster, choice, {variant.option: value})
+            self._add(variant, variant.forecaster, choice, {variant.option: value})
             self._swept.setdefault(f"{variant.forecaster}.{variant.option}", {})[variant] = value
 
-    def _build(self, name: str, choice: Choice, overrides: Mapping[str, Any] | None = None) -> Any:
+    def _add(self, key: str, name: str, choice: Choice, overrides: Mapping[str, Any] | None = None) -> None:
         if isinstance(choice, str) and not is_import_path(choice):
             self.builder.catalog.entry("forecaster", choice, also=tuple(self.given))  # a typo may be of a given one
-        return self.builder.build("forecaster", name, choice, overrides)
+        self.models[key] = model = self.builder.build("forecaster", name, choice, overrides)
+        model_class, options = self.builder.class_and_options("forecaster", name, choice)
+        own = variants.own_choice(model_class, name, {**options, **(overrides or {})})
+        if own == predictors.AS_THE_RUN:
+            return
+        if not takes_predictors(model):
+            raise InputError(f"{name} chooses its own inputs, so it takes neither `predictors` nor `per`. Remove them.")
+        self.choices[key] = own
+
+
+def takes_predictors(model: Forecaster) -> bool:
+    return model.trains and not model.components() and model.inputs() is None

@@ -2,22 +2,35 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import Field
 
 from fbrun.base.errors import InputError
 from fbrun.base.limits import MOST_VALUES, at_most
 from fbrun.contracts.forecaster import Forecaster
 from fbrun.contracts.options import configured, converted, defaults
 from fbrun.contracts.variant import Sweep, Variant
+from fbrun.data.panels.predictors import Choice
 from fbrun.walk.tuning import Tuned
+
+
+@dataclass(frozen=True)
+class _Stated:
+    predictors: Annotated[tuple[str, ...], Field(min_length=1)]
+    per: str
+
+
+_OWN_CHOICE = tuple(defaults(_Stated))
 
 
 def forecaster(kind: type[Forecaster], name: str, options: Mapping[str, Any]) -> Forecaster:
     """Configure a forecaster, tuned if any option is `auto` or a list of candidates."""
+    options = without_own_choice(kind, options)
     tuned = _tuned_options(kind, name, options)
     if not tuned:
         return configured(kind, name, options)
@@ -33,9 +46,21 @@ def forecaster(kind: type[Forecaster], name: str, options: Mapping[str, Any]) ->
 def check_options(kind: type, name: str, options: Mapping[str, Any]) -> None:
     """For any kind of plugin. Only a forecaster's options may have several values."""
     if issubclass(kind, Forecaster):
-        _tuned_options(kind, name, options)
+        _tuned_options(kind, name, without_own_choice(kind, options))
+        own_choice(kind, name, options)
     else:
         converted(kind, name, options)
+
+
+def without_own_choice(kind: type, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Any forecaster may be given these two, unless it has an option of the same name."""
+    return {key: value for key, value in options.items() if key not in _OWN_CHOICE or key in defaults(kind)}
+
+
+def own_choice(kind: type, name: str, options: Mapping[str, Any]) -> Choice:
+    stated = {key: options[key] for key in options.keys() - without_own_choice(kind, options).keys()}
+    values = converted(_Stated, name, stated)
+    return Choice(predictors=values.get("predictors"), per=values.get("per"))
 
 
 def _tuned_options(kind: type[Forecaster], name: str, options: Mapping[str, Any]) -> dict[str, list[Any]]:

@@ -21,10 +21,14 @@ class Forecast:
         One forecast for each row to predict, as `forecast` would return them alone.
     details : mapping, optional
         Facts about this window's fit, such as a tuned penalty. They are kept in the run's manifest, as JSON.
+    coefficients : array-like, optional
+        For a linear model: its slope on each of `window.predictors`, and last its intercept. They are kept in
+        coefficients.parquet.
     """
 
     values: ArrayLike
     details: Mapping[str, object] = field(default_factory=dict)
+    coefficients: ArrayLike | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,7 @@ class Forecaster(Plugin, ABC):
 
     - A row's forecast may depend on the training rows and on that row, but not on the other rows to predict. Their
       origins may be later. So take means, scales and ranks from the training rows only.
+    - For a row's own past outcomes, call `window.predict_history`. The training rows are only as fresh as the refit.
     - Use no data but the window's, and keep nothing between calls. Windows run in any order and in other processes.
     - Seed every random draw with `window.seed`.
 
@@ -93,6 +98,15 @@ class Forecaster(Plugin, ABC):
         If false, the model is a fixed rule. It is given no predictors and needs no minimum of training rows.
     accepts_missing : bool, default False
         If true, missing predictors arrive as NaN instead of being filled.
+    accepts_categories : bool, default False
+        If true, a category arrives as one column of codes 0, 1, 2... instead of as dummies. See `Window.categorical`.
+    learns_changes : bool, default False
+        If true, and the predictors include `history`, the outcomes arrive less each row's latest one. Declare it for a
+        model that only maps X to y: trees can then follow a trend, and a penalty shrinks toward no change.
+    aims_at_mean : bool, default True
+        Declare False if it minimizes another loss than squared error. Tests of the mean then say so in their findings.
+    costly : bool, default False
+        For a model that does not train: whether it is slow enough to be cached, as a pretrained network is.
     auto : mapping of str to sequence
         For each option, the candidates to tune among when the user sets it to `auto`.
     regularization : Regularization, optional
@@ -138,7 +152,11 @@ class Forecaster(Plugin, ABC):
     regularization: ClassVar[Regularization | None] = None
     auto: ClassVar[Mapping[str, Sequence[object]]] = {}
     accepts_missing: bool = False
+    accepts_categories: bool = False
+    learns_changes: bool = False
+    aims_at_mean: bool = True
     trains: bool = True
+    costly: bool = False
     releases_gil: bool = False
     cacheable: bool = True
     windows_at_once: int | None = None

@@ -58,6 +58,7 @@ class Sample:
     sweeps: Mapping[str, Sweep]
     scale: str | None
     _forecasts: Callable[[str, int], pd.DataFrame]
+    _swapped: Mapping[tuple[str, int], pd.DataFrame | Exception]
     groups: Groups | None = None
 
     @cached_property
@@ -100,6 +101,21 @@ class Sample:
         key = ["entity", "origin", "author"] if self.panel.dataset.author else ["entity", "origin"]
         asked = self.rows[["origin"]].assign(**codes)
         return asked.merge(made.drop_duplicates(key), how="left", on=key).forecast.set_axis(self.rows.index)
+
+    def swapped(self) -> pd.DataFrame:
+        """The errors that the model makes when one predictor is taken from a random training row: a column for each.
+
+        The test's `Needs` must have `swaps`. The index is that of `rows`. In a large sample only some rows are asked
+        about, and in a small one each is asked about several times.
+        """
+        forecasts = self._swapped[self.forecaster, self.horizon]
+        if isinstance(forecasts, Exception):
+            raise forecasts
+        places = pd.Index(self.rows.row).get_indexer(forecasts.index)
+        rows = self.rows.iloc[places[places >= 0]]
+        own = self._forecasts(self.forecaster, self.horizon).set_index("row").forecast[rows.row].to_numpy()
+        moves = (forecasts[places >= 0].to_numpy() - own[:, None]) / np.reshape(rows.get("divisor", 1.0), (-1, 1))
+        return pd.DataFrame(rows.error.to_numpy()[:, None] - moves, rows.index, forecasts.columns)
 
     def realized(self, name: str) -> pd.Series:
         """A --realized column: what happened after each row's origin."""

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fbrun.base.arrays import Floats
+from fbrun.contracts.forecaster import Forecast
 from fbrun.contracts.window import Window
 
 _ROUNDING = 1e-12  # a column is constant if its standard deviation is no more than this fraction of its mean
@@ -107,3 +108,8 @@ class Standardized:
         """
         # Not `@`: BLAS rounds a row differently depending on how many other rows there are.
         return self.in_units((self.new * np.asarray(coefficients)).sum(axis=1))
+
+    def fitted(self, coefficients: ArrayLike) -> Forecast:
+        """As `linear`, with the `coefficients` kept, in the units of the window's own predictors and outcomes."""
+        slopes = self.spread * np.asarray(coefficients) * self._factors
+        return Forecast(self.linear(coefficients), coefficients=np.append(slopes, self.level - slopes @ self._means))

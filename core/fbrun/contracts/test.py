@@ -36,6 +36,8 @@ class Needs:
         New variables, each with the column of the rows that holds a date, such as `older_origin` (that of the
         forecast that was revised). The variable is the forecast, less what the model in force at that date makes of
         the same row. It costs one more fit for each window.
+    swaps : bool
+        Whether the test calls `sample.swapped`. That too costs one more fit for each window.
     """
 
     variables: Sequence[str] = ()
@@ -44,6 +46,7 @@ class Needs:
     outcome: bool = True
     sweep: Mapping[str, Sequence[float]] = field(default_factory=dict)
     replays: Mapping[str, str] = field(default_factory=dict)
+    swaps: bool = False
 
     def __post_init__(self) -> None:
         for name in ("variables", "forecasters"):

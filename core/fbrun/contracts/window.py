@@ -10,7 +10,8 @@ import pandas as pd
 from xxhash import xxh3_128_digest
 
 from fbrun.base.arrays import Bools, Floats, Ints
-from fbrun.data.store import Cohort, Extent, Store
+from fbrun.data.calendar import Calendar
+from fbrun.data.store import Coding, Cohort, Extent, Store
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,14 @@ class Limits:
     high: Floats
     clips_training: bool  # whether the bounds apply to the training rows as well as the rows to predict
     chosen: Bools | None = None  # which predictors are used, if not all
+
+
+@dataclass(frozen=True)
+class Swaps:
+    """For each row to predict: a predictor, and the row whose value of it stands in for the row's own."""
+
+    predictors: Ints
+    donors: Ints
 
 
 def widened(low: Floats, high: Floats) -> tuple[Floats, Floats]:
@@ -83,6 +92,9 @@ class Window:
     the next refit, and each holds only what was known at its own origin. So never let one row to predict affect
     another's forecast, as standardizing or ranking `X_predict` would: that is look-ahead.
 
+    With `--per`, the outcomes are divided by each row's size. Return forecasts in the units of `y_train`, and fbrun
+    converts them back. `last_outcome` and the histories are in those units too.
+
     Rows are in order of origin, then entity. Every array and DataFrame is a fresh copy, which you may change.
     Each access makes another copy, so keep a large one in a variable.
 
@@ -99,7 +111,8 @@ class Window:
         One line for each row of `X_train` or `X_predict`, indexed 0, 1, 2... The columns are `entity`, `origin`,
         `target` (the period that is forecast) and `last_outcome` (the latest one public at the origin, or NaN).
     predictors : tuple of str
-        The names of the columns of `X_train` and `X_predict`.
+        The names of the columns of `X_train` and `X_predict`. A category has a dummy for each label in the training
+        rows, so their number can differ between windows. It is the same within one call to `forecast_many`.
     cutoff : Timestamp
         The date of the refit.
     horizon : int
@@ -139,6 +152,8 @@ class Window:
     _limits: Limits
     _anchor: "Window | None" = None
     _keeps_missing: bool = False
+    _coding: Coding = field(default_factory=Coding)
+    _swaps: Swaps | None = None
 
     @property
     def horizon(self) -> int:
@@ -148,7 +163,39 @@ class Window:
     @property
     def predictors(self) -> tuple[str, ...]:
         """The names of the columns of `X_train` and `X_predict`."""
-        return self._store.features.names
+        return self._store.features.names + self._coding.names
+
+    @property
+    def categorical(self) -> tuple[int, ...]:
+        """For a forecaster that `accepts_categories`: the positions of the predictors that hold codes."""
+        first = len(self._store.features.names)
+        return tuple(range(first, len(self.predictors))) if self._coding.as_codes else ()
+
+    @property
+    def calendar(self) -> Calendar:
+        """The data's periods. Its `season` is the number of them in a year, or for daily data in a week."""
+        return self._store.past.calendar
+
+    def predict_history(self, periods: int) -> Floats:
+        """Each row to predict's own past outcomes, as they were public at its origin.
+
+        Parameters
+        ----------
+        periods : int
+            How far back to go.
+
+        Returns
+        -------
+        ndarray, shape (n_predict, periods)
+            The oldest come first. The last column is the period `max(horizon, 1)` before the target, and each column
+            is one period before the next. A period that is absent, or was not yet public, is NaN. The values are on
+            the row's share basis, and in the units of `y_train`.
+        """
+        return self._store.history(self._predict_ids, periods)
+
+    def train_history(self, periods: int) -> Floats:
+        """The same for the training rows, each as of its own origin, over so many `periods`."""
+        return self._store.history(self._train_ids(), periods)
 
     @property
     def n_predict(self) -> int:
@@ -168,7 +215,13 @@ class Window:
     @property
     def X_predict(self) -> Floats:
         """The predictors of the rows to predict, clipped to the window's bounds."""
-        return self._features(self._predict_ids, clip=True)
+        values = self._features(self._predict_ids, clip=True)
+        if self._swaps is None:
+            return values
+        n_numbers = len(self._store.features.names)
+        owners = np.append(np.arange(n_numbers), n_numbers + self._coding.owners)
+        is_swapped = owners == self._swaps.predictors[:, None]
+        return np.where(is_swapped, self._features(self._swaps.donors, clip=True), values)
 
     @property
     def train(self) -> pd.DataFrame:
@@ -212,7 +265,8 @@ class Window:
         ndarray
             A clipped copy.
         """
-        return np.asarray(np.clip(X, self._limits.low, self._limits.high))
+        unbounded = np.full(len(self._coding.names), np.inf)
+        return np.asarray(np.clip(X, np.append(self._limits.low, -unbounded), np.append(self._limits.high, unbounded)))
 
     def holdout(self, share: float) -> tuple["Window", Floats]:
         """Hold out the training rows whose outcomes came out last, for tuning or early stopping.
@@ -264,6 +318,7 @@ class Window:
             _predict_ids=held_out,
             _limits=self._trial_limits(cohorts),
             _anchor=self.anchor,
+            _swaps=None,
         )
         return trial, store.actual[held_out]
 
@@ -287,9 +342,12 @@ class Window:
         limits = self._limits
         parts = [
             repr((self.horizon, self.cutoff, self.seed, self.predictors, limits.clips_training)).encode(),
+            self.calendar.frequency.encode(),
+            self._store.past.digest(until=self._store.origin[self._predict_ids].max()),
             *(values.tobytes() for values in (limits.fallback, limits.low, limits.high) if values is not None),
             *(cohort.digest for cohort in self._cohorts),
             self._store.digest(self._predict_ids, with_outcomes=False),
+            self._store.digest(self._swaps.donors, with_outcomes=False) if self._swaps else b"",
             self._anchor._digest if self._anchor else b"",
         ]
         return xxh3_128_digest(b"".join(parts))
@@ -299,6 +357,12 @@ class Window:
         return np.sort(np.concatenate([no_ids, *(cohort.ids for cohort in self._cohorts)]))
 
     def _features(self, ids: Ints, clip: bool, columns: Ints | None = None) -> Floats:
+        if not self._coding.categories:
+            return self._numbers(ids, clip, columns)
+        values = np.hstack([self._numbers(ids, clip), *self._coding.columns(self._store.feature_row[ids])])
+        return values if columns is None else values[:, columns]
+
+    def _numbers(self, ids: Ints, clip: bool, columns: Ints | None = None) -> Floats:
         features = self._store.features
         limits = self._limits
         rows = self._store.feature_row[ids]

@@ -15,6 +15,7 @@ DATE = np.dtype("datetime64[s]")
 DAY = np.timedelta64(86_400, "s")
 SUNDAY = 3  # day 0, the first of January 1970, was a Thursday
 _DAYS_IN_A_MONTH = 30.44
+_DAYS_IN_52_WEEKS = 364
 _EVERY_PERIOD_AT_FIRST = 64  # refits in integer time; after them, half as many each time that its length doubles
 _MOST_STRETCHES = 20
 _PERIOD_ZERO = np.datetime64("8000-01-01", "s")  # of integer time; so far off that no stand-in passes for a date
@@ -69,6 +70,11 @@ class Calendar(ABC):
     def period_length(self) -> pd.Timedelta:
         """Of the average period."""
         return pd.Timedelta(days=self.step)
+
+    @property
+    def season(self) -> int:
+        """The periods in a year; for daily and business data, in a week. It is 1 where there is no season."""
+        return 1
 
     def period_of(self, dates: ArrayLike) -> Ints:
         """The day, week, calendar month, calendar quarter or calendar year that holds each date."""
@@ -189,6 +195,10 @@ class Months(Calendar):
         return pd.Timedelta(days=_DAYS_IN_A_MONTH * self.step)
 
     @property
+    def season(self) -> int:
+        return 1 if 12 % self.step else 12 // self.step
+
+    @property
     def cycle(self) -> int:
         """The months in the calendar period that a date names. In data that is five years apart, it names a year."""
         return min(self.step, 12)
@@ -228,6 +238,12 @@ class Days(Calendar):
     def frequency(self) -> str:
         return frequency_name(Span(self.step, "days"))
 
+    @property
+    def season(self) -> int:
+        if self.step == 1:
+            return 7
+        return 1 if _DAYS_IN_52_WEEKS % self.step else _DAYS_IN_52_WEEKS // self.step
+
     def period_of(self, dates: ArrayLike) -> Ints:
         days = day_numbers(dates)
         return days + (self.ends_on - days) % self.step
@@ -242,6 +258,10 @@ class BusinessDays(Calendar):
     @property
     def frequency(self) -> str:
         return BUSINESS
+
+    @property
+    def season(self) -> int:
+        return len(np.unique(self.days[:7] % 7))  # the first lie before the data, and so are free of holidays
 
     def period_ending(self, dates: ArrayLike) -> Ints:
         return np.searchsorted(self.days, day_numbers(dates), side="right") - 1

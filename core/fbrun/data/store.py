@@ -10,6 +10,62 @@ import pandas as pd
 from xxhash import xxh3_128
 
 from fbrun.base.arrays import Bools, Dates, Floats, Ints
+from fbrun.data.past import Past
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A predictor that holds labels."""
+
+    name: str
+    labels: np.ndarray  # in alphabetical order
+    codes: Ints  # each row's position among them, or -1
+
+    @classmethod
+    def of(cls, name: str, text: pd.Series) -> "Categories":
+        codes, labels = pd.factorize(text, sort=True)
+        return cls(name, labels.to_numpy(object), codes)
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        """By code. Unlike the codes, they do not depend on which other labels there are."""
+        return np.append(pd.util.hash_array(self.labels), np.uint64(0))
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How one window turns categories into numbers: a dummy for each label, or else one column of codes."""
+
+    categories: tuple[Categories, ...] = ()
+    levels: tuple[Ints, ...] = ()  # for each of them, the codes that occur in training
+    as_codes: bool = False
+
+    @cached_property
+    def dummies(self) -> tuple[str, ...]:
+        pairs = zip(self.categories, self.levels, strict=True)
+        return tuple(f"{column.name}={label}" for column, codes in pairs for label in column.labels[codes])
+
+    @property
+    def owners(self) -> Ints:
+        """For each of its columns, the position of the category that it comes from."""
+        widths = [1 if self.as_codes else len(codes) for codes in self.levels]
+        return np.repeat(np.arange(len(widths)), widths)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.categories) if self.as_codes else self.dummies
+
+    def columns(self, rows: Ints) -> list[Floats]:
+        """A label that is missing, or that training did not see, has no dummy and the code NaN."""
+        columns = []
+        for column, codes in zip(self.categories, self.levels, strict=True):
+            if self.as_codes:
+                places = np.full(len(column.labels) + 1, np.nan)
+                places[codes] = np.arange(len(codes))
+                columns.append(places[column.codes[rows], None])
+            else:
+                columns.append((column.codes[rows, None] == codes).astype(np.float64))
+        return columns
 
 
 @dataclass(frozen=True)
@@ -19,6 +75,36 @@ class Features:
     names: tuple[str, ...]
     values: Floats  # filled, except where no median was public yet
     missing: Bools  # before filling
+    categories: tuple[Categories, ...] = ()
+
+
+class Recent(NamedTuple):
+    """Of each row's recent outcomes. All are NaN if it has none."""
+
+    size: Floats  # the mean absolute value
+    latest: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True)
+class Scale:
+    """For each row: from the outcome's units to those in which a model works, and back."""
+
+    sizes: Floats  # 0 where every recent outcome was 0
+    shifts: Floats | None  # the latest outcomes, for a model that works in changes from them
+
+    def applied(self, amounts: Floats, ids: Ints | slice = slice(None)) -> Floats:
+        """`amounts` may have several columns."""
+        sizes = self.sizes[ids]
+        changes = amounts.T - self._shift(ids)
+        return np.asarray(changes / np.where(sizes > 0, sizes, np.inf)).T
+
+    def undone(self, forecasts: Floats, ids: Ints | slice = slice(None)) -> Floats:
+        return np.asarray(self._shift(ids) + self.sizes[ids] * forecasts)
+
+    def _shift(self, ids: Ints | slice) -> Floats | float:
+        return 0.0 if self.shifts is None else self.shifts[ids]
 
 
 @dataclass(frozen=True)
@@ -33,8 +119,18 @@ class Store:
     origin: Dates
     target: Dates
     known_at: Dates
-    last_outcome: Floats
+    last_outcome: Floats  # this and `actual` are in the model's units
     actual: Floats
+    share_factor: Floats
+    past: Past
+    scale: Scale | None
+
+    def history(self, ids: Ints, periods: int) -> Floats:
+        calendar = self.past.calendar
+        latest = calendar.later(calendar.period_ending(self.target[ids]), -max(self.horizon, 1))
+        lags = np.arange(periods)[::-1]
+        outcomes = self.past.outcomes(self.entity[ids], latest, self.origin[ids], self.share_factor[ids], lags)
+        return outcomes if self.scale is None else self.scale.applied(outcomes, ids)
 
     def digest(self, ids: Ints, with_outcomes: bool) -> bytes:
         """A hash of all that a forecaster can see of these rows. It does not depend on what other rows there are."""
@@ -42,7 +138,11 @@ class Store:
         total = xxh3_128(self._entity_digests[self.entity[ids]].data)
         total.update(self.features.values.take(rows, axis=0).data)
         total.update(self.features.missing.take(rows, axis=0).data)
-        columns: list[np.ndarray] = [self.origin, self.target, self.last_outcome]
+        columns: list[np.ndarray] = [self.origin, self.target, self.last_outcome, self.share_factor]
+        if self.scale is not None:
+            columns += [values for values in (self.scale.sizes, self.scale.shifts) if values is not None]
+        for categories in self.features.categories:
+            total.update(categories.hashes[categories.codes[rows]].data)
         if with_outcomes:
             columns += [self.known_at, self.actual]
         for column in columns:
@@ -90,6 +190,12 @@ class Cohort:
     @cached_property
     def is_filled(self) -> bool:
         return not self.extent.unfilled.any()
+
+    @cached_property
+    def categories(self) -> list[Ints]:
+        """For each predictor that holds labels, the codes that these rows have."""
+        rows = self.store.feature_row[self.ids]
+        return [np.setdiff1d(column.codes[rows], [-1]) for column in self.store.features.categories]
 
     @cached_property
     def digest(self) -> bytes:

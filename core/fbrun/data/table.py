@@ -99,6 +99,10 @@ class Table:
     def overwrite(self, name: str, values: Floats) -> None:
         self._numbers[self.find(name)] = values
 
+    def relabel(self, name: str, labels: pd.Series) -> None:
+        fetch, changed = self.fetch, self._position(name)
+        self.fetch = lambda position: labels if position == changed else fetch(position)
+
     def add(self, name: str, values: np.ndarray) -> None:
         fetch, added = self.fetch, len(self.columns)
         self.fetch = lambda position: pd.Series(values) if position == added else fetch(position)

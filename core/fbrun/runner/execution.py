@@ -28,8 +28,8 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
         raise InputError(" ".join(["No exporter is installed. Install fbrun again.", *job.catalog.problems]))
     needed = _forecasts_needed(job)
     screening.screen_data(panel, job.horizons, from_source)
-    if job.uses_predictors:
-        screening.screen_predictors(panel, needed, from_source)
+    for choice in job.choices_in_use:
+        screening.screen_predictors(panel, panel.chosen_predictors(choice), needed, from_source)
     screening.stop_at_objections(panel)
     read = perf_counter()
 
@@ -37,6 +37,8 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
         engine.compute(names, horizon)
     scorer = Scorer(panel, engine.forecasts, job.plan, job.lineup, job.sweeps)
     _replay(job, engine, scorer)
+    _swap_predictors(job, engine, scorer)
+    engine.planner.release()
     trained = perf_counter()
 
     cells = Cells(scorer, job.tests, job.splits, job.horizons, keeps_regressions=export_sample)
@@ -61,6 +63,7 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
         manifest=record | grid_record(job, engine, seconds),
         files=exported | extras.files,
         _forecasts=Forecasts.of(engine, job.lineup, needed),
+        _coefficients=list(engine.coefficients),
         _lay_out=partial(lay_out, estimates, job.tests, extras.charts, extras.findings, summary),
     )
 
@@ -90,6 +93,15 @@ def _replay(job: Job, engine: Engine, scorer: Scorer) -> None:
                 scorer.replays[key] = engine.replay(name, horizon, scorer.to_replay(*key))
             except Exception as error:  # only the cells that need it fail
                 scorer.replays[key] = error
+
+
+def _swap_predictors(job: Job, engine: Engine, scorer: Scorer) -> None:
+    if any(needs.swaps for needs in needs_of(job.tests)):
+        for horizon, name in product(job.horizons, job.lineup):
+            try:
+                scorer.swapped[name, horizon] = engine.swapped(name, horizon)
+            except Exception as error:  # only the cells that need it fail
+                scorer.swapped[name, horizon] = error
 
 
 def _summary(job: Job, engine: Engine, scorer: Scorer) -> GridSummary:

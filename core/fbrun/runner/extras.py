@@ -15,7 +15,7 @@ from fbrun.contracts.charts import Chart
 from fbrun.contracts.estimate import ALL, Estimate
 from fbrun.runner.cells import Cells
 
-_OUR_OWN = ("results.csv", "forecasts.parquet")
+_OUR_OWN = ("results.csv", "forecasts.parquet", "coefficients.parquet", "next.csv")
 _log = logging.getLogger("fbrun")
 
 

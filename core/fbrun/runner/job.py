@@ -13,15 +13,16 @@ from fbrun.base.messages import suggest
 from fbrun.base.settings import Dataset, Grid, checked, layered
 from fbrun.config.building import Builder, Choices
 from fbrun.config.catalog import Catalog
-from fbrun.config.lineup import Lineup
+from fbrun.config.lineup import Lineup, takes_predictors
 from fbrun.config.registry import load_catalog
 from fbrun.config.variants import sweep_address
 from fbrun.contracts.forecaster import Forecaster
 from fbrun.contracts.split import SampleSplit
 from fbrun.contracts.test import EfficiencyTest, Needs
-from fbrun.contracts.variant import Sweep
+from fbrun.contracts.variant import Sweep, owner_and_value
 from fbrun.data.panels.columns import VARIABLES
 from fbrun.data.panels.panel import Panel
+from fbrun.data.panels.predictors import AS_THE_RUN, Choice
 from fbrun.runner.loading import Data, DataChoice, load
 from fbrun.walk.cache.shelves import Cache
 from fbrun.walk.cluster import connect
@@ -37,6 +38,7 @@ class Job:
     catalog: Catalog
     lineup: list[str]  # the forecasters to test, in order
     models: Mapping[str, Forecaster]  # every one that is fitted, whether or not it is tested
+    choices: Mapping[str, Choice]  # of those that have their own predictors
     sweeps: Mapping[str, Sweep]
     tests: Mapping[str, EfficiencyTest]
     splits: Mapping[str, SampleSplit]
@@ -45,11 +47,15 @@ class Job:
     notes: list[str]  # about the choice of plugins
 
     @property
-    def uses_predictors(self) -> bool:
-        return any(model.trains and not model.components() and model.inputs() is None for model in self.models.values())
+    def choices_in_use(self) -> list[Choice]:
+        """Each set of predictors that some model is trained on."""
+        learners = [name for name, model in self.models.items() if takes_predictors(model)]
+        return list(dict.fromkeys(self.choices.get(name, AS_THE_RUN) for name in learners))
 
     def engine(self, panel: Panel, progress: Progress, cache: Path | None = None) -> Engine:
-        return Engine(panel, self.models, self.plan.seed, self.workers, Cache(cache, self.models), progress)
+        return Engine(
+            panel, self.models, self.plan.seed, self.workers, Cache(cache, self.models), progress, self.choices
+        )
 
 
 def prepare(
@@ -102,6 +108,7 @@ def prepare(
         catalog=catalog,
         lineup=lineup.tested,
         models=lineup.models,
+        choices=lineup.choices,
         sweeps=lineup.sweeps(),
         tests=built_tests,
         splits=built_splits,
@@ -196,10 +203,12 @@ def _check_against_data(job: Job) -> None:
     for name, test in job.tests.items():
         for needs in needs_of({name: test}):
             _check_variables(name, needs, panel)
-    if job.uses_predictors:
-        for note in panel.chosen_predictors.notes:
-            panel.ledger.note(note)
-        for warning in panel.chosen_predictors.warnings:
+    for choice in job.choices_in_use:
+        chosen = panel.chosen_predictors(choice)
+        owners = dict.fromkeys(owner_and_value(name)[0] for name, own in job.choices.items() if own == choice)
+        for note in chosen.notes:
+            panel.ledger.note(f"For {', '.join(owners)}: {note}" if owners else note)
+        for warning in chosen.warnings:
             panel.ledger.warn(warning)
     if plan.scale:
         panel.numbers(panel.require(plan.scale))

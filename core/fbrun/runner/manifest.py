@@ -80,6 +80,9 @@ def grid_record(job: Job, engine: Engine, seconds: Mapping[str, float]) -> dict[
         "dataset": panel.dataset.model_dump() | as_resolved,
         "grid": job.plan.model_dump(exclude={"data", "sweep"}) | chosen,
         "plugins": {kind: describe_all(named) for kind, named in plugins.items()},
+        "own_predictors": {
+            str(name): {"predictors": own.predictors, "per": own.per} for name, own in job.choices.items()
+        },
         "sweep": [
             {"name": str(name), **vars(name), "regularization": raising[name]}
             for name in job.lineup

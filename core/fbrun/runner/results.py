@@ -1,6 +1,6 @@
 """What a run returns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,6 +11,7 @@ import pandas as pd
 from fbrun.contracts.exhibits import Report
 from fbrun.report import html, output, pages, terminal
 from fbrun.runner.forecasts import Forecasts
+from fbrun.walk import coefficients
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,6 +36,7 @@ class Results:
     manifest: dict[str, Any]
     _lay_out: Callable[[], Report]
     files: Mapping[str, output.Content] = field(default_factory=dict)
+    _coefficients: Sequence[coefficients.Coefficients] = ()
     _working_folder: Path = field(default_factory=Path.cwd)  # where the manifest's relative paths start
     _undrawn: list[str] = field(default_factory=list)
 
@@ -42,6 +44,11 @@ class Results:
     def forecasts(self) -> pd.DataFrame:
         """forecasts.parquet: one row for each forecast."""
         return self._forecasts.table()
+
+    @cached_property
+    def coefficients(self) -> pd.DataFrame:
+        """coefficients.parquet: linear models' slopes and intercepts, in every window."""
+        return coefficients.as_table(self._coefficients)
 
     @property
     def notes(self) -> list[str]:
@@ -83,6 +90,8 @@ class Results:
         """Write the output files, replacing an earlier set as a whole. No file of your own is lost."""
         forecasts = partial(self._forecasts.to_parquet, data=self.manifest["data"]["label"])
         tables: dict[str, output.Content] = {"results.csv": self.estimates, "forecasts.parquet": forecasts}
+        if self._coefficients:
+            tables["coefficients.parquet"] = self.coefficients
         inputs = [self._working_folder / path for path in output.inputs_in(self.manifest)]
         report_files, self._undrawn[:] = pages.files(self.report)
         output.write(Path(folder), {**tables, **report_files, **self.files}, self.manifest, inputs)

@@ -23,7 +23,8 @@ from fbrun.data.panels.asof import latest_public
 from fbrun.data.panels.columns import VARIABLES
 from fbrun.data.panels.panel import KEY, Panel, as_last_stated
 from fbrun.regression.error_sizes import error_sizes
-from fbrun.walk.engine import NO_AUTHOR, ForecasterFailed
+from fbrun.walk.engine import ForecasterFailed
+from fbrun.walk.planning import NO_AUTHOR
 
 _SERIES = ["entity", "author", "target"]
 _SAME_MONTH = pd.Timedelta(days=20)
@@ -77,6 +78,7 @@ class Scorer:
     lineup: Sequence[str]
     sweeps: Mapping[str, Sweep] = field(default_factory=dict)
     replays: dict[tuple[str, int, Requirement, str], pd.Series | Exception] = field(default_factory=dict)
+    swapped: dict[tuple[str, int], pd.DataFrame | Exception] = field(default_factory=dict)
     _origins: dict[tuple[int, bool, bytes], Ints] = field(default_factory=dict)
     _scored: dict[_Key, pd.DataFrame] = field(default_factory=dict)
     _usable: dict[_Key, pd.DataFrame] = field(default_factory=dict)
@@ -107,6 +109,7 @@ class Scorer:
                 sweeps=self.sweeps,
                 scale=self.grid.scale,
                 _forecasts=self.forecasts,
+                _swapped=self.swapped,
             )
         return self._samples[key].own_copy()
 
@@ -255,7 +258,8 @@ class Scorer:
         else:
             divisor = pd.Series(values[rows.row], rows.index)
         rows = self._keep(rows, divisor > 0, key, f"{scale} is missing or not positive")
-        return rows.assign(**{name: rows[name] / divisor[rows.index] for name in amounts})
+        divisor = divisor[rows.index]
+        return rows.assign(divisor=divisor, **{name: rows[name] / divisor for name in amounts})
 
     def _mention_a_dominant_row(self, rows: pd.DataFrame) -> None:
         squares, panel = np.nan_to_num(rows.error.to_numpy()) ** 2, self.panel

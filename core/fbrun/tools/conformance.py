@@ -29,6 +29,7 @@ from fbrun.runner.scoring import Scorer
 from fbrun.tools.auditing.futures import scrambled
 from fbrun.tools.auditing.movement import CLEAN, Trial, differences
 from fbrun.walk import estimators
+from fbrun.walk.calling import HOW_IT_RUNS
 
 SETTINGS = {"entity": "firm", "time": "period", "outcome": "earnings", "known_at": "filed", "refit": "1q"}
 _PREDICTORS = ("age", "assets", "constant", "earnings", "investment", "price", "rd", "signal")
@@ -220,8 +221,9 @@ class _Shrunk(Forecaster):
 
 class _OneByOne(Forecaster):
     def __init__(self, model: Forecaster) -> None:
-        self.model, self.device, self.trains = model, model.device, model.trains
-        self.accepts_missing = model.accepts_missing
+        self.model, self.trains = model, model.trains
+        for declared in HOW_IT_RUNS:
+            setattr(self, declared, getattr(model, declared))
 
     def components(self) -> Sequence[str]:
         return self.model.components()

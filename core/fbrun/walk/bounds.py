@@ -25,10 +25,19 @@ class Tally:
 
     filled: Counter[int] = field(default_factory=Counter)  # cells, by horizon
     bounded: Counter[int] = field(default_factory=Counter)  # cells, by horizon
+    clipped: Counter[int] = field(default_factory=Counter)  # outcomes, by horizon
+    scaling: dict[str, None] = field(default_factory=dict)  # sentences
     worst: dict[str, tuple[float, str]] = field(default_factory=dict)  # by cell: its distance, and words that place it
     chosen: dict[int, list[tuple[str, ...]]] = field(default_factory=dict)  # each window's predictors, if not all
 
     def notes(self, dataset: Dataset) -> Iterator[str]:
+        yield from self.scaling
+        if self.clipped.total():
+            rows = ", ".join(f"{count(rows, 'row')} at horizon {horizon}" for horizon, rows in self.clipped.items())
+            yield (
+                "Outcomes that lay far outside their entity's recent range were clipped for training, which regularizes "
+                f"the models: {rows}. Forecasts are scored against the true outcomes."
+            )
         if self.chosen:
             horizon, choices = next(iter(self.chosen.items()))
             fewest = min(map(len, choices))

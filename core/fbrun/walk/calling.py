@@ -14,10 +14,17 @@ from fbrun.contracts.forecaster import Forecast, Forecaster
 from fbrun.contracts.window import Window
 from fbrun.data.calendar import label
 
+HOW_IT_RUNS = ("device", "accepts_missing", "accepts_categories", "learns_changes", "releases_gil", "windows_at_once")
+
 
 def execution(model: Forecaster) -> Hashable:
     """How a forecaster is run. Those for which this is equal can be fitted together."""
-    return type(model), model.device, model.accepts_missing, model.releases_gil, model.windows_at_once
+    return type(model), *(getattr(model, name) for name in HOW_IT_RUNS)
+
+
+def is_costly(model: Forecaster) -> bool:
+    """Most forecasters that do not train are quicker to run than to read from the cache."""
+    return model.trains or model.costly
 
 
 def checked(result: ArrayLike | Forecast, window: Window) -> Forecast:
@@ -36,4 +43,7 @@ def checked(result: ArrayLike | Forecast, window: Window) -> Forecast:
         )
     # The details go through JSON, as cached ones do, so that a repeated run gives the same manifest.
     details = json.loads(as_json(dict(forecast.details))) if forecast.details else {}
-    return Forecast(values.ravel(), details)
+    coefficients = None if forecast.coefficients is None else np.asarray(forecast.coefficients, np.float64)
+    if coefficients is not None and coefficients.shape != (len(window.predictors) + 1,):
+        raise ValueError("its coefficients must be a slope for each of window.predictors, and then the intercept")
+    return Forecast(values.ravel(), details, coefficients)

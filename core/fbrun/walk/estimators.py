@@ -29,6 +29,8 @@ class Estimator(Forecaster):
     template: ClassVar[Any]  # the user's estimator, which is cloned for each fit
     parameters: ClassVar[tuple[str, ...]]  # those of its parameters that are options
 
+    learns_changes = True
+
     def check(self, panel: "Panel") -> None:
         try:
             # scikit-learn would otherwise find a bad value only when it fits.

@@ -4,49 +4,20 @@ import numpy as np
 import pandas as pd
 
 from fbrun.base.arrays import Bools, Floats, Ints
-from fbrun.base.limits import MOST_PREDICTORS, at_most, in_memory
 from fbrun.base.threads import in_threads
 from fbrun.data.panels.asof import cross_sections
 from fbrun.data.panels.panel import Panel
-from fbrun.data.store import Features
-
-_COLUMNS_AT_ONCE = 8  # a cache line of each row
-_BYTES_A_CELL = 9  # a float, and whether it is missing
 
 
-def filled_features(
-    panel: Panel, inputs: pd.DataFrame, jobs: int | None, roles: tuple[str, ...] | None = None
-) -> Features:
-    """The predictors of `inputs`, with missing values filled.
-
-    The filler is the median (or mean) of the entities' latest records: within the industry if possible, else overall.
-    """
-    names = panel.predictors if roles is None else tuple(map(panel.column, roles))
-    fix = "Name fewer with --predictors."
-    at_most(MOST_PREDICTORS, len(names), "predictors", owner=panel.table.name, fix=fix)
-    in_memory(_BYTES_A_CELL * len(inputs) * len(names), f"{len(inputs):,} rows of {len(names):,} predictors", fix)
-    rows = inputs.row.to_numpy()
-    values = np.empty((len(inputs), len(names)))
-
-    def read(start: int) -> None:
-        columns = slice(start, start + _COLUMNS_AT_ONCE)
-        values[:, columns] = np.array([panel.table.numbers(name, keep=False).take(rows) for name in names[columns]]).T
-
-    in_threads(read, range(0, len(names), _COLUMNS_AT_ONCE), jobs)
-    missing = np.isnan(values)
-    if missing.any():
-        _fill(values, missing, panel, inputs, jobs)
-    return Features(names if roles is None else roles, values, missing)
-
-
-def _fill(values: Floats, missing: Bools, panel: Panel, inputs: pd.DataFrame, jobs: int | None) -> None:
+def fill(values: Floats, missing: Bools, panel: Panel, inputs: pd.DataFrame, jobs: int | None) -> None:
+    """In place, with the median (or mean) of the entities' latest records: by industry if possible, else overall."""
     industry = np.full(len(inputs), -1)  # -1 is no industry
     if panel.has("industry"):
         industry = pd.factorize(panel.table.text(panel.column("industry")))[0][inputs.row]
     cutoffs, starts = panel.calendar.refits(inputs.origin.to_numpy(), panel.dataset.refit)
     average = _medians if panel.dataset.fill == "median" else _means
 
-    def fill(task: tuple[int, int, Ints]) -> None:
+    def fill_refit(task: tuple[int, int, Ints]) -> None:
         """Fill the rows of one refit, from the pool of records that were public at its cutoff."""
         start, stop, pool = task
         gaps = missing[start:stop]
@@ -67,7 +38,7 @@ def _fill(values: Floats, missing: Bools, panel: Panel, inputs: pd.DataFrame, jo
         values[start + gap_rows, columns[gap_columns]] = fillers
 
     stops = [*starts[1:], len(inputs)]
-    in_threads(fill, zip(starts, stops, cross_sections(inputs, cutoffs, panel.calendar), strict=True), jobs)
+    in_threads(fill_refit, zip(starts, stops, cross_sections(inputs, cutoffs, panel.calendar), strict=True), jobs)
 
 
 def _means(observed: Floats, groups: Ints, n_groups: int) -> Floats:

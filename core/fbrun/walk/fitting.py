@@ -17,7 +17,7 @@ from fbrun.contracts.window import Window
 from fbrun.walk import devices
 from fbrun.walk.cache.identity import Identity, being_fitted
 from fbrun.walk.cache.workers import Expectation, WorkerDiffers
-from fbrun.walk.calling import checked
+from fbrun.walk.calling import checked, is_costly
 from fbrun.walk.cluster import on_cluster
 from fbrun.walk.gpus import on_gpus
 
@@ -49,7 +49,7 @@ def fit(
         for position, results in run(_Work(variants, list(pending.values()), expected)):
             yield list(zip(pending.pop(numbers[position]), results, strict=True))
 
-    with threadpool_limits(1), being_fitted(variants if model.trains else ()) as identities:
+    with threadpool_limits(1), being_fitted(variants if is_costly(model) else ()) as identities:
         difference = None
         for attempt in _in_other_processes(model, identities, gpus, workers.scheduler, n_workers):
             try:
@@ -89,7 +89,12 @@ def _with_joblib(n_workers: int, work: "_Work", **backend: object) -> Iterator[_
 
 
 def _batches(model: Forecaster, windows: Sequence[Window]) -> list[Sequence[Window]]:
-    """The groups of windows that go to `forecast_many` together."""
+    """The groups of windows that go to `forecast_many` together. A new category starts a new one."""
+    alike = groupby(windows, lambda window: window._coding.dummies)
+    return [batch for _, some in alike for batch in _batches_of_one_shape(model, list(some))]
+
+
+def _batches_of_one_shape(model: Forecaster, windows: Sequence[Window]) -> list[Sequence[Window]]:
     size = model.windows_at_once
     if size:
         return [windows[start : start + size] for start in range(0, len(windows), size)]

@@ -15,12 +15,8 @@ from fbrun.data.panels.panel import Panel
 from fbrun.data.store import Cohort, Features, Store
 
 
-def schedule(panel: Panel, rows: pd.DataFrame, features: Features, feature_row: Ints, seed: int) -> list[Window]:
-    """One window for each group of origins, with no limits on its predictors yet."""
-    if rows.empty:
-        return []
-    horizon = int(rows.horizon.iloc[0])
-    store = Store(
+def stored(panel: Panel, rows: pd.DataFrame, features: Features, feature_row: Ints, horizon: int) -> Store:
+    return Store(
         horizon=horizon,
         features=features,
         feature_row=feature_row,
@@ -31,16 +27,25 @@ def schedule(panel: Panel, rows: pd.DataFrame, features: Features, feature_row: 
         known_at=rows.known_at.to_numpy(),
         last_outcome=rows.last_outcome.to_numpy(),
         actual=rows.actual.to_numpy(),
+        share_factor=rows.share_factor.to_numpy(),
+        past=panel.past,
+        scale=None,
     )
+
+
+def schedule(panel: Panel, store: Store, seed: int) -> list[Window]:
+    """One window for each group of origins, with no limits on its predictors yet."""
+    if not len(store.origin):
+        return []
     cutoffs, starts = panel.calendar.refits(store.origin, panel.dataset.refit)
     training = _cohorts(store, cutoffs, panel.dataset, panel.calendar)
-    to_predict = np.split(np.arange(len(rows)), starts[1:])
-    infinite = np.full(len(features.names), np.inf)
+    to_predict = np.split(np.arange(len(store.origin)), starts[1:])
+    infinite = np.full(len(store.features.names), np.inf)
     unlimited = Limits(fallback=None, low=-infinite, high=infinite, clips_training=False)
     return [
         Window(
             cutoff=cutoff,
-            seed=_seed(seed, horizon, cutoff),
+            seed=_seed(seed, store.horizon, cutoff),
             n_train=sum(len(cohort.ids) for cohort in cohorts),
             _store=store,
             _cohorts=cohorts,
@@ -52,9 +57,9 @@ def schedule(panel: Panel, rows: pd.DataFrame, features: Features, feature_row: 
 
 
 def anchored(windows: Sequence[Window]) -> list[Window]:
-    """The windows, each knowing the first window of its calendar year."""
+    """The windows, each knowing the first window of its calendar year that has the same categories."""
     result = []
-    for _, year in groupby(windows, lambda window: window.cutoff.year):
+    for _, year in groupby(windows, lambda window: (window.cutoff.year, window._coding.dummies)):
         first, *later = year
         result.append(first)
         result += [replace(window, _anchor=first) for window in later]

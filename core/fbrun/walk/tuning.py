@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from fbrun.base.arrays import Floats
 from fbrun.contracts.forecaster import BatchForecaster, Forecast, Forecaster
 from fbrun.contracts.window import Window
-from fbrun.walk.calling import checked, execution
+from fbrun.walk.calling import HOW_IT_RUNS, checked, execution
 
 if TYPE_CHECKING:
     from fbrun.data.panels.panel import Panel
@@ -27,8 +28,9 @@ class Tuned(BatchForecaster):
         setups = {(execution(model), tuple(model.components()), model.inputs()) for model in candidates}
         if not first.trains or len(setups) > 1:
             raise ValueError("only options that change how a model is fitted can be tuned. Try --sweep.")
-        for declared in ("device", "requires", "accepts_missing", "releases_gil", "windows_at_once"):
+        for declared in (*HOW_IT_RUNS, "requires"):
             setattr(self, declared, getattr(first, declared))
+        self.aims_at_mean = all(model.aims_at_mean for model in candidates)
 
     def components(self) -> Sequence[str]:
         return self.candidates[0].components()
@@ -60,7 +62,7 @@ class Tuned(BatchForecaster):
             for number, (result,) in zip(numbers, refits, strict=True):
                 forecast = checked(result, windows[number])
                 details = {**forecast.details, **self.choices[winner], "validation_mse": losses[number, winner]}
-                results[number] = Forecast(forecast.values, details)
+                results[number] = replace(forecast, details=details)
         return [results[number] for number in sorted(results)]
 
     def summary(self, details: Sequence[Mapping[str, Any]]) -> str:

@@ -25,6 +25,7 @@ class BoostingOptions(Forecaster, ABC):
     max_depth: Annotated[int, Field(ge=1, le=16)] = 3
     min_samples_leaf: PositiveInt = 5
 
+    learns_changes = True
     regularization = Regularization(("learning_rate", "max_depth", "n_estimators"), raising="less")
     auto = {"learning_rate": (0.01, 0.03, 0.07, 0.1, 0.2), "max_depth": (2, 3, 4, 6), "n_estimators": (100, 200, 300)}
 

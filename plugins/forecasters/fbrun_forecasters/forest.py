@@ -24,6 +24,7 @@ class ForestOptions(Forecaster, ABC):
     max_samples: Share = 0.05
     min_samples: PositiveInt = 1000
 
+    learns_changes = True
     regularization = Regularization(("max_depth",), raising="less")
     auto = {"max_depth": (4, 6, 8, 10), "min_samples_leaf": (2, 5, 20), "max_features": (0.33, 0.67, 1.0)}
 

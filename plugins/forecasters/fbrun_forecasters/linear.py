@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from fbrun import BatchForecaster, Floats, Forecaster, Regularization, Standardized, Window
+from fbrun import BatchForecaster, Floats, Forecast, Forecaster, Regularization, Standardized, Window
 from fbrun_forecasters.moments import Moments, moments_of
 
 _PAPER_ALPHA = 30.0
@@ -23,6 +23,7 @@ class RidgeOptions(Forecaster, ABC):
     penalty: NonNegativeFloat | None = None
     standardize: bool = True
 
+    learns_changes = True
     regularization = Regularization(("alpha", "penalty"), raising="more")
     auto = {
         "alpha": (0.1, 0.3, 1, 3, 10, 30, 100, 300, 1e3, 3e3, 1e4, 3e4, 1e5),
@@ -56,7 +57,7 @@ class Ridge(RidgeOptions, BatchForecaster):
     windows_at_once = _WINDOWS_AT_ONCE
 
     @classmethod
-    def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Floats]]:
+    def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Forecast]]:
         moments = moments_of([window for window in windows if not _is_wide(window)])
         for window in windows:
             if _is_wide(window):
@@ -69,11 +70,12 @@ class Ridge(RidgeOptions, BatchForecaster):
 class OLS(BatchForecaster):
     """Least squares. Collinear predictors share their coefficient."""
 
+    learns_changes = True
     releases_gil = True
     windows_at_once = _WINDOWS_AT_ONCE
 
     @classmethod
-    def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Floats]]:
+    def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Forecast]]:
         return Ridge.forecast_many([Ridge(alpha=0)] * len(variants), windows)
 
 
@@ -102,16 +104,18 @@ def _is_wide(window: Window) -> bool:
     return window.n_train < len(window.predictors)
 
 
-def _from_moments(variants: Sequence[Ridge], window: Window, moments: Moments) -> list[Floats]:
+def _from_moments(variants: Sequence[Ridge], window: Window, moments: Moments) -> list[Forecast]:
     system = _System(moments)
-    slopes = [system.slopes(ridge.alpha_for(window.n_train), ridge.standardize) for ridge in variants]
+    slopes = np.array([system.slopes(ridge.alpha_for(window.n_train), ridge.standardize) for ridge in variants])
     # One dot product for each forecast: a matrix product would round it according to its neighbours.
     new = window.X_predict
     new -= moments.means[:-1]
-    return list(moments.means[-1] + np.vecdot(new, np.array(slopes)[:, None]))
+    forecasts = moments.means[-1] + np.vecdot(new, slopes[:, None])
+    coefficients = np.column_stack([slopes, moments.means[-1] - np.vecdot(slopes, moments.means[:-1])])
+    return [Forecast(values, coefficients=row) for values, row in zip(forecasts, coefficients, strict=True)]
 
 
-def _from_rows(variants: Sequence[Ridge], window: Window) -> list[Floats]:
+def _from_rows(variants: Sequence[Ridge], window: Window) -> list[Forecast]:
     """For more predictors than rows, by the dual form: X'(XX' + alpha I)^-1 y."""
     data = Standardized(window)
     solve = _solver(data.X @ data.X.T, data.y)
@@ -123,7 +127,7 @@ def _from_rows(variants: Sequence[Ridge], window: Window) -> list[Floats]:
     forecasts = []
     for ridge in variants:
         if ridge.standardize:
-            forecasts.append(data.linear(solve(ridge.alpha_for(window.n_train)) @ data.X))
+            forecasts.append(data.fitted(solve(ridge.alpha_for(window.n_train)) @ data.X))
         else:
             forecasts.append(from_moments.pop(0))
     return forecasts

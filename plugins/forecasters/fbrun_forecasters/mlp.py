@@ -39,6 +39,7 @@ class MLP(MLPOptions, BatchForecaster):
     """
 
     requires = Requires(("torch",), TORCH, cpu_equivalent="mlp with --device cpu")
+    learns_changes = True
     regularization = Regularization(("weight_decay", "dropout"), raising="more")
     auto = {"weight_decay": (0, 1e-4, 1e-3, 1e-2), "dropout": (0, 0.1, 0.3), "widths": ((16, 8), (64, 32), (128, 64))}
 

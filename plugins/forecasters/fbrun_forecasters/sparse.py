@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, PositiveFloat
 
-from fbrun import BatchForecaster, Floats, Regularization, Standardized, Window
+from fbrun import BatchForecaster, Floats, Forecast, Regularization, Standardized, Window
 
 _MOST_SWEEPS = 1_000_000
 
@@ -26,18 +26,19 @@ class ElasticNet(BatchForecaster):
     alpha: PositiveFloat = 0.01
     l1_ratio: Annotated[float, Field(gt=0, le=1)] = 0.5
 
+    learns_changes = True
     regularization = Regularization(("alpha",), raising="more")
     auto = {"alpha": (1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1), "l1_ratio": (0.1, 0.5, 0.9)}
     releases_gil = True
     windows_at_once = 1
 
     @classmethod
-    def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Floats]]:
+    def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Forecast]]:
         for window in windows:
             data = Standardized(window)
             gram = data.X.T @ data.X
             cross = data.X.T @ data.y
-            yield [data.linear(variant._coefficients(data, gram, cross)) for variant in variants]
+            yield [data.fitted(variant._coefficients(data, gram, cross)) for variant in variants]
 
     def _coefficients(self, data: Standardized, gram: Floats, cross: Floats) -> Floats:
         from sklearn.linear_model import enet_path

@@ -35,6 +35,7 @@ class Roles(Settings):
         Names | None,
         About("Columns known at the origin; `all`; or `history`, the outcome's own past and the default.", "COLUMNS"),
     ] = None
+    categories: Annotated[Names, About("Predictors whose numbers are labels. Text needs no naming.", "COLUMNS")] = ()
     trusted: Annotated[Names, About("Predictors that look like future outcomes, but were known.", "COLUMNS")] = ()
     realized: Annotated[Names, About("Columns known only after the origin: for tests, not models.", "COLUMNS")] = ()
     target: Annotated[str | None, About("The period that is forecast. It makes a forecast table.", "COLUMN")] = None
@@ -58,7 +59,7 @@ class Roles(Settings):
         named = [self.entity, self.time, self.outcome, self.target, self.known_at, self.author, self.horizon_column]
         named += [*self.given, *self.also_given, *self.ahead.values(), *self.earlier.values()]
         named += [name for name in self.predictors or () if name not in (OWN_PAST, EVERY_COLUMN)]
-        named += [*self.realized, *(name for name in self.columns.values() if name != NO_COLUMN)]
+        named += [*self.realized, *self.categories, *(name for name in self.columns.values() if name != NO_COLUMN)]
         derived = {name.casefold() for name in self.derive}
         return [name for name in named if name and name.casefold() not in derived]
 
@@ -150,6 +151,18 @@ class Training(Settings):
             "SPAN",
             accepts=_A_SPAN,
         ),
+    ] = None
+    per: Annotated[
+        str | None,
+        About(
+            "Fit on outcomes divided by a size: a column, the entity's own `history`, or `none`. "
+            "Default: history with that predictor, else none.",
+            "COLUMN|history|none",
+        ),
+    ] = None
+    amounts: Annotated[
+        Names | None,
+        About("The predictors that --per divides too, or `none`. Default: those that rise with the size.", "COLUMNS"),
     ] = None
     min_train: Annotated[int, Field(ge=2), About("The fewest training rows that give a forecast.", "ROWS")] = 100
     fill: Annotated[Literal["median", "mean"], About("What fills a missing predictor.", "median|mean")] = "median"

@@ -12,6 +12,7 @@ class DatasetKeywords(TypedDict, total=False):
     known_at: str | None
     lag: str | int | None
     predictors: str | Sequence[str] | None
+    categories: str | Sequence[str]
     trusted: str | Sequence[str]
     realized: str | Sequence[str]
     target: str | None
@@ -36,6 +37,8 @@ class DatasetKeywords(TypedDict, total=False):
     window: str | int | Sequence[str | int]
     window_by: Literal["origin", "known_at"]
     refit: str | int | None
+    per: str | None
+    amounts: str | Sequence[str] | None
     min_train: int
     fill: Literal["median", "mean"]
     best_filled: int | None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from fbrun.base.arrays import Ints
 from fbrun.base.errors import InputError
 from fbrun.base.messages import count
 from fbrun.data.panels.asof import latest_public
@@ -133,11 +134,19 @@ class ForecastTable(Panel):
             self._check_authors_agree(rows)
         return inputs
 
+    def latest_periods(self, inputs: pd.DataFrame) -> Ints:
+        return self.calendar.later(self.calendar.period_ending(inputs.target), -np.maximum(inputs.horizon, 1))
+
+    def _dated_outcomes(self) -> pd.DataFrame:
+        """As the first row that holds each states it, on that row's share basis."""
+        stated = self.unfiltered.dropna(subset=["value", "known_at"]).drop_duplicates(["entity", "period"])
+        return stated.assign(public=np.maximum(stated.known_at, stated.origin))
+
     def _check_authors_agree(self, rows: pd.DataFrame) -> None:
         """A model gets one row for all the authors of a forecast, so they must share its outcome and predictors."""
         names = [self.outcome_column]
         if self.dataset.predictors:
-            names += self.predictors
+            names += self.chosen_predictors().numbers
         first_rows = rows.groupby(KEY).row.transform("first").to_numpy()
         for name in names:
             values = self.table.numbers(name, keep=False)
@@ -151,7 +160,7 @@ class ForecastTable(Panel):
                 )
 
     def row_when_public(self, rows: pd.DataFrame) -> pd.Series:
-        """The entity's first row once the outcome is public, unless that is half a period later (a whole one, if short)."""
+        """The entity's first row once the outcome is public, within half a period; or a whole one, up to monthly."""
         wanted = rows[["entity", "known_at"]].sort_values("known_at")
         days = self.calendar.period_length.days
         matched = pd.merge_asof(

@@ -111,7 +111,8 @@ def _several_years(gaps: Ints) -> list[_Candidate]:
 
 def is_one_period(gaps: Ints) -> bool:
     """At some frequency, nearly always."""
-    return bool(max(candidate.is_one_period(gaps).mean() for candidate in _CANDIDATES) >= _REGULAR)
+    most = max(np.count_nonzero(candidate.is_one_period(gaps)) for candidate in _CANDIDATES)
+    return bool(most >= _REGULAR * len(gaps))
 
 
 def share_of_odd_steps(gaps: Ints, period: Span) -> float:
@@ -140,7 +141,7 @@ def counted_calendar(gaps: Ints, column: str, is_stated: bool) -> Counted:
 
 
 def skips_weekdays(days: Ints) -> bool:
-    return _FEWEST_OPEN_WEEKDAYS <= len(_open_weekdays(days)) < 7 <= np.ptp(days)
+    return _FEWEST_OPEN_WEEKDAYS <= len(_open_weekdays(days)) < 7 <= int(np.ptp(days))
 
 
 def business_days(entities: Ints, days: Ints) -> BusinessDays:

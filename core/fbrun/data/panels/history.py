@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from fbrun.base.arrays import Ints
 from fbrun.base.errors import InputError
 from fbrun.data.panels.clocks import on_one_clock
 from fbrun.data.panels.panel import RESTATEMENT, Panel
@@ -52,6 +53,12 @@ class History(Panel):
 
     def inputs(self, horizon: int) -> pd.DataFrame:
         return self.records
+
+    def latest_periods(self, inputs: pd.DataFrame) -> Ints:
+        return inputs.period.to_numpy()
+
+    def _dated_outcomes(self) -> pd.DataFrame:
+        return self.unfiltered.assign(public=self.unfiltered.known_at)
 
     def row_when_public(self, rows: pd.DataFrame) -> pd.Series:
         return self.outcomes_at(rows, self.calendar.period_ending(rows.target)).row

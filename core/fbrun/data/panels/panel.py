@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from fbrun.base.arrays import Ints
 from fbrun.base.errors import InputError
 from fbrun.base.ledger import Ledger
 from fbrun.base.settings import Dataset
@@ -22,9 +23,10 @@ from fbrun.data.panels.columns import Columns
 from fbrun.data.panels.datings import Dating
 from fbrun.data.panels.names import UsualNames
 from fbrun.data.panels.periods import Reading
-from fbrun.data.panels.predictors import Predictors, choose_predictors
+from fbrun.data.panels.predictors import AS_THE_RUN, Choice, Predictors, choose_predictors
 from fbrun.data.panels.publication import Assumption
 from fbrun.data.panels.repeats import Repeats
+from fbrun.data.past import Past
 from fbrun.data.table import Table
 
 KEY = ["entity", "origin", "target"]
@@ -68,6 +70,7 @@ class Panel(Columns, ABC):
         self.time_column, self.outcome_column = dataset.time, dataset.outcome or NO_OUTCOME
         self._rows: dict[int, pd.DataFrame] = {}
         self._reads = {}
+        self._chosen: dict[Choice, Predictors] = {}
         self._inherited = dating
         self.screened: set[object] = set()
         configured_table(table, dataset.named_columns(), dataset)
@@ -107,14 +110,31 @@ class Panel(Columns, ABC):
     def row_when_public(self, rows: pd.DataFrame) -> pd.Series:
         """The position in `table` of what was known once each row's outcome was out, or NaN."""
 
+    @abstractmethod
+    def latest_periods(self, inputs: pd.DataFrame) -> Ints:
+        """For each of `inputs`, the period at which its history ends."""
+
+    @abstractmethod
+    def _dated_outcomes(self) -> pd.DataFrame:
+        """A record for each entity and period that has an outcome, with the date when it became `public`."""
+
     @cached_property
-    def chosen_predictors(self) -> Predictors:
-        return choose_predictors(self)
+    def past(self) -> Past:
+        return Past.of(self._dated_outcomes(), self.entities, self.calendar)
+
+    def chosen_predictors(self, choice: Choice = AS_THE_RUN) -> Predictors:
+        if choice not in self._chosen:
+            self._chosen[choice] = choose_predictors(self, choice)
+        return self._chosen[choice]
+
+    def choose_as(self, other: "Panel") -> None:
+        """Take the predictors that another panel has chosen, which judged by all of its rows."""
+        self._chosen = dict(other._chosen)
 
     @property
     def predictors(self) -> tuple[str, ...]:
-        """The columns that models see."""
-        return self.chosen_predictors.names
+        """The columns that models see, unless they have their own."""
+        return self.chosen_predictors().columns
 
     def rows(self, horizon: int) -> pd.DataFrame:
         """The forecasts that can be made at a horizon.
@@ -160,7 +180,7 @@ class Panel(Columns, ABC):
         other.dataset = self.dataset.model_copy(
             update={"predictors": tuple(predictors), "best_filled": None, "max_correlation": None}
         )
-        vars(other).pop("chosen_predictors", None)
+        other._chosen = {}
         return other
 
     @property

@@ -90,7 +90,7 @@ class Reading:
         records = self.records
         if "cutoff" not in records:
             return frequency.gaps_within(records.entity.to_numpy(), self._days)
-        gaps = frequency.gaps_within(records.groupby(["entity", "cutoff"]).ngroup().to_numpy(np.int64), self._days)
+        gaps = frequency.gaps_within(np.asarray(records.groupby(["entity", "cutoff"]).ngroup(), np.int64), self._days)
         leads = self._days - day_numbers(records.cutoff)
         if len(gaps):
             return gaps

@@ -6,55 +6,124 @@ import pandas as pd
 
 from fbrun.base.errors import InputError
 from fbrun.base.messages import count, some_of
-from fbrun.base.settings import EVERY_COLUMN, OWN_PAST
+from fbrun.base.settings import EVERY_COLUMN, NO_COLUMN, OWN_PAST
 from fbrun.data.panels.columns import Columns
 
 _PARTLY_NUMERIC = 0.05
 
 
 @dataclass(frozen=True)
+class Choice:
+    """What one forecaster is fitted on, where that differs from the run's settings."""
+
+    predictors: tuple[str, ...] | None = None
+    per: str | None = None
+    roles: tuple[str, ...] | None = None  # the model's own inputs, which it takes as they are
+
+    def __str__(self) -> str:
+        per = [f"per {self.per}"] if self.per else []
+        return ", ".join([*(self.roles or self.predictors or ()), *per])
+
+
+AS_THE_RUN = Choice()
+
+
+@dataclass(frozen=True)
 class Predictors:
-    names: tuple[str, ...]  # in alphabetical order, so that no forecast depends on the order of the columns
+    """Columns are in alphabetical order, so that no forecast depends on their order in the file."""
+
+    columns: tuple[str, ...]  # all that are read, with the outcome if its past is
+    numbers: tuple[str, ...]
+    labels: tuple[str, ...]  # what a model calls those
+    categories: tuple[str, ...] = ()
+    uses_history: bool = False
+    per: str = NO_COLUMN
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
-def choose_predictors(panel: Columns) -> Predictors:
-    table, stated = panel.table, panel.dataset.predictors
+def choose_predictors(panel: Columns, choice: Choice) -> Predictors:
+    if choice.roles is not None:
+        columns = tuple(map(panel.column, choice.roles))
+        return Predictors(columns, numbers=columns, labels=choice.roles)
+    table, stated = panel.table, choice.predictors or panel.dataset.predictors
     if not stated and panel.dataset.target:
         raise InputError(
-            "Training a model on a forecast table needs --predictors: the columns known at each origin. "
+            f"Training a model on a forecast table needs --predictors: {OWN_PAST}, or columns known at each origin. "
             "To test forecasts that the table already holds, name them with --given."
         )
     words = {OWN_PAST} if stated is None else {word for word in stated if _is_word(word, panel)}
-    names = {_named(panel, name) for name in stated or () if name not in words}
-    if words and not panel.dataset.target:
-        names.add(table.find(panel.outcome_column))
-    elif OWN_PAST in words:
-        raise InputError(
-            f"--predictors {OWN_PAST} is for a history. In a forecast table, name the last outcome's column."
-        )
-
+    outcome = table.find(panel.outcome_column)
+    named = {_named(panel, name) for name in stated or () if name not in words}
+    categories = {name for name in named if _is_category(panel, name)}
+    others = [name for name in columns_without_a_role(panel) if name not in named]
     notes: list[str] = []
     warnings: list[str] = []
-    others = [name for name in columns_without_a_role(panel) if name not in names]
     if EVERY_COLUMN in words:
-        reasons = {name: reason_to_leave_out(panel, name) for name in others}
-        names |= {name for name, reason in reasons.items() if not reason}
+        categories |= {_named(panel, name) for name in panel.dataset.categories}
+        reasons = {name: reason_to_leave_out(panel, name) for name in others if name not in categories}
+        named |= {name for name, reason in reasons.items() if not reason}
+        if not panel.dataset.target and OWN_PAST not in words:
+            named.add(outcome)
         left_out = [f"{name} ({reason})" for name, reason in reasons.items() if reason]
         if left_out:
             notes.append(f"--predictors {EVERY_COLUMN} leaves out {some_of(left_out, 12)}.")
-        warnings += filter(None, (partly_numeric(panel, name) for name in others if name not in names))
+        warnings += filter(None, (partly_numeric(panel, name) for name in reasons if name not in named))
     elif stated is None:
-        unused = [name for name in others if not _why_never_a_predictor(panel, name)]
-        if unused:
-            notes.append(
-                f"Models see only the outcome's own past, so {count(len(unused), 'other column')} went unused "
-                f"({some_of(unused, 6)}). Add those that were public with their row, as in --predictors "
-                f"{OWN_PAST},COLUMN, or --predictors {EVERY_COLUMN} if every one was."
-            )
-    listed = tuple(sorted(names))
-    return Predictors(listed, [f"Predictors ({len(listed)}): {', '.join(listed)}.", *notes], warnings)
+        notes += _about_unused(panel, others)
+
+    uses_history = OWN_PAST in words
+    numbers = tuple(sorted(named - categories))
+    described = [*numbers, *(f"{name} (a category)" for name in sorted(categories))]
+    if uses_history:
+        described.insert(0, f"the past of {outcome}")
+    per = _size(panel, choice.per or panel.dataset.per or (OWN_PAST if uses_history else NO_COLUMN))
+    read = {*numbers, *categories, outcome if per == OWN_PAST else per} - {NO_COLUMN}
+    return Predictors(
+        columns=tuple(sorted(read | {outcome} if uses_history else read)),
+        numbers=numbers,
+        labels=numbers,
+        categories=tuple(sorted(categories)),
+        uses_history=uses_history,
+        per=per,
+        notes=[f"Predictors ({len(described)}): {', '.join(described)}.", *notes],
+        warnings=warnings,
+    )
+
+
+def _size(panel: Columns, per: str) -> str:
+    if per in (OWN_PAST, NO_COLUMN):
+        return per
+    column = panel.require(per)
+    if column in panel.share_factor_columns:
+        raise InputError(f"--per cannot be {column}: it is a share factor, which tells of later splits.")
+    panel.numbers(column)  # refuses text
+    return column
+
+
+def _is_category(panel: Columns, name: str) -> bool:
+    table = panel.table
+    if name in map(table.find, panel.dataset.categories):
+        return True
+    if table.is_numeric(name) or table.text(name).isna().all():
+        return False
+    if table.holds_days(name):
+        raise InputError(f"'{name}' holds dates, which cannot be a predictor. --derive a number of days from it.")
+    doubt = partly_numeric(panel, name)
+    if doubt:
+        raise InputError(f"{doubt} If it holds labels, add --categories {name}.")
+    return True
+
+
+def _about_unused(panel: Columns, others: list[str]) -> list[str]:
+    unused = [name for name in others if not _why_never_a_predictor(panel, name)]
+    if not unused:
+        return []
+    return [
+        f"Models see only the outcome's own past, so {count(len(unused), 'other column')} went unused "
+        f"({some_of(unused, 6)}). Add those that were public with their row, as in --predictors "
+        f"{OWN_PAST},COLUMN, or --predictors {OWN_PAST},{EVERY_COLUMN} if every one was."
+    ]
 
 
 def columns_without_a_role(panel: Columns) -> list[str]:

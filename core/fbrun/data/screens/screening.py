@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from fbrun.base.errors import InputError
 from fbrun.base.settings import NO_COLUMN
 from fbrun.data.panels.panel import Panel
+from fbrun.data.panels.predictors import Predictors
 from fbrun.data.screens import keys, leaks, share_factors, values
 
 
@@ -32,10 +33,10 @@ def screen_data(panel: Panel, horizons: Collection[int], from_source: bool) -> N
                     ledger.warn(f"{suspect} Check that these are forecasts, and when they were made.")
 
 
-def screen_predictors(panel: Panel, horizons: Iterable[int], from_source: bool) -> None:
+def screen_predictors(panel: Panel, chosen: Predictors, horizons: Iterable[int], from_source: bool) -> None:
     trusted = {panel.table.find(name) for name in panel.dataset.trusted}
-    doubted = [name for name in panel.predictors if name not in trusted]
-    for name in doubted if from_source else panel.predictors:
+    doubted = [name for name in chosen.numbers if name not in trusted]
+    for name in doubted if from_source else chosen.numbers:
         if name not in panel.table.added:
             _warn_of_odd_values(panel, name)
     screen_codes(panel, from_source)

@@ -156,7 +156,11 @@ def _suspects(trial: movement.Trial, horizon: int) -> list[leaks.Suspect]:
     panel = trial.job.data.panel
     rows = leaks.sampled_rows(panel, horizon)
     predictors = trial.engine.predictors or (panel.predictors if panel.dataset.predictors else ())
-    found = list(leaks.suspects_among(panel, horizon, [name for name in predictors if name not in panel.given]))
+    numbers = [name for name in predictors if name not in panel.given and panel.table.is_numeric(name)]
+    numbers = [
+        name for name in numbers if not (panel.dataset.target and name == panel.table.find(panel.outcome_column))
+    ]
+    found = list(leaks.suspects_among(panel, horizon, numbers))
     # A model that reads its answers from elsewhere does not move either, but it is too good.
     key = pd.MultiIndex.from_frame(rows.assign(entity=panel.entities[rows.entity])[["horizon", *KEY]])
     columns = {name: values[rows.row] for name, values in panel.given.items()}

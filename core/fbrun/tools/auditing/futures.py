@@ -20,6 +20,13 @@ def scrambled(panel: Panel, date: pd.Timestamp, predictors: Sequence[str]) -> Pa
     if panel.dataset.horizon_column:
         columns.discard(table.find(panel.dataset.horizon_column))
     for column in columns:
+        if not table.is_numeric(column) or column in map(table.find, panel.dataset.categories):
+            labels = table.text(column)
+            table.relabel(
+                column,
+                labels.where(rows.origin.to_numpy() <= date, "later " + labels.iloc[::-1].set_axis(labels.index)),
+            )
+            continue
         values = table.numbers(column)
         public_at = rows.known_at if column == outcome else rows.origin
         table.overwrite(column, np.where(public_at <= date, values, _noise(values)))
@@ -46,8 +53,9 @@ def _rebuilt(panel: Panel, table: Table) -> Panel:
     # The table already has its derived columns. What was inferred from the whole is held fixed.
     fixed: dict[str, object] = {
         "lag": panel.lag,
-        "predictors": None if panel.dataset.predictors is None else panel.predictors,
         "derive": {},
         "discard": (),
     }
-    return type(panel)(table, panel.dataset.model_copy(update=fixed), Ledger(), panel.names, panel.dating)
+    rebuilt = type(panel)(table, panel.dataset.model_copy(update=fixed), Ledger(), panel.names, panel.dating)
+    rebuilt.choose_as(panel)
+    return rebuilt

@@ -155,8 +155,8 @@ def check(
     attrition, ledger = panel.ledger.attrition(), panel.ledger
     screening.screen_data(panel, horizons, from_source=loaded.source is not None)
     if panel.dataset.predictors or not panel.dataset.target:
-        screening.screen_predictors(panel, screened, from_source=loaded.source is not None)
-        for note in panel.chosen_predictors.notes:
+        screening.screen_predictors(panel, panel.chosen_predictors(), screened, from_source=loaded.source is not None)
+        for note in panel.chosen_predictors().notes:
             ledger.note(note)
     unused = [] if loaded.source else _unused_columns(panel, roles)
     columns = pd.DataFrame([_column(panel, name, roles.get(name, "unused")) for name in (*roles, *unused)])
@@ -255,7 +255,7 @@ def _horizon(panel: Panel, horizon: int) -> dict[str, Any]:
 
 
 def _roles(panel: Panel) -> dict[str, str]:
-    predictors = panel.predictors if panel.dataset.predictors or not panel.dataset.target else ()
+    predictors = panel.chosen_predictors().numbers if panel.dataset.predictors or not panel.dataset.target else ()
     roles = {panel.table.find(panel.outcome_column): "outcome"}
     roles |= {panel.table.find(name): "forecast" for name in panel.given}
     return roles | {name: "predictor" for name in predictors if name not in roles}

@@ -19,6 +19,7 @@ from fbrun.contracts.source import Inputs, Source
 from fbrun.contracts.study import Bench
 from fbrun.contracts.variant import Variant
 from fbrun.data.panels.panel import Panel
+from fbrun.data.panels.predictors import AS_THE_RUN
 from fbrun.report import output
 from fbrun.runner.cells import as_table
 from fbrun.runner.execution import execute
@@ -79,7 +80,7 @@ class SharedBench(Bench):
 
     def chosen_predictors(self, horizon: int) -> tuple[str, ...]:
         engine = self.engines.get(None)
-        tally = engine.tallies.get(None) if engine else None
+        tally = engine.planner.tallies.get(AS_THE_RUN) if engine else None
         return tally.chosen[horizon][-1] if tally and tally.chosen else self.panel.predictors
 
     def forecasts(self, name: str, horizon: int) -> pd.DataFrame:
@@ -169,6 +170,7 @@ class SharedBench(Bench):
                 if has_other_predictors or described(model) != described(other.models[name]):
                     raise ValueError(f"the study has two different forecasters called '{name}'")
         engine.models = {**engine.models, **job.models}
+        engine.choices = {**engine.choices, **job.choices}
         engine.cache = Cache(self.request.cache, job.models)
         return engine
 

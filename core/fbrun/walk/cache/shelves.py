@@ -1,6 +1,7 @@
 """Forecasts kept on disk: a folder (a shelf) for each forecaster's code, and in it a file for each window.
 
-A file is a checksum, a line of JSON that lists its variants with their details, and their forecasts as raw doubles.
+A file is a checksum, a line of JSON that lists its variants with their details, and then as raw doubles their
+forecasts and coefficients.
 Reading one runs no code. Each appears whole or not at all, so runs need no lock to share them.
 """
 
@@ -22,6 +23,7 @@ from fbrun.contracts.forecaster import Forecast, Forecaster
 from fbrun.contracts.window import Window
 from fbrun.walk.cache.code import Code, Unidentifiable
 from fbrun.walk.cache.identity import Identity, identify
+from fbrun.walk.calling import is_costly
 from fbrun.walk.tuning import Tuned
 
 _CHECKSUM_BYTES = 16
@@ -47,8 +49,7 @@ class Cache:
         self._last_loaded: set[str] = set()
         if not folder:
             return
-        # A forecaster that does not train is quicker to compute than to read.
-        trained = {name: model for name, model in models.items() if model.trains}
+        trained = {name: model for name, model in models.items() if is_costly(model)}
         for (name, model), identity in zip(trained.items(), identify(trained.values()), strict=True):
             try:
                 code = identity.code()
@@ -126,15 +127,18 @@ def _read(shelf: Path, window: Window) -> dict[str, Forecast]:
     if checksum != _checksum(body, shelf, window):
         return {}
     header, _, numbers = body.partition(b"\n")
-    values = np.frombuffer(numbers, _DOUBLE).reshape(-1, window.n_predict)
-    return {
-        state: Forecast(row, details) for (state, details), row in zip(json.loads(header).items(), values, strict=True)
-    }
+    values, forecasts = np.frombuffer(numbers, _DOUBLE), {}
+    for state, (details, n_coefficients) in json.loads(header).items():
+        own, coefficients, values = np.split(values, [window.n_predict, window.n_predict + n_coefficients])
+        forecasts[state] = Forecast(own, details, coefficients if n_coefficients else None)
+    return forecasts
 
 
 def _write(shelf: Path, window: Window, forecasts: Mapping[str, Forecast]) -> None:
-    header = as_json({state: dict(forecast.details) for state, forecast in forecasts.items()})
-    numbers = (np.ascontiguousarray(forecast.values, _DOUBLE).data for forecast in forecasts.values())
+    coefficients = {state: () if made.coefficients is None else made.coefficients for state, made in forecasts.items()}
+    header = as_json({state: [dict(made.details), np.size(coefficients[state])] for state, made in forecasts.items()})
+    arrays = (array for state, made in forecasts.items() for array in (made.values, coefficients[state]))
+    numbers = (np.ascontiguousarray(array, _DOUBLE).data for array in arrays)
     body = b"".join([header.encode(), b"\n", *numbers])
     shelf.mkdir(parents=True, exist_ok=True)
     partial = shelf / f"{uuid.uuid4().hex}.partial"

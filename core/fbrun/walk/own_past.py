@@ -1,0 +1,108 @@
+"""The default predictors: the outcome's own recent values, as distances from the latest, in units of its own size.
+
+The constants were chosen on quarterly and annual filings and on monthly US series: see benchmarks/accuracy.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fbrun.base.arrays import Bools, Floats, Ints
+from fbrun.data.panels.panel import Panel
+from fbrun.data.store import Recent
+
+_FEWEST_RECENT, _MOST_RECENT = 5, 13  # periods
+_SEASONS = 2
+_ROWS_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True)
+class OwnPast:
+    """For the records that a horizon's models forecast from."""
+
+    panel: Panel
+    inputs: pd.DataFrame
+    horizon: int
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        outcome = self.panel.table.find(self.panel.outcome_column)
+        return tuple(f"{outcome} ({name})" for name in self._predictors(np.ones((len(self._lags), 0))))
+
+    def recent(self) -> Recent:
+        summary = np.empty((4, len(self.inputs)))
+        for rows, outcomes in self._in_chunks():
+            latest = _latest(outcomes[: self._n_recent])
+            summary[:, rows] = _mean(np.abs(outcomes)), latest, np.fmin.reduce(outcomes), np.fmax.reduce(outcomes)
+        return Recent(*summary)
+
+    def write(self, values: Floats, missing: Bools, sizes: Floats) -> None:
+        """Fill in a column for each of `names`. A missing one is 0, as if nothing had changed."""
+        for rows, outcomes in self._in_chunks():
+            columns = np.array(list(self._predictors(outcomes).values()))
+            columns /= np.where(sizes[rows] > 0, sizes[rows], np.inf)
+            is_missing = np.isnan(columns)
+            columns[is_missing] = 0
+            missing[rows] = is_missing.T
+            values[rows] = columns.T
+
+    def _predictors(self, outcomes: Floats) -> dict[str, Floats]:
+        """`outcomes` has a row for each of `_lags`."""
+        at = dict(zip(self._lags.tolist(), outcomes, strict=True))
+        recent = outcomes[: self._n_recent]
+        latest = _latest(recent)
+        predictors = {"latest": latest}
+        for lag in sorted({*range(1, self._n_recent), *self._seasonal_lags} - {0}):
+            predictors[f"lag {lag}"] = at[lag] - latest
+        predictors["median"] = _median(recent[: max(4, self.panel.calendar.season)]) - latest
+        predictors["mean"] = _mean(recent) - latest
+        predictors["drift"] = _mean(recent[:-1] - recent[1:])
+        for name, lag in zip(("last season's change", "the change before"), self._seasonal_lags, strict=False):
+            predictors[name] = at[lag] - at[lag + self._ahead]
+        return predictors
+
+    @property
+    def _ahead(self) -> int:
+        return max(self.horizon, 1)
+
+    @property
+    def _n_recent(self) -> int:
+        return int(np.clip(_SEASONS * self.panel.calendar.season + 1, _FEWEST_RECENT, _MOST_RECENT))
+
+    @property
+    def _seasonal_lags(self) -> list[int]:
+        """Those at which the target's season last came round."""
+        season = self.panel.calendar.season
+        return [-self._ahead % season + season * back for back in range(_SEASONS)] if season > 1 else []
+
+    @cached_property
+    def _lags(self) -> Ints:
+        seasonal = np.array(self._seasonal_lags, np.int64)
+        return np.unique([*range(self._n_recent), *seasonal, *(seasonal + self._ahead)])
+
+    def _in_chunks(self) -> Iterator[tuple[slice, Floats]]:
+        inputs, periods = self.inputs, self.panel.latest_periods(self.inputs)
+        entities, origins, factors = (inputs[name].to_numpy() for name in ("entity", "origin", "share_factor"))
+        for start in range(0, len(inputs), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            outcomes = self.panel.past.outcomes(entities[rows], periods[rows], origins[rows], factors[rows], self._lags)
+            yield rows, np.ascontiguousarray(outcomes.T)
+
+
+def _latest(recent: Floats) -> Floats:
+    """This and the next two summarize each column's values that are not missing, and give NaN if all are."""
+    return np.asarray(recent[np.argmax(~np.isnan(recent), axis=0), np.arange(recent.shape[1])])
+
+
+def _mean(values: Floats) -> Floats:
+    known = np.count_nonzero(~np.isnan(values), axis=0)
+    return np.asarray(np.nansum(values, axis=0) / np.where(known, known, np.nan))
+
+
+def _median(values: Floats) -> Floats:
+    ordered, known = np.sort(values, axis=0), np.count_nonzero(~np.isnan(values), axis=0)
+    middles = np.take_along_axis(ordered, np.array([np.maximum(known - 1, 0) // 2, known // 2]), axis=0)
+    return np.asarray(middles.mean(axis=0))
