@@ -129,3 +129,40 @@ def test_a_surveys_cutoff_is_only_a_date():
     table = pd.concat(pd.DataFrame(part | {"ds": quarters.astype("str"), "y": y}) for part in parts)
     results = fbrun.run(table, time="cutoff", target="ds", outcome="y", given="f", tests="accuracy")
     assert set(results.forecasts.origin) <= set(table.cutoff) and results.manifest["dataset"]["lag"] == "3m"
+
+
+@pytest.mark.parametrize("horizons, windows", [(2, 1), (5, 2), (10, 1)])
+def test_a_short_backtest_from_a_friday_counts_business_days(horizons, windows):
+    table, horizon, _ = backtest("B", horizons, horizons, windows)
+    table[["ds", "cutoff"]] = table[["ds", "cutoff"]].map(lambda day: day + pd.offsets.BDay(3))
+    assert table.cutoff[0].day_name() == "Friday"
+    assert sorted(fbrun.run(table, tests="accuracy", horizons="all", **ROLES).forecasts.horizon) == sorted(horizon)
+
+
+def test_series_with_holidays_of_their_own_keep_their_horizons():
+    table, horizon, _ = backtest("B", horizons=2, step=1, windows=100)
+    for column in ("ds", "cutoff"):
+        is_later = (table.unique_id == "A") & (table[column] >= "1980-02-18")
+        table.loc[is_later, column] += pd.offsets.BDay(1)
+    assert sorted(fbrun.run(table, tests="accuracy", horizons="all", **ROLES).forecasts.horizon) == sorted(horizon)
+
+
+def test_a_table_with_only_some_business_days_counts_them_all():
+    days, ahead = pd.bdate_range("2020-01-06", periods=500), np.tile([1, 2, 3, 10, 20], 20)
+    made = np.repeat(21 * np.arange(20), 5)
+    table = pd.DataFrame({"made": days[made], "day": days[made + ahead], "y": np.sin(made + ahead), "f": 0.0})
+    settings = {"time": "made", "target": "day", "outcome": "y", "given": "f", "frequency": "business"}
+    assert list(fbrun.run(table, tests="accuracy", horizons="all", **settings).forecasts.horizon.unique()) == [
+        1,
+        2,
+        3,
+        10,
+        20,
+    ]
+
+
+@pytest.mark.parametrize("first", [1850, 2950, 45_000])
+def test_a_backtests_whole_numbers_are_never_dates(first):
+    table = backtest(None)[0]
+    table[["ds", "cutoff"]] += first
+    assert fbrun.run(table, tests="accuracy", **ROLES).forecasts.origin.min() == first

@@ -28,11 +28,11 @@ def assert_walks_one_row_at_a_time(frame, frequency, **settings):
 
 
 def on_a_weekday(dates, weekday):
-    return dates + ((weekday - dates.dayofweek + 3) % 7 - 3) * DAY
+    return dates + ((weekday - dates.day_of_week + 3) % 7 - 3) * DAY
 
 
 def nearest_weekday(dates):
-    return dates + dates.dayofweek.map(lambda day: {5: -1, 6: 1}.get(day, 0)) * DAY
+    return dates + dates.day_of_week.map(lambda day: {5: -1, 6: 1}.get(day, 0)) * DAY
 
 
 def a_few_off(dates, random):
@@ -152,6 +152,9 @@ def test_no_outcome_is_public_before_the_day_on_which_its_period_ended():
         (pd.date_range("2005-01-01", periods=20, freq="QS").strftime("%Y-%m"), "--dated start or --dated end"),
         (pd.Timestamp("2000-01-28") + np.tile([43, 48], 20).cumsum() * DAY, "--frequency"),
         (pd.date_range("2005-01-01", periods=200, freq="h"), "shortest period is a day"),
+        (np.array([year * 100 + quarter for year in range(2000, 2010) for quarter in range(1, 5)]), "2000Q4"),
+        (pd.date_range("2020", periods=400, tz="Europe/London").tz_convert("UTC"), "local midnights"),
+        (np.arange(19_990, 20_020), "--frequency integer"),
         (np.array([1990, 1991, 199, 1993, 1994, 1995]), "'199' is not a date"),
         ((pd.date_range("1965", periods=40, freq="QE") - pd.Timestamp("1960")).days, "--date-format"),
     ],
@@ -308,3 +311,50 @@ def test_all_horizons_are_for_tables():
 def test_sales_that_halve_every_season_are_not_taken_for_stock_splits(frequency, season):
     frame = panel_on(pd.date_range("2001", periods=56, freq=frequency), entities=20)
     assert fbrun.run(frame.assign(y=np.resize(season, len(frame)) + frame.y / 1000), **WALK).has_estimates
+
+
+@pytest.mark.parametrize("frequency", ["business", "weekly", "integer"])
+def test_a_sheets_forecast_has_not_seen_the_outcome_of_its_own_period(frequency):
+    frame = panel_on(FREQUENCIES[frequency], 1).assign(y=lambda rows: rows.index * 1.0, now=0.0, next=0.0)
+    settings = {"ahead": {0: "now", 1: "next"}, "horizons": [0, 1]}
+    results = fbrun.run(frame, **WALK, **settings)
+    assert [one(results, term="mse", horizon=horizon).estimate for horizon in (0, 1)] == pytest.approx([1, 4])
+
+
+def test_months_without_rows_are_a_gap_and_no_holiday():
+    days = pd.bdate_range("2019-01-01", "2020-12-31")
+    frame = panel_on(days[days.month.isin([6, 7, 8])])
+    assert one(fbrun.run(frame, **WALK), term="mse").n == len(frame) - 2 * 4
+
+
+def test_stocks_beside_a_series_that_trades_every_day_are_pointed_out():
+    frame = pd.concat(
+        [panel_on(FREQUENCIES["business"], 3), panel_on(FREQUENCIES["daily"], 2).replace("F", "C", regex=True)]
+    )
+    assert "3 entities have no rows at weekends" in fbrun.run(frame, **WALK).warnings[0]
+
+
+def test_a_close_in_tokyo_has_not_seen_that_days_close_in_new_york():
+    frame = panel_on(FREQUENCIES["business"])
+    is_tokyo = frame.id < "F2"
+    frame["d"] = frame.d.dt.strftime("%Y-%m-%d") + np.where(is_tokyo, " 15:00+09:00", " 16:00-05:00")
+    shocked = frame.assign(y=frame.y + 5 * (frame.d == "2018-04-18 16:00-05:00"))
+    settings = {"forecasters": "ols", "predictors": "y", "tests": "mz", "refit": 1, "jobs": 1, **ROLES}
+    before, after = (fbrun.run(each, **settings).forecasts for each in (frame, shocked))
+    assert before.origin[before.forecast != after.forecast].min() > pd.Timestamp("2018-04-18 15:00")
+
+
+@pytest.mark.parametrize("frequency", ["Q-MAR", "Y-JUN", "W-SUN", "D"])
+def test_pandas_periods_end_when_pandas_says(frequency):
+    periods = pd.period_range("1990-01-01", periods=20, freq=frequency)
+    targets = fbrun.run(pd.DataFrame({"id": "A", "d": periods, "y": np.arange(20.0) ** 2}), **WALK).forecasts.target
+    assert list(targets[:-1]) == list(periods.end_time.normalize()[1:])
+
+
+def test_weeks_by_their_names():
+    frame = panel_on(pd.date_range("2020-06-01", periods=60, freq="W-SUN"))
+    expected = fbrun.run(frame, **WALK).forecasts
+    for names in (frame.d.dt.strftime("%G-W%V"), frame.d.dt.to_period("W").astype("str")):
+        assert fbrun.run(frame.assign(d=names), **WALK).forecasts.equals(expected)
+    with pytest.raises(fbrun.InputError, match="2015-W52"):
+        fbrun.run(frame.assign(d=frame.d.dt.strftime("%Y-%U")), date_format="%Y-%U", **WALK)

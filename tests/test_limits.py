@@ -39,13 +39,13 @@ def test_requests(settings, message):
 
 
 def test_predictors(monkeypatch):
-    monkeypatch.setattr("fbrun.walk.filling.MOST_PREDICTORS", 3)
+    monkeypatch.setattr("fbrun.walk.preparing.MOST_PREDICTORS", 3)
     with pytest.raises(fbrun.InputError, match="has 4 predictors, and the limit is 3"):
         fbrun.run(history(), forecasters=Unreached(), **HISTORY)
 
 
 @pytest.mark.parametrize(
-    "forecasters, memory, message", [(1, 40_000, "600 rows of 4 predictors would take"), (9, 50_000, "The forecasts")]
+    "forecasters, memory, message", [(1, 40_000, "600 rows of 4 predictors would take"), (12, 60_000, "The forecasts")]
 )
 def test_memory(monkeypatch, forecasters, memory, message):
     with_memory(monkeypatch, memory)

@@ -22,9 +22,9 @@ def with_next_year(frame, years=1):
 
 def test_by_default_a_column_of_next_years_outcome_changes_nothing():
     results = fbrun.run(with_next_year(history()), **ROLES, **RIDGE)
-    alone = fbrun.run(history()[["firm", "fyend", "eps"]], predictors="eps", **ROLES, **RIDGE)
+    alone = fbrun.run(history()[["firm", "fyend", "eps"]], **ROLES, **RIDGE)
     assert results.forecasts.equals(alone.forecasts) and predictors_of(results) == ["eps"]
-    assert any("5 other columns went unused" in note and "--predictors all" in note for note in results.notes)
+    assert any("5 other columns went unused" in note and "--predictors history,all" in note for note in results.notes)
     assert "'ahead' looks like an outcome" in repr(fbrun.check(with_next_year(history()), **ROLES))
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from fbrun.base.arrays import Dates, Floats, Ints
 from fbrun.base.limits import in_memory
@@ -65,6 +66,10 @@ class Past:
             share_factors=None if (factors == 1).all() else np.append(factors, np.nan),
             hashes=pd.util.hash_pandas_object(content, index=False).to_numpy(),
         )
+
+    def latest_periods(self, targets: ArrayLike, horizons: ArrayLike) -> Ints:
+        """Where the history of each forecast ends. That of a nowcast ends before its own period."""
+        return self.calendar.later(self.calendar.period_ending(targets), -np.maximum(horizons, 1))
 
     def outcomes(self, entities: Ints, latest: Ints, origins: Dates, share_factors: Floats, lags: Ints) -> Floats:
         """For each row, the outcomes so many periods before its `latest`, on its share basis: a column for each lag."""

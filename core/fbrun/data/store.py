@@ -76,6 +76,7 @@ class Features:
     values: Floats  # filled, except where no median was public yet
     missing: Bools  # before filling
     categories: tuple[Categories, ...] = ()
+    n_from_history: int = 0  # of the last columns, which are made from the outcome's past and are in no file
 
 
 class Recent(NamedTuple):
@@ -126,9 +127,7 @@ class Store:
     scale: Scale | None
 
     def history(self, ids: Ints, periods: int) -> Floats:
-        calendar = self.past.calendar
-        latest = calendar.later(calendar.period_ending(self.target[ids]), -max(self.horizon, 1))
-        lags = np.arange(periods)[::-1]
+        latest, lags = self.past.latest_periods(self.target[ids], self.horizon), np.arange(periods)[::-1]
         outcomes = self.past.outcomes(self.entity[ids], latest, self.origin[ids], self.share_factor[ids], lags)
         return outcomes if self.scale is None else self.scale.applied(outcomes, ids)
 

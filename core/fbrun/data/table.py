@@ -13,7 +13,7 @@ from fbrun.base.errors import InputError, MissingColumn
 from fbrun.base.limits import LARGEST_NUMBER
 from fbrun.base.messages import count, suggest
 from fbrun.data.cells.counts import look_like_counts, stand_ins
-from fbrun.data.cells.dates import When, look_like_days, look_like_months, parse_dates, typed_dates
+from fbrun.data.cells.dates import When, look_like_days, look_like_months, parse_dates, typed_dates, typed_periods
 from fbrun.data.cells.missing import MissingCodes
 from fbrun.data.cells.numbers import parse_numbers, share_of_numbers
 from fbrun.data.cells.parsing import Unreadable
@@ -99,9 +99,10 @@ class Table:
     def overwrite(self, name: str, values: Floats) -> None:
         self._numbers[self.find(name)] = values
 
-    def relabel(self, name: str, labels: pd.Series) -> None:
+    def set_column(self, name: str, cells: pd.Series) -> None:
         fetch, changed = self.fetch, self._position(name)
-        self.fetch = lambda position: labels if position == changed else fetch(position)
+        self.fetch = lambda position: cells if position == changed else fetch(position)
+        self._numbers.pop(self.find(name), None)
 
     def add(self, name: str, values: np.ndarray) -> None:
         fetch, added = self.fetch, len(self.columns)
@@ -177,13 +178,14 @@ class Table:
             return False
         return look_like_months(_as_texts(some))
 
-    def holds_counts(self, name: str) -> bool:
-        """Whether a column of time numbers its periods 1, 2, 3."""
+    def holds_counts(self, name: str, in_a_backtest: bool = False) -> bool:
+        """Whether a column of time numbers its periods 1, 2, 3. A backtest's last periods may pass for years."""
         some = self._few_values(name)
         if self.date_format or types.is_datetime64_any_dtype(some) or not _as_texts(some).str.isdigit().any():
             return False
-        distinct = pd.to_numeric(self._coded(name, {})[1], errors="coerce")
-        return bool(distinct.count() > len(distinct) / 2 - 1) and look_like_counts(distinct.dropna().to_numpy(float))
+        texts = self._coded(name, {})[1].dropna()
+        numbers = pd.to_numeric(texts, errors="coerce").dropna().to_numpy(float)
+        return len(numbers) > len(texts) / 2 and look_like_counts(numbers, could_be_dates=not in_a_backtest)
 
     def _few_values(self, name: str) -> pd.Series:
         """Every column of a wide file may be asked what it holds."""
@@ -243,6 +245,8 @@ class Table:
             raw = self._raw(name)
             if types.is_datetime64_any_dtype(raw):
                 return typed_dates(raw)
+            if isinstance(raw.dtype, pd.PeriodDtype):
+                return typed_periods(raw)
             codes, distinct = self._coded(name, {})
             with self._located(name, codes):
                 when = parse_dates(distinct.mask(distinct.isin(self.missing.of(name))), self.date_format)

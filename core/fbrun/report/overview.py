@@ -9,6 +9,7 @@ from fbrun.contracts.estimate import ALL, NO_DIFFERENCE, NOT_REJECTED
 
 _MOST_LINES = 60
 _MOST_COLOURS = 10
+_MOST_TERMS = 8
 
 
 def forests(estimates: pd.DataFrame) -> Iterator[Chart]:
@@ -42,7 +43,7 @@ def by_year(test: str, estimates: pd.DataFrame) -> Iterator[Chart]:
     """A test's yearly estimates, if it has any: a plot for each horizon and term, with a line for each forecaster."""
     rows = estimates[(estimates.status == "ok") & (estimates.period != ALL) & (estimates.group == ALL)]
     rows = rows.assign(year=pd.to_numeric(rows.period, errors="coerce")).dropna(subset="year")
-    if not 0 < rows.forecaster.nunique() <= _MOST_COLOURS:
+    if not 0 < rows.forecaster.nunique() <= _MOST_COLOURS or rows.term.nunique() > _MOST_TERMS:
         return
     plots = []
     for (horizon, term, versus), plotted in rows.groupby(["horizon", "term", "versus"], sort=False):

@@ -101,7 +101,7 @@ def run(
     if out is not None:
         output.check_folder(Path(out), job.data.path, *map(Path, job.data.files))
     with progress_bars(shown=progress) as bars:
-        results = execute(job, job.engine(job.data.panel, bars, locate(cache)), started, export_sample)
+        results = execute(job, job.engine(job.data.panel, bars, locate(cache)), started, export_sample, live=True)
     if not (results.has_estimates or results.failures):
         raise InputError(" ".join(["Nothing could be estimated.", *results.estimates.note.unique()[:3]]))
     if out is not None and results.has_estimates:

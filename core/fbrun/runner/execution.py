@@ -16,13 +16,14 @@ from fbrun.runner.cells import Cells, as_table, as_written
 from fbrun.runner.extras import Extras
 from fbrun.runner.forecasts import Forecasts
 from fbrun.runner.job import Job, needs_of
+from fbrun.runner.live import NEXT, coverage_note, live_forecasts
 from fbrun.runner.manifest import DataRecord, grid_record, manifest
 from fbrun.runner.results import Results
 from fbrun.runner.scoring import Requirement, Scorer
 from fbrun.walk.engine import Engine
 
 
-def execute(job: Job, engine: Engine, started: float, export_sample: bool = False) -> Results:
+def execute(job: Job, engine: Engine, started: float, export_sample: bool = False, live: bool = False) -> Results:
     panel, from_source = job.data.panel, job.data.source is not None
     if export_sample and not job.catalog.exporters:
         raise InputError(" ".join(["No exporter is installed. Install fbrun again.", *job.catalog.problems]))
@@ -49,11 +50,14 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
     if extras.failures:
         estimates = pd.concat([estimates, as_table(extras.failures, with_details=True)], ignore_index=True)
     exported = {name: file for export in job.catalog.exporters.values() for name, file in export(cells.solved).items()}
-
-    for note in (*engine.notes(), *panel.table.notes()):
-        panel.ledger.note(note)
     if export_sample and not exported:
         panel.ledger.note("No sample was exported: none of these tests is a regression with a slope.")
+
+    to_come = live_forecasts(engine, job.lineup, job.horizons) if live else pd.DataFrame()
+    if len(to_come):
+        exported[NEXT] = to_come
+    for note in (*engine.notes(), *panel.table.notes(), *coverage_note(to_come)):
+        panel.ledger.note(note)
     seconds = {"reading": read - started, "forecasting": trained - read, "testing": perf_counter() - trained}
     summary = _summary(job, engine, scorer)
     record = manifest(job.catalog, DataRecord.of(job.data), job.plan.seed, panel.ledger, [engine])

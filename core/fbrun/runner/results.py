@@ -11,6 +11,7 @@ import pandas as pd
 from fbrun.contracts.exhibits import Report
 from fbrun.report import html, output, pages, terminal
 from fbrun.runner.forecasts import Forecasts
+from fbrun.runner.live import NEXT
 from fbrun.walk import coefficients
 
 
@@ -44,6 +45,12 @@ class Results:
     def forecasts(self) -> pd.DataFrame:
         """forecasts.parquet: one row for each forecast."""
         return self._forecasts.table()
+
+    @property
+    def next(self) -> pd.DataFrame:
+        """next.csv: the forecasts whose outcomes are still to come, with intervals. It is empty if there are none."""
+        live = self.files.get(NEXT)
+        return live if isinstance(live, pd.DataFrame) else pd.DataFrame()
 
     @cached_property
     def coefficients(self) -> pd.DataFrame:

@@ -35,8 +35,8 @@ class Tally:
         if self.clipped.total():
             rows = ", ".join(f"{count(rows, 'row')} at horizon {horizon}" for horizon, rows in self.clipped.items())
             yield (
-                "Outcomes that lay far outside their entity's recent range were clipped for training, which regularizes "
-                f"the models: {rows}. Forecasts are scored against the true outcomes."
+                "Outcomes that lay far outside their entity's recent range were clipped for training, which "
+                f"regularizes the models: {rows}. Forecasts are scored against the true outcomes."
             )
         if self.chosen:
             horizon, choices = next(iter(self.chosen.items()))
@@ -110,7 +110,8 @@ def _limits(window: Window, dataset: Dataset, tally: Tally) -> tuple[Limits, lis
         high = high + np.inf
 
     outliers = []
-    for column in np.flatnonzero((new_extent.low < low) | (new_extent.high > high)).tolist():
+    is_outside = (new_extent.low < low) | (new_extent.high > high)
+    for column in np.flatnonzero(is_outside[: len(low) - store.features.n_from_history]).tolist():
         beyond = np.maximum(new[:, column] - high[column], low[column] - new[:, column])
         outside = np.flatnonzero(beyond > 0)
         tally.bounded[store.horizon] += len(outside)

@@ -142,8 +142,8 @@ class Engine:
             self.planner.for_learning(horizon, self._recipe(name)) if learns else self._plan_to_combine(name, horizon)
         )
         names = list(predictor_names(plan.windows[0]))
-        if not names:
-            raise NotApplicable(f"{name} has no predictors.")
+        if not names or not plan.windows[-1].n_train:
+            raise NotApplicable(f"{name} has no predictors to swap.")
         parts = []
         for window, made in self._cached_or_fitted([name], with_swaps(plan.windows)):
             if made:

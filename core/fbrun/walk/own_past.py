@@ -16,6 +16,7 @@ from fbrun.data.store import Recent
 
 _FEWEST_RECENT, _MOST_RECENT = 5, 13  # periods
 _SEASONS = 2
+_FEWEST_CHANGES = 3
 _ROWS_AT_ONCE = 20_000
 
 
@@ -90,6 +91,18 @@ class OwnPast:
             rows = slice(start, start + _ROWS_AT_ONCE)
             outcomes = self.panel.past.outcomes(entities[rows], periods[rows], origins[rows], factors[rows], self._lags)
             yield rows, np.ascontiguousarray(outcomes.T)
+
+
+def volatilities(panel: Panel, rows: pd.DataFrame) -> tuple[Floats, Bools]:
+    """Each row's mean absolute change in its recent outcomes, and whether it has enough. If not, their size."""
+    entities, origins, factors = (rows[name].to_numpy() for name in ("entity", "origin", "share_factor"))
+    latest = panel.past.latest_periods(rows.target, rows.horizon)
+    outcomes = panel.past.outcomes(entities, latest, origins, factors, np.arange(_MOST_RECENT)).T
+    changes = np.abs(np.diff(outcomes, axis=0))
+    typical = _mean(changes)
+    is_telling = (np.count_nonzero(~np.isnan(changes), axis=0) >= _FEWEST_CHANGES) & (typical > 0)
+    scales = np.where(is_telling, typical, _mean(np.abs(outcomes)))
+    return np.where(scales > 0, scales, np.nan), is_telling
 
 
 def _latest(recent: Floats) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from fbrun.base.arrays import Bools, Floats, Ints
+from fbrun.base.arrays import Bools, Floats
 from fbrun.base.limits import MOST_PREDICTORS, at_most, in_memory
 from fbrun.base.settings import NO_COLUMN, OWN_PAST
 from fbrun.base.threads import in_threads
@@ -89,7 +89,8 @@ def prepared(panel: Panel, inputs: pd.DataFrame, chosen: Predictors, horizon: in
         own_past.write(values[:, lagged], missing[:, lagged], divisors)
 
     categories = tuple(Categories.of(name, panel.table.text(name).iloc[inputs.row]) for name in chosen.categories)
-    return Prepared(inputs, chosen, horizon, Features(names, values, missing, categories), sizes, recent, amounts)
+    features = Features(names, values, missing, categories, n_from_history=len(names) - len(chosen.numbers))
+    return Prepared(inputs, chosen, horizon, features, sizes, recent, amounts)
 
 
 def _read(values: Floats, names: tuple[str, ...], panel: Panel, inputs: pd.DataFrame, jobs: int | None) -> None:

@@ -19,6 +19,7 @@ def predictor_names(window: Window) -> tuple[str, ...]:
 
 def with_swaps(windows: list[Window]) -> list[Window]:
     """The other row is one of the window's training rows, so nothing comes from the future."""
+    windows = [window for window in windows if window.n_train]
     total = sum(window.n_predict for window in windows)
     repeats = int(np.clip(_FEWEST_DRAWS // max(total, 1), 1, _MOST_REPEATS))
     swapped = []

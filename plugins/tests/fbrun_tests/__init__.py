@@ -7,6 +7,7 @@ from fbrun_tests.cg import CoibionGorodnichenko
 from fbrun_tests.compare import Compare
 from fbrun_tests.encompassing import Encompassing
 from fbrun_tests.frontier import Frontier
+from fbrun_tests.importance import Importance
 from fbrun_tests.influence import Influence
 from fbrun_tests.levels import Levels
 from fbrun_tests.mz import MincerZarnowitz
@@ -24,6 +25,7 @@ __all__ = [
     "Compare",
     "Encompassing",
     "Frontier",
+    "Importance",
     "Influence",
     "Levels",
     "MincerZarnowitz",
@@ -50,6 +52,7 @@ def register_tests() -> dict[str, type[EfficiencyTest]]:
         "encompassing": Encompassing,
         "real_effects": RealEffects,
         "influence": Influence,
+        "importance": Importance,
         "revision_source": RevisionSource,
         "real_time": RealTime,
         "frontier": Frontier,

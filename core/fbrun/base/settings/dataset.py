@@ -91,6 +91,8 @@ class Rows(Settings):
 def _date_layout(layout: str) -> str:
     if layout.lower() in ("excel", "sas", "stata"):
         return layout.lower()
+    if re.search("%[UWV]", layout) and not re.search("%[uwaA]", layout):
+        raise ValueError("write weeks as 2015-W52, which needs no layout, or date each by one of its days")
     with suppress(ValueError, re.error):
         if datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(layout), layout).year == 2001:
             return layout

@@ -12,11 +12,11 @@ _YEARS = (1000, 3000)
 _FEWEST = 3  # so that one or two mistyped years are refused, and do not turn the others into counts
 
 
-def look_like_counts(distinct: Floats) -> bool:
+def look_like_counts(distinct: Floats, could_be_dates: bool) -> bool:
     """Whole numbers that cannot be years, nor the days that Excel, SAS and Stata have counted for decades."""
     if not len(distinct) or (distinct % 1).any():
         return False
-    if distinct.max() < _YEARS[0] or np.count_nonzero(distinct < _YEARS[0]) >= _FEWEST:
+    if not could_be_dates or distinct.max() < _YEARS[0] or np.count_nonzero(distinct < _YEARS[0]) >= _FEWEST:
         return bool(np.median(distinct) <= LARGEST_COUNT / 5)
     return bool(distinct.max() < 10_000 and np.count_nonzero(distinct >= _YEARS[1]) >= _FEWEST)
 

@@ -27,7 +27,7 @@ _CLOCK = r"\d:\d\d(?::\d\d(?:\.\d+)?)?"
 _ZONE = r" ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)$"
 _YEAR = r"(?P<year>[12]\d{3})"
 _PERIODS = [
-    (12, _YEAR),
+    (12, r"(?:fy ?)?" + _YEAR),
     (6, _YEAR + r"[-: ]?[hs](?P<part>[12])"),
     (3, _YEAR + r"[-: ]?q(?P<part>[1-4])"),
     (3, r"q(?P<part>[1-4])[-/ ]?" + _YEAR),
@@ -98,7 +98,8 @@ def parse_dates(text: pd.Series, date_format: str | None = None) -> When:
         [read(distinct[present]) for _, read in readers],
         positions,
         unparsed="is not a date like the others. Delete the row if it is a remark. Write dates as 2015-12-31, "
-        "2015Q4 or 2015, or give their layout, as in --date-format %d/%m/%y",
+        "2015Q4, 2015-W52 or 2015, or give their layout, as in --date-format %d/%m/%y. For periods that are numbered, "
+        "say --frequency integer",
         ambiguous="reads as day/month and as month/day. Say which, as in --date-format %d/%m/%Y",
     )
     dates = np.full(len(distinct) + 1, _NO_DATE, DATE)  # the spare slot serves code -1
@@ -111,6 +112,12 @@ def typed_dates(values: pd.Series) -> When:
         return When(values.to_numpy(DATE))
     written = values.dt.tz_localize(None).to_numpy(DATE)
     return When(written, offsets=written - values.dt.tz_convert(None).to_numpy(DATE))
+
+
+def typed_periods(values: pd.Series) -> When:
+    """Pandas' periods. A fiscal one, such as 2015Q1 of a year that ends in March, is not the calendar's 2015Q1."""
+    ends, months = values.dt.end_time, {"ME": 1, "QE": 3, "YE": 12}.get(values.dt.freq.rule_code.partition("-")[0], 0)
+    return When(np.maximum(ends.dt.normalize().to_numpy(DATE), values.dt.start_time.to_numpy(DATE)), months)
 
 
 def read_date(text: str, setting: str, calendar: Calendar | None = None) -> When:
@@ -150,7 +157,7 @@ def _readers(text: pd.Series, positions: Ints, date_format: str | None) -> list[
         return [(span, partial(_last_days, layout=date_format, span=span))]
 
     could_fit = partial(_could_fit, "".join(text.head(100)))
-    readers: list[_Reader] = [(0, _iso_dates)]
+    readers: list[_Reader] = [(0, _iso_dates), (0, _week_ends)]
     readers += [(span, partial(_period_ends, span=span, pattern=pattern)) for span, pattern in _PERIODS]
     readers += [(1, partial(_named_months, layout=layout)) for layout in filter(could_fit, _MONTH_FORMATS)]
     readers += [(0, partial(_days, layout=layout)) for layout in filter(could_fit, _DAY_FORMATS)]
@@ -175,7 +182,8 @@ def _program_that_counted_days(text: pd.Series, positions: Ints, date_format: st
     if _day_numbers(text[five_digits], "sas").max() < latest:
         raise Unreadable(
             int(positions[five_digits.argmax()]),
-            "could be a count of days. Say whose, with --date-format excel, sas or stata, or write dates as 2015-12-31",
+            "could be a count of days. Say whose, with --date-format excel, sas or stata, or write dates as "
+            "2015-12-31. For periods that are numbered, say --frequency integer",
         )
     return "excel"
 
@@ -208,6 +216,14 @@ def _iso_dates(text: pd.Series) -> Dates:
     text = text.str.replace(r"^(\d{8})\.0+$", r"\1", regex=True)  # a column with blanks is saved as floats
     full = text.where(text.str.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?|[12]\d{7}"))
     return _formatted(full, "ISO8601")
+
+
+def _week_ends(text: pd.Series) -> Dates:
+    """ISO weeks such as 2018-W05, and weeks as pandas writes them: 2018-01-29/2018-02-04."""
+    week = text.str.extract(r"^(\d{4})-?W(\d\d)$")
+    if week[0].notna().any():
+        return _formatted(week[0] + " " + week[1] + " 7", "%G %V %u")
+    return _iso_dates(text.str.extract(r"^\d{4}-\d\d-\d\d/(.*)")[0])
 
 
 def _days(text: pd.Series, layout: str) -> Dates:

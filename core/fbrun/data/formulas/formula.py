@@ -1,14 +1,14 @@
 """Formulas for derived columns and filters.
 
-They see one row at a time, so none can reach into the future, and they cannot run code.
+They see one row, and what was public before it. So none can reach into the future, and they cannot run code.
 """
 
 import ast
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from functools import reduce
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -52,11 +52,29 @@ _FUNCTIONS: dict[tuple[str, int], Callable[..., Any]] = {
 }
 
 
+_LOOKING_BACK = ("lag", "diff", "growth", "mean")
+_MOST_PERIODS = 1000
+
+
+class Calendared(Protocol):
+    """Rows that know their entity, period and origin."""
+
+    per_share: set[str]  # the columns that a stock split changes
+
+    def values(self, values: Floats, periods: int, reads: Set[str], is_per_share: bool) -> Floats: ...
+
+    def still_later(self, reads: Set[str]) -> Set[str]: ...
+
+
+class NeedsCalendar(InputError):
+    """A formula looks back, and the periods have not been read yet."""
+
+
 class Formula:
     """Arithmetic over columns. True is 1, false is 0, and a comparison with a missing value is missing."""
 
-    def __init__(self, text: str, table: Table) -> None:
-        self.text, self._table = text, table
+    def __init__(self, text: str, table: Table, earlier: Calendared | None = None) -> None:
+        self.text, self._table, self._earlier = text, table, earlier
         self.columns: set[str] = set()  # those it has read
         self._quoted = {f"_quoted{i}": name for i, name in enumerate(re.findall("`([^`]*)`", text))}
         placeholders = iter(self._quoted)
@@ -67,6 +85,7 @@ class Formula:
             tree = ast.parse(re.sub("`[^`]*`", lambda _: next(placeholders), text).strip(), mode="eval")
             with np.errstate(all="ignore"):
                 self.values: Floats = np.broadcast_to(self._value(tree.body), len(table)).astype(np.float64)
+            self.is_per_share = self._is_per_share(tree.body)
         except SyntaxError as error:
             raise InputError(
                 f"The formula '{text}' cannot be read: {error.msg}. Put `backticks` around unusual column names."
@@ -92,6 +111,8 @@ class Formula:
                 return _ARITHMETIC[type(op)](self._value(operand))
             case ast.Call(ast.Name(name), arguments, []) if (name, len(arguments)) in _FUNCTIONS:
                 return _FUNCTIONS[name, len(arguments)](*map(self._value, arguments))
+            case ast.Call(ast.Name(name), arguments, []) if name in _LOOKING_BACK:
+                return self._looking_back(name, arguments)
             case ast.BoolOp(op, operands):
                 return _logic([self._value(operand) for operand in operands], isinstance(op, ast.Or))
             case ast.Compare(left, [ast.In()], [ast.Tuple(choices) | ast.List(choices)]) if choices:
@@ -102,9 +123,56 @@ class Formula:
                 links = zip([left, *rights], (_COMPARISONS[type(op)] for op in ops), rights, strict=False)
                 return _logic([self._compare(*link) for link in links], deciding=False)
         raise InputError(
-            f"The formula '{self.text}' uses '{ast.unparse(node)}'. Formulas work within a row, with + - * / **, "
-            f"comparisons, in, and, or, not, and the functions {', '.join(name for name, _ in _FUNCTIONS)}."
+            f"The formula '{self.text}' uses '{ast.unparse(node)}'. Formulas have + - * / **, comparisons, in, and, "
+            f"or, not, and the functions {', '.join([*(name for name, _ in _FUNCTIONS), *_LOOKING_BACK])}."
         )
+
+    def _looking_back(self, function: str, arguments: list[ast.expr]) -> Floats:
+        match arguments:
+            case [operand, ast.Constant(int() as periods)] if 1 <= periods <= _MOST_PERIODS:
+                pass
+            case _:
+                raise InputError(
+                    f"The formula '{self.text}' must give {function} a whole number of periods from 1 to "
+                    f"{_MOST_PERIODS:,}, as in {function}(x, 4). It cannot look ahead."
+                )
+        earlier = self._earlier
+        if earlier is None:
+            raise NeedsCalendar(
+                f"The formula '{self.text}' uses {function}, but rows are discarded before their periods are read. "
+                "Use it in --derive or --filter."
+            )
+        outer, self.columns = self.columns, set()
+        now = np.broadcast_to(self._value(operand), len(self._table)).astype(np.float64)
+        reads = self.columns
+        self.columns = outer | set(earlier.still_later(reads) if function == "lag" else reads)
+
+        def lag(count: int) -> Floats:
+            return earlier.values(now, count, reads, self._is_per_share(operand))
+
+        if function == "mean":
+            return np.asarray(sum(map(lag, range(1, periods)), now) / periods)
+        before = lag(periods)
+        if function == "growth":
+            return (now - before) / np.where(before == 0, np.nan, np.abs(before))
+        return now - before if function == "diff" else before
+
+    def _is_per_share(self, node: ast.expr) -> bool:
+        """Whether a 2-for-1 split would halve it, as it halves the outcome."""
+        match node:
+            case ast.Name(name):
+                column = self._table.find(self._quoted.get(name, name))
+                return self._earlier is not None and column in self._earlier.per_share
+            case ast.BinOp(left, ast.Add() | ast.Sub(), right):
+                return self._is_per_share(left) and self._is_per_share(right)
+            case (
+                ast.UnaryOp(ast.USub(), operand)
+                | ast.BinOp(operand, ast.Mult() | ast.Div(), ast.Constant())
+                | ast.BinOp(ast.Constant(), ast.Mult(), operand)
+                | ast.Call(ast.Name("abs" | "fill" | "min" | "max" | "lag" | "diff" | "mean"), [operand, *_])
+            ):
+                return self._is_per_share(operand)
+        return False
 
     def _are_days(self, *names: str) -> bool:
         return all(self._table.holds_days(self._column(name)) for name in names)

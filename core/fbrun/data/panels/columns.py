@@ -44,14 +44,14 @@ class Columns:
 
     def is_later(self, column: str) -> bool:
         """Whether a column, or one that it is derived from, became known only after the origin."""
-        return any(source in self._later_columns for source in self.sources_of(column))
+        return any(source in self.later_columns for source in self.sources_of(column))
 
     def refuse_if_later(self, column: str) -> None:
         for source in self.sources_of(column):
-            if source in self._later_columns:
+            if source in self.later_columns:
                 derived = "" if source == column else f"is derived from '{source}', which "
                 raise InputError(
-                    f"'{column}' {derived}is not known at the origin: it {self._later_columns[source]}. Using it "
+                    f"'{column}' {derived}is not known at the origin: it {self.later_columns[source]}. Using it "
                     "would be look-ahead, so choose another column."
                 )
 
@@ -70,7 +70,7 @@ class Columns:
         return found
 
     @cached_property
-    def _later_columns(self) -> dict[str, str]:
+    def later_columns(self) -> dict[str, str]:
         """Each with the reason."""
         dataset, outcome = self.dataset, self.table.find(self.outcome_column)
         later = {

@@ -9,8 +9,9 @@ from fbrun.base.arrays import Ints
 from fbrun.base.errors import InputError
 from fbrun.base.messages import count
 from fbrun.data.panels.asof import latest_public
-from fbrun.data.panels.backtests import last_periods_seen
+from fbrun.data.panels.backtests import last_periods_seen, steps_ahead
 from fbrun.data.panels.clocks import on_one_clock
+from fbrun.data.panels.earlier import EarlierInTable
 from fbrun.data.panels.panel import KEY, ORDER, Panel
 
 
@@ -18,6 +19,8 @@ class ForecastTable(Panel):
     def _read(self, records: pd.DataFrame) -> pd.DataFrame:
         dataset = self.dataset
         records = self._with_origins_and_targets(records)
+        earlier = EarlierInTable(records, self.calendar, self)
+        records = self._with_outcomes(records, earlier)
         key_columns = [dataset.entity, dataset.time, dataset.target, dataset.author]
         records = self._unique(records, [*KEY, "author"], key_columns).sort_values(ORDER, ignore_index=True)
 
@@ -33,7 +36,7 @@ class ForecastTable(Panel):
         records = self._keep(records, records.horizon.notna(), f"no {dataset.horizon_column}")
         self._check_outcome_dates(records)
         records = records.assign(actual=records.value.where(records.known_at.notna()), superseded=False)
-        return self._filtered(records.astype({"horizon": np.int64}))
+        return self._filtered(records.astype({"horizon": np.int64}), earlier)
 
     def _with_origins_and_targets(self, records: pd.DataFrame) -> pd.DataFrame:
         dataset = self.dataset
@@ -82,7 +85,7 @@ class ForecastTable(Panel):
             return self._stated_horizons(records, self.dataset.horizon_column)
         calendar = self.calendar
         if "last_seen" in records:
-            return pd.Series(calendar.periods_between(records.last_seen, records.period), records.index)
+            return pd.Series(steps_ahead(records, calendar), records.index)
         reached = self.dating.reached_by(records.origin.to_numpy())
         if not self.dataset.known_at:
             return pd.Series(calendar.periods_between(reached, records.period), records.index)
@@ -135,7 +138,7 @@ class ForecastTable(Panel):
         return inputs
 
     def latest_periods(self, inputs: pd.DataFrame) -> Ints:
-        return self.calendar.later(self.calendar.period_ending(inputs.target), -np.maximum(inputs.horizon, 1))
+        return self.past.latest_periods(inputs.target, inputs.horizon)
 
     def _dated_outcomes(self) -> pd.DataFrame:
         """As the first row that holds each states it, on that row's share basis."""

@@ -15,6 +15,8 @@ _REGULAR = 0.7  # of the gaps must be whole periods
 _RARE_WEEKDAY = 0.2  # of the commonest weekday's rows
 _FEWEST_OPEN_WEEKDAYS = 4
 _LONELY = 0.02  # of the entities that the days around it have
+_LONGEST_CLOSURE = 7  # weekdays in a row; a longer one is a gap in the data
+_MOST_HOLIDAYS = 0.15  # for each business day
 _DAYS_BEYOND = 3000  # on each side of the data, for the longest horizons and lags
 
 
@@ -140,8 +142,15 @@ def counted_calendar(gaps: Ints, column: str, is_stated: bool) -> Counted:
     )
 
 
-def skips_weekdays(days: Ints) -> bool:
+def skips_weekdays(entities: Ints, days: Ints) -> bool:
+    _, days = distinct_days(entities, days)
     return _FEWEST_OPEN_WEEKDAYS <= len(_open_weekdays(days)) < 7 <= int(np.ptp(days))
+
+
+def entities_without_weekends(entities: Ints, days: Ints) -> int:
+    """Of those with enough rows to tell."""
+    is_weekend = ~np.is_busday(days.astype("datetime64[D]"))
+    return int(np.count_nonzero((np.bincount(entities, is_weekend) == 0) & (np.bincount(entities) > 20)))
 
 
 def business_days(entities: Ints, days: Ints) -> BusinessDays:
@@ -153,11 +162,17 @@ def business_days(entities: Ints, days: Ints) -> BusinessDays:
     dated, entities_on = np.unique(days, return_counts=True)
     usual = pd.Series(entities_on).rolling(7, center=True, min_periods=1).median().to_numpy()
     dated = dated[(usual < 3) | (entities_on > np.maximum(_LONELY * usual, 1))]
-    beyond = np.arange(1, _DAYS_BEYOND)
-    earlier, later = (
-        outside[np.isin(outside % 7, _open_weekdays(days))] for outside in (dated[0] - beyond[::-1], dated[-1] + beyond)
-    )
-    return BusinessDays(1, np.concatenate([earlier, dated, later]))
+
+    open_weekdays = _open_weekdays(days)
+    if len(open_weekdays) < _FEWEST_OPEN_WEEKDAYS and np.is_busday(dated.astype("datetime64[D]")).all():
+        open_weekdays = np.flatnonzero(np.is_busday(np.arange(7).astype("datetime64[D]")))
+    every_day = np.arange(dated[0] - _DAYS_BEYOND, dated[-1] + _DAYS_BEYOND)
+    absent = np.setdiff1d(every_day[np.isin(every_day % 7, open_weekdays)], dated)
+    _, closure, lengths = np.unique(np.searchsorted(dated, absent), return_inverse=True, return_counts=True)
+    is_holiday = lengths[closure] <= _LONGEST_CLOSURE
+    if np.count_nonzero(is_holiday) > max(_MOST_HOLIDAYS * len(dated), _LONGEST_CLOSURE):
+        is_holiday[:] = False  # the file holds only some of the business days
+    return BusinessDays(1, np.union1d(dated, absent[~is_holiday]))
 
 
 def _open_weekdays(days: Ints) -> Ints:

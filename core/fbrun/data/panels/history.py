@@ -7,6 +7,7 @@ import pandas as pd
 from fbrun.base.arrays import Ints
 from fbrun.base.errors import InputError
 from fbrun.data.panels.clocks import on_one_clock
+from fbrun.data.panels.earlier import EarlierInHistory
 from fbrun.data.panels.panel import RESTATEMENT, Panel
 
 
@@ -17,9 +18,11 @@ class History(Panel):
             records = records.assign(known_at=known_at[records.row])
         records = self._with_publication(self._with_periods(records, self.time_column), self.time_column)
         records = self._keep(records, records.known_at.notna(), f"no {self.dataset.known_at}")
+        earlier = EarlierInHistory(records.assign(origin=records.known_at), self.calendar, self)
+        records = self._with_outcomes(records, earlier)
         key_columns = [self.dataset.entity, self.time_column, self.dataset.author]
         records = self._unique(records, self._key(records), key_columns)
-        records = self._filtered(records.assign(origin=records.known_at))
+        records = self._filtered(records.assign(origin=records.known_at), earlier)
         # Of several periods that come out together, only the latest is forecast from.
         latest = records.groupby(["entity", "origin"]).period.transform("max")
         records = records.assign(superseded=records.period < latest)

@@ -18,9 +18,10 @@ from fbrun.base.settings import Dataset
 from fbrun.base.spans import BUSINESS, INTEGER
 from fbrun.data.calendar import Calendar
 from fbrun.data.files.opening import configured_table
-from fbrun.data.formulas.formula import Formula
+from fbrun.data.formulas.formula import Formula, NeedsCalendar
 from fbrun.data.panels.columns import Columns
 from fbrun.data.panels.datings import Dating
+from fbrun.data.panels.earlier import Earlier
 from fbrun.data.panels.names import UsualNames
 from fbrun.data.panels.periods import Reading
 from fbrun.data.panels.predictors import AS_THE_RUN, Choice, Predictors, choose_predictors
@@ -70,6 +71,7 @@ class Panel(Columns, ABC):
         self.time_column, self.outcome_column = dataset.time, dataset.outcome or NO_OUTCOME
         self._rows: dict[int, pd.DataFrame] = {}
         self._reads = {}
+        self._postponed: set[str] = set()  # derived columns that look back
         self._chosen: dict[Choice, Predictors] = {}
         self._inherited = dating
         self.screened: set[object] = set()
@@ -208,8 +210,9 @@ class Panel(Columns, ABC):
         named = {
             table.find(name) for name in (dataset.time, dataset.target, dataset.known_at) if name and table.has(name)
         }
+        is_backtest = bool(dataset.target and self.names.among([self.time_column], "cutoff"))
         may_count = dataset.frequency is None and table.has(periods)
-        if dataset.frequency == INTEGER or (may_count and table.holds_counts(periods)):
+        if dataset.frequency == INTEGER or (may_count and table.holds_counts(periods, is_backtest)):
             table.dated, table.counted = set(), named | {periods}
         else:
             table.dated, table.counted = named, set()
@@ -222,14 +225,41 @@ class Panel(Columns, ABC):
         for name, text in self.dataset.derive.items():
             if self.table.has(name):
                 raise InputError(f"{self.table.name} already has a column '{name}'. Derive under another name.")
-            formula = Formula(text, self.table)
-            self.table.add(name, formula.values)
-            self._reads[name] = formula.columns
+            try:
+                formula = Formula(text, self.table)
+            except NeedsCalendar:
+                formula = None
+            if formula is None or formula.columns & self._postponed:
+                self._postponed.add(name)
+                self.table.add(name, np.full(len(self.table), np.nan))
+            else:
+                self.table.add(name, formula.values)
+                self._reads[name] = formula.columns
+        dataset = self.dataset
+        keys = (dataset.entity, dataset.time, dataset.target, dataset.known_at, dataset.author)
+        for name in filter(None, (*keys, dataset.columns.get("share_factor", "share_factor"))):
+            if self.table.has(name) and self.table.find(name) in self._postponed:
+                raise InputError(
+                    f"{name} is derived from earlier rows, but is needed to find them. Give it another role."
+                )
 
-    def _filtered(self, records: pd.DataFrame) -> pd.DataFrame:
+    def _with_outcomes(self, records: pd.DataFrame, earlier: Earlier) -> pd.DataFrame:
+        """Derive the columns that look back, now that rows have periods and origins. The outcome may be one."""
+        if not self._postponed:
+            return records
+        for name, text in self.dataset.derive.items():
+            formula = Formula(text, self.table, earlier)
+            self.table.set_column(name, pd.Series(formula.values))
+            self._reads[name] = formula.columns
+            if formula.is_per_share:
+                earlier.per_share.add(name)
+        self.given = {name: self.table.numbers(name) for name in self.given}
+        return records.assign(value=self.table.numbers(self.outcome_column)[records.row])
+
+    def _filtered(self, records: pd.DataFrame, earlier: Earlier) -> pd.DataFrame:
         self.unfiltered = records
         for text in self.dataset.filters:
-            formula = Formula(text, self.table)
+            formula = Formula(text, self.table, earlier)
             for column in filter(self.is_later, sorted(formula.columns)):
                 raise InputError(
                     f"The filter '{text}' uses {column}, which is not known at the origin, and selecting on it "

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fbrun.base.arrays import Ints
+from fbrun.base.errors import InputError
 from fbrun.base.ledger import Ledger
+from fbrun.base.messages import count
 from fbrun.base.settings import Dataset
 from fbrun.base.spans import BUSINESS, INTEGER, Span, period_length
 from fbrun.data.calendar import SUNDAY, Calendar, Days, Months, day_numbers
@@ -31,6 +33,8 @@ class Reading:
     ledger: Ledger
 
     def dating(self) -> Dating:
+        if self.when.span == 1:
+            self._refuse_quarters_like_months()
         calendar = self._calendar()
         if not calendar.has_dates:
             return Named(calendar)
@@ -57,12 +61,34 @@ class Reading:
         if stated:
             return frequency.calendar_of(period_length(stated))
         length = self._inferred_length()
-        if length == Span(1, "days") and frequency.skips_weekdays(self._entities_and_days[1]):
-            self.ledger.note(
-                "Some weekdays have no rows, so periods are business days: those on which the data has rows."
-            )
+        if length != Span(1, "days"):
+            return frequency.calendar_of(length)
+        if frequency.skips_weekdays(*self._entities_and_days) or self._steps_over_weekends:
+            self.ledger.note("Some weekdays have no rows, so periods are business days: those that the data has.")
             return frequency.business_days(*self._entities_and_days)
+        closed = 0 if self.dataset.target else frequency.entities_without_weekends(*self._entities_and_days)
+        if closed:
+            self.ledger.warn(
+                f"Periods are days, but {count(closed, 'entity has', 'entities have')} no rows at weekends, so their "
+                "Fridays have no next day. Run them apart from the others."
+            )
         return frequency.calendar_of(length)
+
+    @property
+    def _steps_over_weekends(self) -> bool:
+        """A backtest too short to show its weekdays may still go from a Friday's cutoff straight to Monday."""
+        if "cutoff" not in self.records or not np.is_busday(self._entities_and_days[1].astype("datetime64[D]")).all():
+            return False
+        firsts = self.records.groupby(["entity", "cutoff"], as_index=False).stated.min()
+        return bool(((firsts.cutoff.dt.day_of_week == 4) & ((firsts.stated - firsts.cutoff).dt.days == 3)).any())
+
+    def _refuse_quarters_like_months(self) -> None:
+        months = pd.DatetimeIndex(self.records.stated.unique())
+        if self.dataset.frequency != "monthly" and set(months.month) == {1, 2, 3, 4} and len(months) > 8:
+            raise InputError(
+                f"'{self.column}' reads as months, but only January to April. If 200004 is a fourth quarter, write it "
+                "as 2000Q4. If they are months, say --frequency monthly."
+            )
 
     def _inferred_length(self) -> Span:
         named = self.when.span

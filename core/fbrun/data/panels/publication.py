@@ -14,6 +14,7 @@ from fbrun.base.messages import count
 from fbrun.base.settings import Dataset
 from fbrun.base.spans import Span
 from fbrun.data.calendar import DATE, DAY, MONTHLY, label, time_of_day
+from fbrun.data.panels.clocks import on_one_clock
 from fbrun.data.panels.datings import Dating, Ends
 from fbrun.data.panels.names import UsualNames
 from fbrun.data.table import Table
@@ -76,8 +77,11 @@ class Assumption:
         return known_at, lag
 
     def _default_lag(self, witnesses: list[_Witness]) -> str:
-        if not self.dating.calendar.has_months or "last_seen" in self.records:
+        if "last_seen" in self.records:
             return _NO_LAG
+        if not self.dating.calendar.has_months:
+            # A sheet's forecast is dated at the end of the period in which it was made, before that period's outcome.
+            return "1" if self.dataset.ahead or self.dataset.earlier else _NO_LAG
         if witnesses or self.dataset.target or not self.names.among([self.period_column], "fiscal_year"):
             return _USUAL_LAG
         self.ledger.note(f"A {self.period_column} can end as late as the next May, so the delay counts from then.")
@@ -101,6 +105,10 @@ class Assumption:
             times = time_of_day(records.origin.to_numpy())
             if times.any():  # a forecast that is made during a day has not seen that day's outcome
                 assumed = assumed + DAY - np.timedelta64(1, "s")
+        elif calendar.period_length.days == 1 and not self.dataset.target:
+            # Tokyo closes before New York, and has not seen New York's close of the same day.
+            (instants,) = on_one_clock(self.table, [self.period_column])
+            assumed = assumed + (instants[records.row] - records.stated.dt.normalize().to_numpy())
         return assumed
 
     def _witnesses(self) -> Iterator[_Witness]:

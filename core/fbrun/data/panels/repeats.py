@@ -83,6 +83,17 @@ class Repeats:
         """Keeping one of each would drop whole periods."""
         distinct = self._repeated.drop_duplicates([*self.key, "stated"])
         collisions = distinct[distinct.duplicated(self.key, keep=False)]
+        times = collisions.groupby(self.key).stated
+        if (
+            len(collisions)
+            and ((times.max() - times.min()) == pd.Timedelta(hours=23)).all()
+            and times.size().max() == 2
+        ):
+            raise InputError(
+                f"{self.table.name} has two rows on the day when the clocks changed, at "
+                f"{self.table.where(collisions.row.to_numpy()[:2])}. Its times look like local midnights that were "
+                "stored in UTC. Convert them back to their own zone, or to plain dates."
+            )
         if collisions.duplicated(self.key).sum() > max(_FEW_COLLISIONS * len(self.records), 5):
             _, first = next(iter(collisions.groupby(self.key, sort=False)))
             days = " and ".join(map(label, first.stated.head(2)))

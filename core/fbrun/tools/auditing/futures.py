@@ -22,7 +22,7 @@ def scrambled(panel: Panel, date: pd.Timestamp, predictors: Sequence[str]) -> Pa
     for column in columns:
         if not table.is_numeric(column) or column in map(table.find, panel.dataset.categories):
             labels = table.text(column)
-            table.relabel(
+            table.set_column(
                 column,
                 labels.where(rows.origin.to_numpy() <= date, "later " + labels.iloc[::-1].set_axis(labels.index)),
             )

@@ -141,7 +141,8 @@ class _Proposal:
         self.panel: Panel | None = None  # once the roles are found, if it opens
         periods = [*filter(None, (stated.get("target"), stated.get("time")))]
         periods = periods or [*names.among(self.columns, "target"), *self._named("time", self.columns)]
-        if periods and (stated.get("frequency") == INTEGER or table.holds_counts(periods[0])):
+        has_cutoff = bool(names.among(self.columns, "cutoff"))
+        if periods and (stated.get("frequency") == INTEGER or table.holds_counts(periods[0], has_cutoff)):
             roles = ("origin", "target", "time", "known_at")
             table.counted = {
                 *map(table.find, periods),
