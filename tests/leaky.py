@@ -33,6 +33,22 @@ class ReadsOutcomes(fbrun.Forecaster):
         return window.y_train.mean() + 0.01 * np.nan_to_num(window._store.actual[window._predict_ids])
 
 
+class CentresHistories(fbrun.Forecaster):
+    """Shrinks toward the mean of every history in the window, some of which end later."""
+
+    def forecast(self, window):
+        history = window.predict_history(4)
+        return (history[:, -1] + np.nanmean(history)) / 2
+
+
+class ReadsTheNextRowsHistory(fbrun.Forecaster):
+    """Takes the end of the history of the entity's next row, which is the very outcome to forecast."""
+
+    def forecast(self, window):
+        latest = pd.Series(window.predict_history(1)[:, 0])
+        return latest.groupby(window.predict.entity).shift(-1).fillna(latest)
+
+
 class Unseeded(fbrun.Forecaster):
     def forecast(self, window):
         return np.random.default_rng().normal(size=len(window.predict))

@@ -1,6 +1,9 @@
 """Every built-in passes `fbrun.testing.check`, and broken plugins do not."""
 
+from dataclasses import dataclass
+
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import SGDRegressor
 from sklearn.pipeline import make_pipeline
@@ -10,7 +13,7 @@ import fbrun
 import fbrun_valuation
 import leaky
 from fbrun.config.catalog import Catalog
-from fbrun.testing import check
+from fbrun.testing import SETTINGS, check, example
 
 ENTRIES = Catalog.installed().entries
 QUICK = {"n_estimators": 10, "epochs": 5, "column": "industry"}
@@ -78,6 +81,50 @@ class DividesByConstants(fbrun.Forecaster):
         raise ZeroDivisionError("a constant column")
 
 
+class OneTooFew(fbrun.Forecaster):
+    def forecast(self, window):
+        return window.predict.last_outcome.to_numpy()[1:]
+
+
+class ForecastsTheTrainingRows(fbrun.Forecaster):
+    def forecast(self, window):
+        return pd.Series(window.y_train)
+
+
+@dataclass(frozen=True)
+class Seasonal(fbrun.Forecaster):
+    """The mean of the target's season over five unbroken years, corrected by that rule's mean error in training."""
+
+    frequency: str = "quarterly"
+    leaks: bool = False
+
+    def forecast(self, window):
+        if window.calendar.frequency != self.frequency:
+            raise fbrun.NotApplicable(f"It needs {self.frequency} data.")
+        season = window.calendar.season
+
+        def rule(history):
+            return np.where(np.isnan(history).any(axis=1), np.nan, history[:, ::season].mean(axis=1))
+
+        errors = pd.Series(window.y_train - rule(window.train_history(5 * season)))
+        forecasts = pd.Series(rule(window.predict_history(5 * season)) + errors.mean())
+        return forecasts.groupby(window.predict.entity).transform("mean") if self.leaks else forecasts
+
+
+class RefusesAllButYears(fbrun.Forecaster):
+    def check(self, panel):
+        if panel.calendar.frequency != "annual":
+            raise fbrun.InputError("It needs annual data.")
+
+    def forecast(self, window):
+        return window.X_predict[:, window.predictors.index("signal")]
+
+
+class CrashesOnQuarters(fbrun.Forecaster):
+    def forecast(self, window):
+        return window.predict.last_outcome * {"annual": 1}[window.calendar.frequency]
+
+
 class Careless(fbrun.EfficiencyTest):
     def run(self, sample):
         yield from [fbrun.Estimate(estimate=np.random.default_rng().normal(), p_value=1.5)] * 2
@@ -89,6 +136,13 @@ class Careless(fbrun.EfficiencyTest):
         (leaky.ScalesOnNewRows, ["LOOK-AHEAD"]),
         (leaky.PoolsWindows, ["LOOK-AHEAD"]),
         (leaky.ReadsOutcomes, ["LOOK-AHEAD"]),
+        (leaky.CentresHistories, ["LOOK-AHEAD"]),
+        (leaky.ReadsTheNextRowsHistory, ["On quarterly data", "LOOK-AHEAD"]),
+        (Seasonal(leaks=True), ["On quarterly data", "LOOK-AHEAD"]),
+        (Seasonal("monthly"), ["On annual data", "On quarterly data", "needs monthly data", "pass a frequency"]),
+        (CrashesOnQuarters, ["On quarterly data: It crashed", "KeyError"]),
+        (OneTooFew, ["Return one value for each row"]),
+        (ForecastsTheTrainingRows, ["Return one value for each row"]),
         (leaky.Unseeded, ["NOT REPEATABLE"]),
         (leaky.SplitsOnOutcomes, ["LOOK-AHEAD"]),
         (leaky.SplitsOnTheWholeSamplesMedian, ["LOOK-AHEAD"]),
@@ -103,3 +157,38 @@ def test_broken_plugins_fail_with_the_reason(plugin, faults):
     with pytest.raises(AssertionError) as failure:
         check(plugin)
     assert [fault for fault in faults if fault not in str(failure.value)] == []
+
+
+@pytest.mark.parametrize("plugin", [Seasonal, RefusesAllButYears])
+def test_a_forecaster_need_apply_to_only_one_sample(plugin):
+    check(plugin)
+
+
+def test_a_refusal_of_every_sample_is_raised():
+    with pytest.raises(fbrun.InputError, match="needs annual data"):
+        check(RefusesAllButYears, frequency="monthly")
+    with pytest.raises(fbrun.InputError, match="no frequency 'hourly'"):
+        check(Seasonal, frequency="hourly")
+
+
+@pytest.mark.parametrize(
+    "frequency", ["daily", "business", "weekly", "2w", "monthly", "semiannual", "annual", "5y", "integer"]
+)
+def test_other_frequencies_tell_honest_from_leaky(frequency):
+    check(ENTRIES["forecaster"]["ridge"].plugin, frequency=frequency)
+    with pytest.raises(AssertionError, match="LOOK-AHEAD"):
+        check(leaky.ReadsTheNextRowsHistory, frequency=frequency)
+
+
+def test_a_monthly_model_has_five_years_to_learn_from():
+    check(Seasonal("monthly"), frequency="monthly")
+
+
+def test_the_quarterly_sample_has_gaps_late_filers_and_a_split():
+    frame = example("quarterly")
+    steps = frame.groupby("firm")[["period", "filed", "share_factor"]].diff()
+    assert (steps.period > pd.Timedelta(days=100)).any()
+    assert (steps.filed < pd.Timedelta(0)).any()
+    assert (steps.share_factor < 0).any()
+    assert list(frame) == [*example(), "share_factor"]
+    assert not fbrun.run(frame, forecasters="random_walk", tests="accuracy", **SETTINGS).failures
