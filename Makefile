@@ -38,7 +38,8 @@ wheel-check:
 	touch $@
 
 # The CPU build of XGBoost must not replace one that a cuda extra installed.
+# The Chronos example gets its library but is not installed, since the tests expect only the built-in plugins.
 .venv/dev-installed: .venv/installed
-	$(BIN)/pip install -q -c constraints.txt -e '.[dev,torch,dask,wrds]'
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev,torch,dask,wrds]' chronos-forecasting
 	$(BIN)/python -c 'import xgboost' 2>/dev/null || $(BIN)/pip install -q -c constraints.txt $(XGBOOST)
 	touch $@

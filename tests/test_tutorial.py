@@ -1,4 +1,4 @@
-"""The example package installs and runs as its tutorial says."""
+"""The example packages install and run as the tutorial says."""
 
 import os
 import re
@@ -21,16 +21,22 @@ def test_the_tutorial_shows_every_file_as_it_is():
     assert shown == {path.relative_to(PACKAGE).as_posix(): path.read_text() for path in files}
 
 
-def test_the_installed_plugins_are_listed_and_run_beside_the_built_ins():
+def installed(package):
+    """Install a package apart from the environment, and return a function that runs a command with it."""
     pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-index", "--no-build-isolation"]
-    subprocess.run([*pip, "--target", "site", PACKAGE], check=True)
+    subprocess.run([*pip, "--target", "site", package], check=True)
     environment = os.environ | {"PYTHONPATH": str(Path("site").resolve()), "COLUMNS": "200"}
 
     def fbrun(line):
         command = [sys.executable, "-m", *shlex.split(line)]
         return subprocess.run(command, env=environment, check=True, capture_output=True, text=True).stdout
 
-    listing, grid, *others = re.findall(r"^fbrun .*", TUTORIAL, re.MULTILINE)
+    return fbrun
+
+
+def test_the_installed_plugins_are_listed_and_run_beside_the_built_ins():
+    fbrun = installed(PACKAGE)
+    listing, grid, *others = re.findall(r"^fbrun .*", TUTORIAL.partition("## A pretrained")[0], re.MULTILINE)
     assert re.findall(r"^ (\w+) .*\[fbrun-example\]", fbrun(listing), re.MULTILINE) == ["knn", "momentum", "losses"]
     fbrun(f"{grid} --set simulated.firms=100")
     cells = pd.read_csv("fbrun-out/results.csv").query("status == 'ok'").groupby(["forecaster", "test", "split"])
@@ -39,3 +45,8 @@ def test_the_installed_plugins_are_listed_and_run_beside_the_built_ins():
     }
     for line in others:
         assert "knn" in fbrun(f"{line} --set simulated.firms=40")
+
+
+def test_the_chronos_package_registers_its_forecaster():
+    fbrun = installed(ROOT / "examples" / "fbrun-chronos")
+    assert re.findall(r"^ (\w+) .*\[fbrun-chronos\]", fbrun("fbrun list"), re.MULTILINE) == ["chronos"]
