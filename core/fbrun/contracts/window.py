@@ -176,13 +176,15 @@ class Window:
         """The data's periods. Its `season` is the number of them in a year, or for daily data in a week."""
         return self._store.past.calendar
 
-    def predict_history(self, periods: int) -> Floats:
+    def predict_history(self, periods: int, rows: slice = slice(None)) -> Floats:
         """Each row to predict's own past outcomes, as they were public at its origin.
 
         Parameters
         ----------
         periods : int
             How far back to go.
+        rows : slice, optional
+            Only these of the rows to predict, to keep a long history of many rows out of memory.
 
         Returns
         -------
@@ -191,7 +193,7 @@ class Window:
             is one period before the next. A period that is absent, or was not yet public, is NaN. The values are on
             the row's share basis, and in the units of `y_train`.
         """
-        return self._store.history(self._predict_ids, periods)
+        return self._store.history(self._predict_ids[rows], periods)
 
     def train_history(self, periods: int) -> Floats:
         """The same for the training rows, each as of its own origin, over so many `periods`."""
