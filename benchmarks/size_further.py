@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import joblib
 import numpy as np
 import pandas as pd
+from scipy import signal
 
 import fbrun
 from panels import PERSISTENCE, ROLES, Economy
@@ -76,6 +77,34 @@ def confidence_set(trial):
     spreads = [0.3 + 0.05 * trial.effect, 0.3, 0.3]
     table = table.assign(**{name: trial.noisy(table, spreads[at], at) for at, name in enumerate(names)})
     return trial.rejects(table, "compare", "confidence_set", given=names)
+
+
+def clark_west(trial):
+    """The larger model adds noise to the rational forecast, or else the smaller one shrinks it by a tenth."""
+    table = trial.table()
+    table = table.assign(large=trial.noisy(table, 0.1, 1), small=table.analyst * (1 - 0.1 * trial.effect))
+    options = {"compare.nested": "small"}
+    return trial.rejects(table, "compare", "clark_west", given=["large", "small"], options=options)
+
+
+def clark_west_series(trial):
+    """An AR(2) against the AR(1) that it nests, on 100 years. The second lag's slope is 0, or else 0.3."""
+    shocks = np.random.default_rng(trial.seed).normal(size=150)
+    values = signal.lfilter([1], [1, -0.5, -0.3 * trial.effect], shocks)[50:]
+    options = {"large.order": 2, "large.min_observations": 20, "large.periods": 100, "ar.periods": 100}
+    rows = fbrun.run(
+        pd.DataFrame({"year": np.arange(1920, 2020), "y": values}),
+        time="year",
+        outcome="y",
+        forecasters={"large": "ar", "ar": "ar"},
+        tests="compare",
+        horizons=trial.horizon,
+        options=options | {"compare.nested": "ar", "compare.specs": ()},
+        cache=False,
+        jobs=1,
+    ).headlines
+    p_value = rows.p_value[rows.term == "clark_west"].iloc[0]
+    return None if np.isnan(p_value) else p_value < 0.05
 
 
 def encompassing(trial):
@@ -150,7 +179,7 @@ def wild_time(trial):
 
 
 CASES = [loss, confidence_set, encompassing, averages, real_effects, ranks, inputs, refitting, real_time, frontier]
-CASES += [trend, wild_entity, wild_time]
+CASES += [clark_west, clark_west_series, trend, wild_entity, wild_time]
 
 
 def main(panels: int, names: list[str]) -> None:

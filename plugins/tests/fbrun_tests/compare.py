@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fbrun import EfficiencyTest, Estimate, Needs, Regression, RegressionTest, Sample
+from fbrun_tests.clark_west import ClarkWest
 from fbrun_tests.losses import ConfidenceSet, DieboldMariano, Loss
 from fbrun_tests.pairs import rivals, slope_difference
 
@@ -16,21 +17,26 @@ class Compare(RegressionTest):
         The forecasters to compare with. By default each meets those listed after it.
     loss : {"squared", "absolute"}
         For Diebold and Mariano's test and the confidence set.
+    nested : tuple of str
+        Smaller models that the other forecasters nest, for Clark and West's test. They are run even if they are not
+        listed. Name the smallest first: each of them is tested only against those before it.
     cluster, lags, specs
         As for `fbrun.Estimation`.
     """
 
     versus: tuple[str, ...] = ()
     loss: Loss = "squared"
+    nested: tuple[str, ...] = ()
 
     question = "Do forecasters differ in accuracy, or in how they react to news?"
+    tests_the_mean = False
 
     def parts(self) -> list[EfficiencyTest]:
         losses = [
             kind(versus=self.versus, loss=self.loss, cluster=self.cluster, lags=self.lags)
             for kind in (DieboldMariano, ConfidenceSet)
         ]
-        return [self, *losses]
+        return [self, *losses, ClarkWest(versus=self.versus, nested=self.nested, cluster=self.cluster, lags=self.lags)]
 
     def needs(self) -> Needs:
         return Needs(variables=["revision"], forecasters=self.versus)

@@ -66,6 +66,14 @@ def _by_row(sample: Sample, name: str, power: int) -> pd.DataFrame:
     return rows.groupby(_KEY, sort=False)[["loss", "log_size", "actual"]].mean()
 
 
+def weighted_and_by_period(estimation: Estimation, gaps: Regression, overlap: int) -> list[Estimate]:
+    """Two tests that a gap in loss has mean 0: the headline, and the usual one on each target period's plain mean."""
+    headline = estimation.headline(gaps, overlap + 1)
+    usual = mean_over_time(gaps.outcome.groupby(gaps.rows.time).mean(), overlap, estimation.lags)
+    usual = replace(usual, versus=gaps.versus, spec="by_period", term=headline.term, headline=False, n=len(gaps.rows))
+    return [headline, usual]
+
+
 @dataclass(frozen=True, kw_only=True)
 class _LossTest(Estimation, EfficiencyTest):
     versus: tuple[str, ...]
@@ -88,9 +96,7 @@ class DieboldMariano(_LossTest):
 
     def _differences(self, sample: Sample, other: str) -> list[Estimate]:
         gaps = _Losses.among(sample, [sample.forecaster, other], self.loss).gaps(sample.forecaster, other)
-        usual = mean_over_time(gaps.outcome.groupby(gaps.rows.time).mean(), sample.overlap, self.lags)
-        usual = replace(usual, versus=other, spec="by_period", term=self.label, headline=False, n=len(gaps.rows))
-        return [self.headline(gaps, sample.overlap + 1), usual]
+        return weighted_and_by_period(self, gaps, sample.overlap)
 
 
 @dataclass(frozen=True, kw_only=True)
