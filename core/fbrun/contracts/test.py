@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import pandas as pd
 
@@ -13,6 +13,7 @@ from fbrun.contracts.estimate import Estimate
 from fbrun.contracts.findings import findings
 from fbrun.contracts.plugin import Plugin
 from fbrun.contracts.sample import Sample
+from fbrun.data.panels.panel import Panel
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,9 @@ class EfficiencyTest(Plugin, ABC):
         A term that every sweep tabulates and plots. Naming one adds this test to every sweep.
     label : str
         The term of the row that says why there is no estimate. Each of a test's `parts` needs its own.
+    tests_the_mean : bool
+        Whether a null is about the mean error, overall or given something known. If so, the findings say which
+        forecasters do not aim at the mean. It is true by default only for a `RegressionTest`.
 
     Examples
     --------
@@ -93,6 +97,14 @@ class EfficiencyTest(Plugin, ABC):
     side_by_side: ClassVar[bool] = False
     sweep_term: ClassVar[str | None] = None
     label: ClassVar[str] = ""
+    tests_the_mean: bool = False
+
+    def for_panel(self, panel: Panel) -> Self:
+        """The test to run on this `panel`, with any default that depends on the data settled. By default, itself.
+
+        The run takes its `needs` from the result, and records the result's options.
+        """
+        return self
 
     def needs(self) -> Needs:
         """What the rows must have, and what else must be forecast. By default, only the errors."""

@@ -108,7 +108,7 @@ class RegressionTest(Estimation, EfficiencyTest):
 
     Implement `regressions`. The base class runs each one in every spec and for each group of a split, and adds the
     standard errors, the influence check and the verdicts. To use `revision`, also write `needs`, and return
-    `Needs(variables=["revision"])`.
+    `Needs(variables=["revision"])`. If no null is about the mean error, declare `tests_the_mean = False`.
 
     Parameters
     ----------
@@ -131,6 +131,8 @@ class RegressionTest(Estimation, EfficiencyTest):
     ...             rows, outcome=rows.error, slopes={"forecast": rows.forecast}, signs=("too extreme", "too timid")
     ...         )
     """
+
+    tests_the_mean = True
 
     @abstractmethod
     def regressions(self, sample: Sample) -> Iterable[Regression | Estimate]:

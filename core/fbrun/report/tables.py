@@ -7,6 +7,7 @@ import pandas as pd
 
 from fbrun.contracts.estimate import ALL, LEVEL
 from fbrun.contracts.exhibits import TextTable
+from fbrun.contracts.findings import listing
 from fbrun.formatting import number, probability, starred, whole, with_t
 
 _LABELS = {"forecaster": "Forecaster", "versus": "Versus", "horizon": "Horizon", "group": "Group", "term": "Term"}
@@ -91,12 +92,11 @@ def across(title: str, rows: pd.DataFrame, column: str) -> TextTable:
         legend = [WITH_T, *(f"{spec}: {_SPECS.get(spec, spec)}." for spec in headers)]
         remarks = [[f"{row.spec}: {_gist(row.note)}" for row in line if row.status != "ok"] for line in lines]
     else:
-        for term in headers:
-            rivals = set(rows.versus[rows.term == term]) - {""}
-            label = f"{term} vs {rivals.pop()}" if len(rivals) == 1 else term
+        labels, about_rival = _term_labels(rows, headers)
+        for term, label in labels.items():
             numbers[label] = [starred(_first_with(line, "term", term)) for line in lines]
         numbers["N"] = [whole(line[0].n) for line in lines]
-        legend = [_STARS] if rows.p_value.notna().any() else []
+        legend = [*about_rival, _STARS] if rows.p_value.notna().any() else about_rival
         remarks = [[row.note for row in line] for line in lines]
 
     for label, texts in numbers.items():
@@ -104,6 +104,19 @@ def across(title: str, rows: pd.DataFrame, column: str) -> TextTable:
     cells["Note"], footnotes = _footnotes(remarks)
     numeric = frozenset({*numbers, "N"})
     return TextTable(title, _without_empty_columns(cells), numeric=numeric, notes=[*legend, *footnotes])
+
+
+def _term_labels(rows: pd.DataFrame, terms: list[str]) -> tuple[dict[str, str], list[str]]:
+    """Each term's header, which names its rival. A rival that several terms share is named once, in a legend."""
+    labels = {term: term for term in terms}
+    compared = rows[(rows.versus != "") & (rows.term != "")]
+    if compared.versus.nunique() == 1 and compared.term.nunique() > 1:
+        return labels, [f"{listing(compared.term.unique())} are against {compared.versus.iloc[0]}."]
+    for term in terms:
+        rivals = compared.versus[compared.term == term].unique()
+        if len(rivals) == 1:
+            labels[term] = f"{term} vs {rivals[0]}"
+    return labels, []
 
 
 def _line_keys(rows: pd.DataFrame, column: str) -> list[str]:

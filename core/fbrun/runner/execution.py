@@ -46,7 +46,7 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
     estimates = with_adjusted_p_values(cells.estimates(engine.progress))
     screening.screen_codes(panel, from_source)  # of the columns that tests and splits read
     screening.stop_at_objections(panel)
-    extras = Extras.of(cells, estimates)
+    extras = Extras.of(cells, estimates, job.models)
     if extras.failures:
         estimates = pd.concat([estimates, as_table(extras.failures, with_details=True)], ignore_index=True)
     exported = {name: file for export in job.catalog.exporters.values() for name, file in export(cells.solved).items()}
@@ -56,7 +56,7 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
     to_come = live_forecasts(engine, job.lineup, job.horizons) if live else pd.DataFrame()
     if len(to_come):
         exported[NEXT] = to_come
-    for note in (*engine.notes(), *panel.table.notes(), *coverage_note(to_come)):
+    for note in (*engine.notes(), *panel.table.notes(), *extras.notes(), *coverage_note(to_come)):
         panel.ledger.note(note)
     seconds = {"reading": read - started, "forecasting": trained - read, "testing": perf_counter() - trained}
     summary = _summary(job, engine, scorer)

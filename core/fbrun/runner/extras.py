@@ -1,7 +1,7 @@
 """A test's findings, figures and further files. One that fails does so alone."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,11 +11,15 @@ import pyarrow as pa
 
 from fbrun.base.disk import slug
 from fbrun.base.errors import NotApplicable
+from fbrun.base.messages import some_of
 from fbrun.contracts.charts import Chart
 from fbrun.contracts.estimate import ALL, Estimate
+from fbrun.contracts.findings import listing
+from fbrun.contracts.forecaster import Forecaster
 from fbrun.runner.cells import Cells
 
 _OUR_OWN = ("results.csv", "forecasts.parquet", "coefficients.parquet", "next.csv")
+_MOST_NAMED = 6
 _log = logging.getLogger("fbrun")
 
 
@@ -25,9 +29,10 @@ class Extras:
     charts: dict[tuple[str, str], list[Chart]] = field(default_factory=dict)
     files: dict[str, pd.DataFrame] = field(default_factory=dict)
     failures: list[dict[str, Any]] = field(default_factory=list)  # rows for results.csv
+    _caveats: dict[str, list[str]] = field(default_factory=dict)  # the tests whose findings have each
 
     @classmethod
-    def of(cls, cells: Cells, estimates: pd.DataFrame) -> "Extras":
+    def of(cls, cells: Cells, estimates: pd.DataFrame, models: Mapping[str, Forecaster]) -> "Extras":
         """They are made at once, since the samples are not kept."""
         extras, has_files = cls(), set()
         done = estimates[estimates.status == "ok"]
@@ -38,6 +43,8 @@ class Extras:
             with extras._alone("findings", rows):
                 found = test.findings(rows[rows.headline & (rows.period == ALL)])
                 extras.findings[cell] = [found] if isinstance(found, str) else list(map(str, found or ()))
+            if any(part.tests_the_mean for part in test.parts()):
+                extras._add_caveat(cell, [each for each in rows.forecaster.unique() if not _aims_at_mean(each, models)])
             with extras._alone("charts", rows):
                 extras.charts[cell] = list(map(_checked_chart, test.charts(rows.copy(deep=False), samples)))
             if samples and name not in has_files:
@@ -48,6 +55,20 @@ class Extras:
                         is_taken = file in extras.files or file in _OUR_OWN
                         extras.files[f"{slug(name)}-{file}" if is_taken else file] = table
         return extras
+
+    def notes(self) -> Iterator[str]:
+        """The caveats again, for the terminal and the manifest, which have no findings."""
+        for caveat, tests in self._caveats.items():
+            yield f"In {listing(dict.fromkeys(tests))}: {caveat}"
+
+    def _add_caveat(self, cell: tuple[str, str], forecasters: list[str]) -> None:
+        if not forecasters:
+            return
+        verb, subject = ("does", "it is") if len(forecasters) == 1 else ("do", "they are")
+        names = some_of(forecasters, _MOST_NAMED)
+        caveat = f"{names} {verb} not aim at the mean, so {subject} not expected to pass a test of the mean error."
+        self.findings.setdefault(cell, []).append(caveat)
+        self._caveats.setdefault(caveat, []).append(cell[0])
 
     @contextmanager
     def _alone(self, piece: str, rows: pd.DataFrame) -> Iterator[None]:
@@ -60,6 +81,15 @@ class Extras:
             _log.warning("the %s of %s failed", piece, key["test"], exc_info=error)
             note = f"The {piece} of {key['test']} failed: {type(error).__name__}: {error}"
             self.failures.append(key | vars(Estimate(spec="", term=piece, status="failed", note=note)))
+
+
+def _aims_at_mean(name: str, models: Mapping[str, Forecaster]) -> bool:
+    if name not in models:  # it came with the data, so its loss is unknown
+        return True
+    model = models[name]
+    # A fixed rule inherits its components' aims. One that is fitted to them has a loss of its own.
+    inherited = () if model.trains else model.components()
+    return model.aims_at_mean and all(_aims_at_mean(part, models) for part in inherited)
 
 
 def _checked_chart(chart: object) -> Chart:

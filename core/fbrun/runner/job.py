@@ -89,14 +89,14 @@ def prepare(
         tests = plan.tests
     built_tests = _tests(builder, tests, for_a_sweep=bool(plan.sweep))
     built_splits = builder.build_all("split", plan.splits if splits is None else splits)
-    needs = needs_of(built_tests)
 
-    needs_outcome = all(each.outcome for each in needs)
+    needs_outcome = all(each.outcome for each in needs_of(built_tests))
     loaded = load(plan.data if data is None else data, dataset, builder, plan.seed, needs_outcome=needs_outcome)
+    built_tests = {name: test.for_panel(loaded.panel) for name, test in built_tests.items()}
 
     if forecasters is None:
         forecasters = _default_forecasters(catalog, loaded, usual_models)
-    lineup = _lineup(builder, loaded.panel, forecasters, plan, needs)
+    lineup = _lineup(builder, loaded.panel, forecasters, plan, needs_of(built_tests))
     horizons = loaded.panel.horizons(plan.horizons)
     cells = len(lineup.tested) * len(built_tests) * len(built_splits) * len(horizons)
     at_most(MOST_CELLS, cells, "cells", owner="The grid", fix="Run fewer forecasters, tests, splits or horizons.")

@@ -1,38 +1,48 @@
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from fbrun import Estimate, Needs, NotApplicable, Regression, RegressionTest, Sample, difference
+from fbrun import Estimate, Needs, NotApplicable, Panel, Regression, RegressionTest, Sample, difference, t_test
 from fbrun.calendar import Calendar
+from fbrun_tests.benchmark import RANDOM_WALK, usual_benchmark
 
 _MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
 class Accuracy(RegressionTest):
-    """MSE, MAE, bias, and the win rate against a benchmark, overall and by the target's year.
+    """MSE, RMSE, MAE and bias, and the win rate and out-of-sample R2 against a benchmark.
 
-    Each is a mean, so a regression on a constant gives its standard error and the groups' difference.
-    A tie with the benchmark counts as half a win.
+    All but RMSE and R2 are means, so a regression on a constant gives their standard errors and the groups'
+    differences. Those are also given by the target's year. A tie with the benchmark counts as half a win.
 
     Parameters
     ----------
-    benchmark : str
-        The forecaster that the win rate is measured against. It is run even if it is not listed.
+    benchmark : str, optional
+        The forecaster that the win rate and R2 are measured against. It is run even if it is not listed. By default it
+        is `seasonal_walk` if the data has seasons and `random_walk` is not clearly better, and otherwise `random_walk`.
     cluster, lags, specs
         As for `fbrun.Estimation`.
     """
 
-    benchmark: str = "random_walk"
+    benchmark: str | None = None
 
     question = "How accurate are the forecasts?"
     side_by_side = True
     sweep_term = "mse"
 
+    def for_panel(self, panel: Panel) -> Self:
+        return self if self.benchmark else replace(self, benchmark=usual_benchmark(panel))
+
+    @property
+    def _versus(self) -> str:
+        return self.benchmark or RANDOM_WALK  # needs are first asked for before there is a panel
+
     def needs(self) -> Needs:
-        return Needs(forecasters=[self.benchmark])
+        return Needs(forecasters=[self._versus])
 
     def regressions(self, sample: Sample) -> Iterator[Regression | Estimate]:
         rows = sample.rows
@@ -40,28 +50,44 @@ class Accuracy(RegressionTest):
         yield Regression(rows, rows.error.abs(), intercept="mae", nulls={"mae": None})
         claims = {"bias": "the mean error is 0"}
         yield Regression(rows, rows.error, intercept="bias", claims=claims, signs=("biased up", "biased down"))
-        if sample.forecaster == self.benchmark:
+        if sample.forecaster == self._versus:
             return
         try:
-            ours, theirs = sample.paired(self.benchmark)
+            ours, theirs = sample.paired(self._versus)
         except NotApplicable as reason:
-            yield Estimate(term="win_rate", versus=self.benchmark, status="not_applicable", note=str(reason))
+            for term in ("win_rate", "r2_oos"):
+                yield Estimate(term=term, versus=self._versus, status="not_applicable", note=str(reason))
             return
         yield Regression(
             ours,
             outcome=(1 + np.sign(difference(theirs.error.abs(), ours.error.abs()))) / 2,
             intercept="win_rate",
             nulls={"win_rate": 0.5},
-            claims={"win_rate": f"a forecast beats {self.benchmark} half of the time"},
+            claims={"win_rate": f"a forecast beats {self._versus} half of the time"},
             signs=("loses more often", "wins more often"),
-            versus=self.benchmark,
+            versus=self._versus,
             size_power=0,
         )
+        yield from self._r_squared(sample, ours.assign(ours=ours.error**2, theirs=theirs.error**2))
+
+    def _r_squared(self, sample: Sample, shared: pd.DataFrame) -> Iterator[Estimate]:
+        """1 - MSE / the benchmark's MSE, from each one's squared errors on the rows that they share."""
+        own = _by_group(sample, sample.rows)
+        for group, rows in _by_group(sample, shared).items():
+            result = Estimate(term="r2_oos", versus=self._versus, group=group, n=len(rows))
+            if not rows.theirs.sum():
+                yield replace(result, status="not_applicable", note=f"No r2_oos: {self._versus} has no error here.")
+                continue
+            if len(rows) < len(own[group]):
+                result = replace(result, note=f"win_rate and r2_oos leave out the rows that {self._versus} lacks.")
+            yield replace(result, estimate=1 - rows.ours.sum() / rows.theirs.sum())
 
     def run(self, sample: Sample) -> Iterator[Estimate]:
         by_year: list[Estimate] = []
+        groups = list(_by_group(sample, sample.rows))  # a difference between groups has no root
         for regression, _, estimates in self.solved(sample):
             yield from estimates
+            yield from (_root(each) for each in estimates if each.term == "mse" and each.group in groups)
             if regression is not None:
                 by_year += _by_year(regression, sample.panel.calendar)
         yield from by_year
@@ -74,6 +100,22 @@ class Accuracy(RegressionTest):
             if len(ranked) > 1 and ranked.estimate.iloc[0] > 0:
                 rankings.append(f"At horizon {horizon}, {_ranking(ranked)}.")
         return rankings + super().findings(headlines)
+
+
+def _by_group(sample: Sample, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    if not sample.groups:
+        return {"all": rows}
+    return {str(group): part for group, part in rows.groupby("group", observed=False)}
+
+
+def _root(mse: Estimate) -> Estimate:
+    """The RMSE. Its interval is the root of the MSE's, and its standard error comes from the delta method."""
+    rmse = replace(mse, term="rmse", estimate=float(np.sqrt(mse.estimate)))
+    if not (mse.std_error > 0 and mse.estimate > 0):
+        return rmse
+    interval = t_test(mse.estimate, mse.std_error, mse.df)
+    low, high = np.sqrt(np.maximum([interval.conf_low, interval.conf_high], 0))
+    return replace(rmse, std_error=mse.std_error / (2 * rmse.estimate), conf_low=low, conf_high=high)
 
 
 def _ranking(ranked: pd.DataFrame) -> str:

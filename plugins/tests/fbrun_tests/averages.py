@@ -31,6 +31,10 @@ class Averages(YearlyTest):
 
     question = "How biased and how accurate are the forecasts in the average year?"
 
+    @property
+    def tests_the_mean(self) -> bool:  # type: ignore[override]
+        return self.statistic == "mean"
+
     def series(self, sample: Sample) -> Iterator[Yearly]:
         rows = sample.rows
         per = self.per if sample.panel.calendar.has_dates else "period"

@@ -26,6 +26,7 @@ class Encompassing(RegressionTest):
     versus: tuple[str, ...] = ()
 
     question = "Does each forecast add information to the other?"
+    tests_the_mean = False
 
     def needs(self) -> Needs:
         return Needs(forecasters=self.versus)

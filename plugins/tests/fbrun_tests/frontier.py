@@ -49,6 +49,7 @@ class Frontier(Estimation, EfficiencyTest):
     """By default, the option's `auto` candidates."""
 
     question = "Could regularizing for accuracy explain the slope on revision?"
+    tests_the_mean = True
 
     def needs(self) -> Needs:
         return Needs(variables=["revision"], sweep={self.sweep: self.values})

@@ -29,6 +29,7 @@ class Influence(Estimation, EfficiencyTest):
     """How many to leave out in turn: those with the largest product of revision and residual."""
 
     question = "Does the slope on revision rest on a year, an entity or a few rows?"
+    tests_the_mean = True
 
     def needs(self) -> Needs:
         return Needs(variables=["revision"])
