@@ -7,7 +7,7 @@ from typing import Any
 
 from rich.progress import Progress
 
-from fbrun.base.errors import InputError
+from fbrun.base.errors import InputError, NotApplicable
 from fbrun.base.limits import MOST_CELLS, at_most
 from fbrun.base.messages import suggest
 from fbrun.base.settings import Dataset, Grid, checked, layered
@@ -198,8 +198,11 @@ def _check_devices(job: Job) -> None:
 def _check_against_data(job: Job) -> None:
     panel, plan = job.data.panel, job.plan
     for plugins in (job.tests, job.splits, job.data.sources, job.models):
-        for plugin in plugins.values():
-            plugin.check(panel)
+        for name, plugin in plugins.items():
+            try:
+                plugin.check(panel)
+            except NotApplicable as reason:
+                raise InputError(f"{name} does not apply to this data. {reason}") from None
     for name, test in job.tests.items():
         for needs in needs_of({name: test}):
             _check_variables(name, needs, panel)

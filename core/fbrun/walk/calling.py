@@ -31,7 +31,11 @@ def checked(result: ArrayLike | Forecast, window: Window) -> Forecast:
     """A forecaster's result as a Forecast with one float for each row. Raises ValueError if it is not valid."""
     forecast = result if isinstance(result, Forecast) else Forecast(result)
     expected = window.n_predict
-    values = np.asarray(aligned(forecast.values, pd.RangeIndex(expected), "its forecasts"), np.float64)
+    values = forecast.values
+    # A longer Series is about other rows, such as the training rows, though its index covers these too.
+    if isinstance(values, pd.Series) and len(values) <= expected:
+        values = aligned(values, pd.RangeIndex(expected), "its forecasts")
+    values = np.asarray(values, np.float64)
     if values.shape not in ((expected,), (expected, 1)):
         raise ValueError(
             f"it returned shape {values.shape} for the {expected} rows at {label(window.cutoff)}. Return one value "

@@ -41,7 +41,7 @@ def fit(
     pending = dict(enumerate(_batches(model, windows)[::-1]))
     gpus = devices.visible_gpus()[: workers.jobs] if model.device == "cuda" else ()
     n_workers = 1
-    if model.trains and len(pending) > 1 and not gpus:
+    if is_costly(model) and len(pending) > 1 and not gpus:
         n_workers = workers.jobs or _affordable(windows)
 
     def finished(run: _Runner, expected: Expectation | None) -> Iterator[list[tuple[Window, list[Forecast]]]]:
@@ -73,7 +73,7 @@ def _in_other_processes(
     """
     if len(gpus) > 1:
         return [lambda work: on_gpus(work, len(work.batches), gpus)] * 2
-    if scheduler and model.trains and not gpus:
+    if scheduler and is_costly(model) and not gpus:
         return [lambda work: on_cluster(work, len(work.batches), scheduler, identities, thread_safe=model.releases_gil)]
     if n_workers > 1 and not model.releases_gil:
         return [partial(_with_joblib, n_workers, backend="loky", inner_max_num_threads=1)] * 2
