@@ -21,10 +21,10 @@ import fbrun
 from support import HISTORY, history
 
 SETTINGS = HISTORY | {"known_at": "filed", "jobs": 1, "options": {"gbm.n_estimators": 5, "rf.n_estimators": 5}}
-MODELS = ["ridge", "gbm", "rf"]
+MODELS = ["lasso", "gbm", "rf"]
 
 
-def run(frame=None, forecasters="ridge", cache="cache", tests="mz", **settings):
+def run(frame=None, forecasters="gbm", cache="cache", tests="mz", **settings):
     frame = history(holes=0.1) if frame is None else frame
     results = fbrun.run(frame, forecasters=forecasters, tests=tests, cache=cache, **SETTINGS | settings)
     assert not results.failures
@@ -46,7 +46,7 @@ def entries():
 
 
 def test_a_repeat_a_new_test_a_new_split_and_another_row_order_refit_nothing():
-    settings = {"forecasters": [*MODELS, "lasso"], "options": SETTINGS["options"] | {"lasso.alpha": "auto"}}
+    settings = {"forecasters": [*MODELS, "elastic_net"], "options": SETTINGS["options"] | {"elastic_net.alpha": "auto"}}
     first = run(**settings)
     fits = counts(first)[0]
     assert counts(first) == (len(entries()), 0) and fits > 80
@@ -68,10 +68,10 @@ def test_one_more_month_fits_only_that_month(window):
 
 
 def test_a_sweep_fits_only_its_new_values():
-    fits = counts(run(sweep={"ridge.alpha": [1, 2]}))[0]
-    wider = run(sweep={"ridge.alpha": [3, 2, 1]})
+    fits = counts(run(sweep={"gbm.max_depth": [1, 2]}))[0]
+    wider = run(sweep={"gbm.max_depth": [3, 2, 1]})
     assert counts(wider) == (fits / 2, fits)
-    assert_same(wider, run(sweep={"ridge.alpha": [3, 2, 1]}, cache=False))
+    assert_same(wider, run(sweep={"gbm.max_depth": [3, 2, 1]}, cache=False))
 
 
 class Everything(fbrun.Forecaster):
@@ -112,7 +112,7 @@ def revised(column, change):
 )
 def test_a_revised_input_or_setting_gets_a_fresh_answer(change):
     settings = {"frame": revised("rd", lambda value: value), "window": "4y", "min_train": 50, "predictors": "all"}
-    settings["forecasters"] = [Everything(), "ridge", "gbm"]
+    settings["forecasters"] = [Everything(), "lasso", "gbm"]
     original, changed = run(**settings), run(**settings | change)
     assert not original.manifest["cache"]["uncached"]
     assert not original.forecasts.forecast.equals(changed.forecasts.forecast)
@@ -266,10 +266,10 @@ def test_a_full_disk_is_a_clear_error_and_loses_nothing(cli, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(Path, "write_bytes", until_full)
-        result = cli(LINE + " --forecaster ridge")
+        result = cli(LINE + " --forecaster gbm")
     assert result.exit_code == 2 and "No space left on device" in result.stderr and "--no-cache" in result.stderr
     assert not list(Path("cache").rglob("*.partial")) and not Path("fbrun-out").exists()
-    assert "Reused 5 of" in cli(LINE + " --forecaster ridge").stderr
+    assert "Reused 5 of" in cli(LINE + " --forecaster gbm").stderr
 
 
 def test_the_cache_command_shows_it_and_clears_nothing_else(cli, monkeypatch):
@@ -277,11 +277,30 @@ def test_the_cache_command_shows_it_and_clears_nothing_else(cli, monkeypatch):
     fits = counts(run(cache=True))[0]
     Path("cache/thesis.tex").write_text("mine")
     shown = cli("cache").stdout
-    assert shown.startswith("Ridge ") and f"holds {fits} windows" in shown
+    assert shown.startswith("Boosting ") and f"holds {fits} windows" in shown
     assert f"Deleted {fits} windows" in cli("cache --clear").stdout
     assert [path.name for path in Path("cache").iterdir()] == ["thesis.tex"] and "holds 0" in cli("cache").stdout
 
 
+def test_what_is_quicker_to_fit_than_to_read_is_not_kept():
+    results = run(forecasters=["ridge", "ols", "random_walk"])
+    assert not entries() and not results.manifest["cache"]["uncached"]
+
+
+def test_past_its_limit_it_forgets_what_has_gone_unused_for_longest(monkeypatch):
+    fits = counts(run(seed=1))[0]
+    size = sum(path.stat().st_size for path in entries())
+    monkeypatch.setenv("FBRUN_CACHE_GB", str(2.5 * size / 1e9))
+    run(seed=2)
+    assert counts(run(seed=1)) == (0, fits)
+    run(seed=3)
+    assert sum(path.stat().st_size for path in entries()) <= 2.5 * size
+    assert counts(run(seed=1)) == counts(run(seed=3)) == (0, fits) and counts(run(seed=2))[0] > 0
+    monkeypatch.setenv("FBRUN_CACHE_GB", "lots")
+    with pytest.raises(fbrun.InputError, match="positive number of gigabytes"):
+        run()
+
+
 def test_the_audit_neither_reads_nor_writes_it(monkeypatch):
     monkeypatch.setenv("FBRUN_CACHE", "cache")
-    assert fbrun.audit(history(), forecasters="ridge", **HISTORY).passed and not Path("cache").exists()
+    assert fbrun.audit(history(), forecasters="lasso", **HISTORY).passed and not Path("cache").exists()

@@ -123,8 +123,8 @@ import fbrun, my_plugin
 import fbrun_forecasters.linear as linear
 if sys.argv[1] == "changed":
     my_plugin.SHIFT = 1
-    linear.Ridge.alpha_for = my_plugin.huge
-models = {"mine": my_plugin.Model(), "ridge": "ridge", "gbm": "gbm", "rf": "rf"}
+    linear.SklearnRidge.alpha_for = my_plugin.huge
+models = {"mine": my_plugin.Model(), "ridge": "sklearn_ridge", "gbm": "gbm", "rf": "rf"}
 for _ in range(2):
     results = fbrun.run("firms.parquet", forecasters=models, cache="cache", **json.loads(sys.argv[2]))
     print(json.dumps(sorted(results.manifest["cache"]["fitted"])))

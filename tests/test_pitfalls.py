@@ -22,6 +22,26 @@ def test_a_date_with_no_day_means_its_last(layout, offset):
     pd.testing.assert_frame_equal(named.forecasts, exact.forecasts)
 
 
+def test_forecasts_for_the_training_rows_are_not_taken_for_the_new_ones():
+    class Fitted(fbrun.Forecaster):
+        def forecast(self, window):
+            return window.train.last_outcome
+
+    assert "one value for each row" in run(history(), forecasters=Fitted()).failures[0]
+
+
+def test_a_plugin_that_declines_the_data_beforehand_gives_its_reason():
+    class Monthly(fbrun.Forecaster):
+        def check(self, panel):
+            raise fbrun.NotApplicable("It needs months.")
+
+        def forecast(self, window):
+            return window.predict.last_outcome
+
+    with pytest.raises(fbrun.InputError, match=r"Monthly does not apply to this data\. It needs months"):
+        run(history(), forecasters=Monthly())
+
+
 def test_forecasters_that_differ_by_rounding_get_no_p_value():
     options = {
         "ridge.alpha": 0,

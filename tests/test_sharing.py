@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fbrun
-from fbrun_forecasters import Boosting, Ridge, SklearnBoosting, SklearnRidge, datasets
+from fbrun_forecasters import Boosting, Ridge, SklearnBoosting, SklearnRidge
 
 ROLES = {"entity": "firm", "time": "month", "outcome": "y", "lag": "0m", "tests": "accuracy", "jobs": 1}
 ROLES["predictors"] = "all"
@@ -32,9 +32,7 @@ def forecasts(frame, model, **settings):
 
 
 @pytest.mark.parametrize("window", ["3m", "14m", "expanding"])
-def test_later_rows_of_the_same_year_move_no_shared_bin_or_moment(window, monkeypatch):
-    pooled, subset = [], datasets._Pool.subset
-    monkeypatch.setattr(datasets._Pool, "subset", lambda pool, each: pooled.append(each.cutoff) or subset(pool, each))
+def test_later_rows_move_no_bin_or_shared_moment(window):
     frame, models = monthly(), [Boosting(n_estimators=10), Ridge()]
     future, columns = frame.month > DATE, ["a", "b", "c", "prices", "y"]
     wild, empty = frame.copy(), frame.copy()
@@ -44,7 +42,6 @@ def test_later_rows_of_the_same_year_move_no_shared_bin_or_moment(window, monkey
         forecasts(each, models, window=window).query("origin <= @DATE").forecast
         for each in (frame, wild, empty, frame[~future])
     )
-    assert pd.Timestamp("2002-02-28") in pooled
     for other in others:
         pd.testing.assert_series_equal(other, original, check_exact=True)
 
@@ -78,14 +75,31 @@ def test_ridge_from_shared_moments_equals_scikit_learns(settings):
     np.testing.assert_allclose(ours, reference, rtol=1e-8, atol=1e-8)
 
 
-def test_a_drifting_predictor_is_cut_afresh(monkeypatch):
+def test_a_drifting_predictor_is_cut_afresh():
     def mse(model):
         made = forecasts(monthly(), model, window="12m").query("origin >= '2001'")
         return np.mean((made.actual - made.forecast) ** 2)
 
-    fast, exact = mse(Boosting(n_estimators=30)), mse(SklearnBoosting(n_estimators=30))
-    monkeypatch.setattr("fbrun_forecasters.bins._CROWDED_SHARE", 1)
-    assert fast == pytest.approx(exact, rel=0.02) and mse(Boosting(n_estimators=30)) > 1.3 * exact
+    assert mse(Boosting(n_estimators=30)) == pytest.approx(mse(SklearnBoosting(n_estimators=30)), rel=0.02)
+
+
+@pytest.mark.parametrize("alpha", [30, "auto"])
+def test_long_expanding_windows_merge_their_older_blocks(alpha):
+    class Blocks(fbrun.Forecaster):
+        def forecast(self, window):
+            assert sum(map(len, window.blocks)) == window.n_train
+            return np.full(window.n_predict, len(window.blocks))
+
+    frame = monthly(firms=20, months=150)
+    frame.loc[frame.month.between("2000-03", "2001-09"), "d"] = np.nan  # too long a gap to be filled
+    ours, reference = (
+        forecasts(frame, name, options={f"{name}.alpha": alpha}, refit="2m").forecast
+        for name in ("ridge", "sklearn_ridge")
+    )
+    np.testing.assert_allclose(ours, reference, rtol=1e-8, atol=1e-8)
+    assert forecasts(frame, Blocks()).forecast.max() < 60  # of 149 months
+    early = forecasts(frame[frame.month < "2007"], "ridge", options={"ridge.alpha": alpha}, refit="2m").forecast
+    assert early.equals(ours[early.index])
 
 
 @pytest.mark.parametrize("window", ["4m,9m", ["4m", "9m"]])

@@ -105,8 +105,8 @@ class Forecaster(Plugin, ABC):
         model that only maps X to y: trees can then follow a trend, and a penalty shrinks toward no change.
     aims_at_mean : bool, default True
         Declare False if it minimizes another loss than squared error. Tests of the mean then say so in their findings.
-    costly : bool, default False
-        For a model that does not train: whether it is slow enough to be cached, as a pretrained network is.
+    costly : bool, optional
+        Whether it is slower to run than to read from the cache, and so is kept there. By default, if it trains.
     auto : mapping of str to sequence
         For each option, the candidates to tune among when the user sets it to `auto`.
     regularization : Regularization, optional
@@ -156,7 +156,7 @@ class Forecaster(Plugin, ABC):
     learns_changes: bool = False
     aims_at_mean: bool = True
     trains: bool = True
-    costly: bool = False
+    costly: bool | None = None
     releases_gil: bool = False
     cacheable: bool = True
     windows_at_once: int | None = None

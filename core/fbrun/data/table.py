@@ -225,6 +225,19 @@ class Table:
         self.read_as_numbers.add(name)
         return values
 
+    @contextmanager
+    def holding(self, name: str) -> Iterator[Floats]:
+        """A column's numbers, which are not read again until the block ends."""
+        name = self.find(name)
+        values = self.numbers(name, keep=False)
+        was_kept = name in self._numbers
+        self._numbers[name] = values
+        try:
+            yield values
+        finally:
+            if not was_kept:
+                del self._numbers[name]
+
     def notes(self) -> list[str]:
         """On the columns read so far."""
         notes = [

@@ -30,7 +30,7 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
     needed = _forecasts_needed(job)
     screening.screen_data(panel, job.horizons, from_source)
     for choice in job.choices_in_use:
-        screening.screen_predictors(panel, panel.chosen_predictors(choice), needed, from_source)
+        screening.screen_predictors(panel, panel.chosen_predictors(choice), needed, from_source, job.workers.jobs)
     screening.stop_at_objections(panel)
     read = perf_counter()
 

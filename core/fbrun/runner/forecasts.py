@@ -41,36 +41,45 @@ class Forecasts:
     def table(self) -> pd.DataFrame:
         if not self.parts:
             return pd.DataFrame(columns=self._columns())
-        frame: pd.DataFrame = pa.concat_tables(self._tables()).to_pandas()
+        tables = pa.concat_tables(self._tables())
+        as_text = [each.with_type(pa.large_string()) if each.name in self._texts else each for each in tables.schema]
+        frame: pd.DataFrame = tables.cast(pa.schema(as_text)).to_pandas()
         return frame
 
     def to_parquet(self, path: Path, data: str) -> None:
         if not self.parts:
             self.table().to_parquet(path)
             return
-        about = {"PANDAS_ATTRS": as_json({"data": data})}
-        schema = next(self._tables()).schema.with_metadata(about)
         repetitive = [name for name in self._columns() if name not in ("forecast", "actual")]
-        with parquet.ParquetWriter(path, schema, use_dictionary=repetitive) as writer:
+        # Statistics would take most of the time. With no stored schema, the labels are read back as plain text.
+        options = {"use_dictionary": repetitive, "write_statistics": False, "store_schema": False}
+        with parquet.ParquetWriter(path, next(self._tables()).schema, write_batch_size=65_536, **options) as writer:
             for table in self._tables():
                 writer.write_table(table)
+            writer.add_key_value_metadata({"PANDAS_ATTRS": as_json({"data": data})})
+
+    @property
+    def _texts(self) -> list[str]:
+        return ["forecaster", "variant", *self.labels]
 
     def _columns(self) -> list[str]:
         columns = ["forecaster", "variant", "entity", "origin", "target", "horizon", "forecast", "actual"]
         return [*columns, "author"] if "author" in self.labels else columns
 
     def _tables(self) -> Iterator[pa.Table]:
-        labels = {name: pa.array(values, pa.large_string()) for name, values in self.labels.items()}
+        """Labels are codes into a dictionary, as Parquet keeps them."""
+        labels = {name: pa.array(values, pa.string()) for name, values in self.labels.items()}
         for key, rows in self.parts:
-            forecaster, variant = owner_and_value(key)
-            constants = {"forecaster": forecaster, "variant": variant}
+            zeros = np.zeros(len(rows), np.int8)
             columns = {
-                name: pa.repeat(pa.scalar(text, pa.large_string()), len(rows)) for name, text in constants.items()
+                name: pa.DictionaryArray.from_arrays(zeros, pa.array([text], pa.string()), safe=False)
+                for name, text in zip(("forecaster", "variant"), owner_and_value(key), strict=True)
             }
             columns |= {name: pa.array(Calendar.as_written(rows[name])) for name in ("origin", "target")}
             for name, values in labels.items():
-                codes = rows[name].to_numpy()
-                columns[name] = values.take(pa.array(codes, mask=codes < 0))
+                codes = rows[name].to_numpy(np.int32)
+                mask = codes < 0 if name == "author" else None
+                columns[name] = pa.DictionaryArray.from_arrays(pa.array(codes, mask=mask), values, safe=False)
             yield pa.table(
                 {name: columns[name] if name in columns else pa.array(rows[name]) for name in self._columns()}
             )

@@ -23,8 +23,8 @@ def execution(model: Forecaster) -> Hashable:
 
 
 def is_costly(model: Forecaster) -> bool:
-    """Most forecasters that do not train are quicker to run than to read from the cache."""
-    return model.trains or model.costly
+    """Whether it is slower to run than to read from the cache."""
+    return model.trains if model.costly is None else model.costly
 
 
 def checked(result: ArrayLike | Forecast, window: Window) -> Forecast:

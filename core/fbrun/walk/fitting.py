@@ -41,7 +41,7 @@ def fit(
     pending = dict(enumerate(_batches(model, windows)[::-1]))
     gpus = devices.visible_gpus()[: workers.jobs] if model.device == "cuda" else ()
     n_workers = 1
-    if is_costly(model) and len(pending) > 1 and not gpus:
+    if _is_worth_sharing(model) and len(pending) > 1 and not gpus:
         n_workers = workers.jobs or _affordable(windows)
 
     def finished(run: _Runner, expected: Expectation | None) -> Iterator[list[tuple[Window, list[Forecast]]]]:
@@ -49,7 +49,7 @@ def fit(
         for position, results in run(_Work(variants, list(pending.values()), expected)):
             yield list(zip(pending.pop(numbers[position]), results, strict=True))
 
-    with threadpool_limits(1), being_fitted(variants if is_costly(model) else ()) as identities:
+    with threadpool_limits(1), being_fitted(variants if _is_worth_sharing(model) else ()) as identities:
         difference = None
         for attempt in _in_other_processes(model, identities, gpus, workers.scheduler, n_workers):
             try:
@@ -64,6 +64,10 @@ def fit(
         yield from finished(partial(_with_joblib, n_threads, backend="threading"), expected=None)
 
 
+def _is_worth_sharing(model: Forecaster) -> bool:
+    return model.trains or is_costly(model)
+
+
 def _in_other_processes(
     model: Forecaster, identities: Sequence[Identity], gpus: Sequence[str], scheduler: str | None, n_workers: int
 ) -> list[_Runner]:
@@ -73,7 +77,7 @@ def _in_other_processes(
     """
     if len(gpus) > 1:
         return [lambda work: on_gpus(work, len(work.batches), gpus)] * 2
-    if scheduler and is_costly(model) and not gpus:
+    if scheduler and _is_worth_sharing(model) and not gpus:
         return [lambda work: on_cluster(work, len(work.batches), scheduler, identities, thread_safe=model.releases_gil)]
     if n_workers > 1 and not model.releases_gil:
         return [partial(_with_joblib, n_workers, backend="loky", inner_max_num_threads=1)] * 2

@@ -14,6 +14,8 @@ from fbrun.data.calendar import MONTHLY, Calendar
 from fbrun.data.panels.panel import Panel
 from fbrun.data.store import Cohort, Features, Store
 
+_MERGED_AT_ONCE = 32
+
 
 def stored(panel: Panel, rows: pd.DataFrame, features: Features, feature_row: Ints, horizon: int) -> Store:
     return Store(
@@ -75,9 +77,6 @@ def _cohorts(store: Store, cutoffs: Dates, dataset: Dataset, calendar: Calendar)
     dates = store.origin if dataset.window_by == "origin" else store.known_at
     if span is None:  # an expanding window: with every date the same, no row ever leaves
         dates = np.zeros_like(dates)
-        window_starts = np.zeros_like(cutoffs)
-    else:
-        window_starts = calendar.before(cutoffs, span)
 
     ids = np.flatnonzero(~np.isnan(store.actual) & (store.known_at <= cutoffs[-1]))
     first_window = np.searchsorted(cutoffs, store.known_at[ids])
@@ -90,9 +89,12 @@ def _cohorts(store: Store, cutoffs: Dates, dataset: Dataset, calendar: Calendar)
     cohorts = [Cohort(store, rank=start, ids=ids[start:stop]) for start, stop in pairwise([*starts.tolist(), len(ids)])]
 
     enters = first_window[starts]
+    if span is None:
+        yield from _accumulating(cohorts, np.searchsorted(enters, np.arange(len(cutoffs)), side="right"))
+        return
     earliest = dates[ids[starts]]
     latest = dates[[cohort.ids[-1] for cohort in cohorts]]
-    for number, window_start in enumerate(window_starts):
+    for number, window_start in enumerate(calendar.before(cutoffs, span)):
         inside = (enters <= number) & (latest >= window_start)
         # A cohort that straddles the window's start loses its older rows.
         for index in np.flatnonzero(inside & (earliest < window_start)):
@@ -100,6 +102,24 @@ def _cohorts(store: Store, cutoffs: Dates, dataset: Dataset, calendar: Calendar)
             n_gone = int(np.searchsorted(dates[cohort.ids], window_start))
             cohorts[index] = Cohort(store, rank=cohort.rank + n_gone, ids=cohort.ids[n_gone:])
         yield tuple(cohorts[index] for index in np.flatnonzero(inside).tolist())
+
+
+def _accumulating(cohorts: list[Cohort], counts: Ints) -> Iterator[tuple[Cohort, ...]]:
+    """For each count, that many of the cohorts. Older ones are merged, or the work would grow with their square."""
+    settled: list[Cohort] = []
+    n_settled = 0
+    for count in counts:
+        while count - n_settled >= _MERGED_AT_ONCE:
+            older = cohorts[n_settled : n_settled + _MERGED_AT_ONCE]
+            # A cohort with gaps is filled anew in each window, so it would spoil the sharing of the others.
+            filled = [cohort for cohort in older if cohort.is_filled]
+            if filled:
+                ids = np.concatenate([cohort.ids for cohort in filled])
+                settled.append(replace(filled[0], ids=ids))
+            settled += [cohort for cohort in older if not cohort.is_filled]
+            settled.sort(key=lambda cohort: cohort.rank)
+            n_settled += _MERGED_AT_ONCE
+        yield (*settled, *cohorts[n_settled:count])
 
 
 def _seed(seed: int, horizon: int, cutoff: pd.Timestamp) -> int:

@@ -6,60 +6,87 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fbrun import Floats
+from fbrun_forecasters.compiling import kernel
 
 Codes: TypeAlias = NDArray[np.uint8]  # one row for each predictor
-_BINS = 253
-CODES = _BINS + 2  # with one for each side beyond the values seen
-_QUANTILES = (1 - np.cos(np.pi * np.arange(1, _BINS) / _BINS)) / 2
-_CROWDED_FACTOR = 2
-_CROWDED_SHARE = 0.004
+BINS = 256
+_QUANTILES = (1 - np.cos(np.pi * np.arange(1, BINS) / BINS)) / 2
+_ROWS_AT_ONCE = 256  # so that a stretch of the table stays in the processor's cache while each column is read
 
 
-class Bins:
-    """Each predictor's bins. Cuts lie midway between neighbouring values, as an exact tree's would.
+def coded(train: Floats, new: Floats) -> tuple[Codes, Codes]:
+    """The bins of the training rows and of the rows to predict, as cut on the training rows.
 
-    A predictor with few distinct values gets a bin for each.
+    Cuts lie midway between neighbouring values, as an exact tree's would. A predictor with few distinct values gets a
+    bin for each.
     """
-
-    def __init__(self, X: Floats) -> None:
-        columns = X.T.copy()
-        columns.sort()
-        self.edges = [_edges(column) for column in columns]
-        counts = [_counts(column, edges) for column, edges in zip(columns, self.edges, strict=True)]
-        self._shares = np.array(counts) / len(X)
-
-    @property
-    def sizes(self) -> np.ndarray:
-        """How many bins each predictor has."""
-        return np.asarray(np.isfinite(self.edges).sum(axis=1) + 1)
-
-    def coded(self, X: Floats) -> Codes:
-        """Each value's bin. Sorting first is three times as fast as searching for each."""
-        codes = np.empty(X.T.shape, np.uint8)
-        all_codes = np.arange(CODES, dtype=np.uint8)
-        for column, edges, column_codes in zip(np.ascontiguousarray(X.T), self.edges, codes, strict=True):
-            order = column.argsort()
-            column_codes[order] = all_codes.repeat(_counts(column[order], edges))
-        return codes
-
-    def crowded(self, codes: Codes) -> np.ndarray:
-        """The predictors for which some bin holds far more of these rows than of those that it was cut on."""
-        shares = np.array([np.bincount(column, minlength=CODES) for column in codes]) / codes.shape[1]
-        return np.flatnonzero((shares > _CROWDED_FACTOR * self._shares + _CROWDED_SHARE).any(axis=1))
+    train, new = np.ascontiguousarray(train), np.ascontiguousarray(new)
+    columns = np.empty(train.shape[::-1])
+    _transpose(train, columns)
+    columns.sort()
+    cuts = np.full((len(columns), BINS), np.inf)
+    _cut(columns, _QUANTILES, cuts)
+    train_codes, new_codes = np.empty(train.shape[::-1], np.uint8), np.empty(new.shape[::-1], np.uint8)
+    _look_up(train, cuts, train_codes)
+    _look_up(new, cuts, new_codes)
+    return train_codes, new_codes
 
 
-def _edges(ordered: Floats) -> Floats:
-    """The edges of a sorted column's bins, padded with infinity to the same length for every column."""
-    rises = np.flatnonzero(ordered[1:] > ordered[:-1])
-    if len(rises) >= _BINS:
-        wanted = np.searchsorted(rises, (_QUANTILES * (len(ordered) - 1)).astype(np.int64))
-        rises = rises[np.unique(np.minimum(wanted, len(rises) - 1))]
-    below = [-np.inf, np.nextafter(ordered[0], -np.inf)]
-    middles = (ordered[rises] + ordered[rises + 1]) / 2
-    padding = np.full(_BINS - len(rises), np.inf)
-    return np.concatenate([below, middles, ordered[-1:], padding])
+@kernel
+def _transpose(table: Floats, columns: Floats) -> None:
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        for j in range(len(columns)):
+            for i in range(np.uint64(start), np.uint64(min(start + _ROWS_AT_ONCE, len(table)))):
+                columns[j, i] = table[i, j]
 
 
-def _counts(ordered: Floats, edges: Floats) -> np.ndarray:
-    stops = ordered.searchsorted(edges, side="right")
-    return np.asarray(stops[1:] - stops[:-1])
+@kernel
+def _cut(columns: Floats, quantiles: Floats, cuts: Floats) -> None:
+    """Fill in each sorted column's cuts. Tied values that span several quantiles get a bin to themselves."""
+    last = columns.shape[1] - 1
+    for j in range(len(columns)):
+        ordered = columns[j]
+        rises = 0
+        for i in range(np.uint64(last)):
+            rises += ordered[i] < ordered[i + np.uint64(1)]
+        made = 0
+        start = 0  # of the bin that is being filled
+        for number in range(len(quantiles)):
+            first = int(quantiles[number] * last) if rises >= BINS else start
+            if first < start:
+                continue
+            while first > start and ordered[first - 1] == ordered[first]:
+                first -= 1
+            end = first
+            while end < last and ordered[end] == ordered[end + 1]:
+                end += 1
+            has_spare_cut = end == last or (number + 1 < len(quantiles) and int(quantiles[number + 1] * last) <= end)
+            if has_spare_cut and start < first < end:
+                cuts[j, made] = (ordered[first - 1] + ordered[first]) / 2
+                made += 1
+            if end == last:
+                break
+            cuts[j, made] = (ordered[end] + ordered[end + 1]) / 2
+            made += 1
+            start = end + 1
+
+
+@kernel
+def _look_up(table: Floats, cuts: Floats, codes: Codes) -> None:
+    """How many of its column's cuts lie below each value, by a binary search with no branch."""
+    found = np.empty(_ROWS_AT_ONCE, np.uint64)
+    values = np.empty(_ROWS_AT_ONCE)
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        rows = table[start : start + _ROWS_AT_ONCE]
+        for j in range(len(cuts)):
+            own_cuts, own_codes = cuts[j], codes[j, start:]
+            for i in range(len(rows)):
+                values[i] = rows[i, j]
+                found[i] = 0
+            step = np.uint64(BINS // 2)
+            while step:
+                for i in range(len(rows)):
+                    found[i] += step * np.uint64(own_cuts[found[i] + step - np.uint64(1)] < values[i])
+                step >>= np.uint64(1)
+            for i in range(len(rows)):
+                own_codes[i] = found[i]

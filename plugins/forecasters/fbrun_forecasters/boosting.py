@@ -5,14 +5,13 @@ from abc import ABC
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, PositiveInt
 
 from fbrun import BatchForecaster, Floats, Forecaster, InputError, Panel, Regularization, Requires, Window
-from fbrun_forecasters.bins import CODES, Bins, Codes
 from fbrun_forecasters.extras import CUDA
 
 
@@ -32,7 +31,7 @@ class BoostingOptions(Forecaster, ABC):
 
 @dataclass(frozen=True)
 class Boosting(BoostingOptions, BatchForecaster):
-    """Gradient-boosted trees (LightGBM), on bins that are finest in the tails.
+    """Gradient-boosted trees, on bins that are finest in the tails.
 
     Parameters
     ----------
@@ -47,32 +46,20 @@ class Boosting(BoostingOptions, BatchForecaster):
     """
 
     releases_gil = True
+    windows_at_once = 1
 
     @classmethod
     def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Floats]]:
-        from fbrun_forecasters.datasets import datasets_of
+        from fbrun_forecasters.bins import coded
+        from fbrun_forecasters.boosted_trees import BoostedTrees
 
-        for window, coded in zip(windows, datasets_of(windows), strict=True):
-            boosters = [partial(variant._boost, coded.data, coded.new, window.seed) for variant in variants]
-            yield [_at_unit_scale(coded.y, boost) for boost in boosters]
-
-    def _boost(self, data: Any, new: Codes, seed: int, y: Floats) -> ArrayLike:
-        import lightgbm
-
-        parameters = {
-            "objective": "regression",
-            "learning_rate": self.learning_rate,
-            "max_depth": self.max_depth,
-            "num_leaves": 2**self.max_depth,
-            "min_data_in_leaf": self.min_samples_leaf,
-            "deterministic": True,
-            "force_col_wise": True,  # by rows, LightGBM 4.7 has corrupted memory on datasets built like ours
-            "seed": seed,
-        }
-        booster = lightgbm.Booster(data.params | parameters, data.set_label(y))
-        for _ in range(self.n_estimators):
-            booster.update()
-        return np.asarray(booster.predict(new.T.astype(np.float32), num_threads=1))
+        for window in windows:
+            trees = BoostedTrees(*coded(window.X_train, window.X_predict))
+            y = window.y_train
+            yield [
+                trees.forecasts(y, each.n_estimators, each.learning_rate, each.max_depth, each.min_samples_leaf)
+                for each in variants
+            ]
 
 
 @dataclass(frozen=True)
@@ -101,15 +88,14 @@ class XGBoosting(BoostingOptions, BatchForecaster):
 
     @classmethod
     def forecast_many(cls, variants: Sequence[Self], windows: Sequence[Window]) -> Iterator[list[Floats]]:
+        from fbrun_forecasters.bins import coded
+
         for window in windows:
-            X = window.X_train
             y = window.y_train
-            bins = Bins(X)
-            train = bins.coded(X)
-            new = bins.coded(window.X_predict)
+            train, new = coded(window.X_train, window.X_predict)
             yield [_at_unit_scale(y, partial(variant._boost, train, new, window.seed)) for variant in variants]
 
-    def _boost(self, train: Codes, new: Codes, seed: int, y: Floats) -> ArrayLike:
+    def _boost(self, train: np.ndarray, new: np.ndarray, seed: int, y: Floats) -> ArrayLike:
         import xgboost
 
         parameters = {
@@ -121,7 +107,7 @@ class XGBoosting(BoostingOptions, BatchForecaster):
             "min_child_weight": self.min_samples_leaf,  # each row weighs 1 under squared error
             "reg_lambda": 0,
             "base_score": 0,
-            "max_bin": 4 * CODES,  # room for its quantile sketch to keep every code apart
+            "max_bin": 1024,  # room for its quantile sketch to keep every code apart
             "nthread": 1,
             "seed": seed,
         }
@@ -157,7 +143,7 @@ class SklearnBoosting(BoostingOptions):
 
 
 def _at_unit_scale(y: Floats, boost: Callable[[Floats], ArrayLike]) -> Floats:
-    """Boost on standardized outcomes, since the libraries work in single precision and have absolute tolerances."""
+    """Boost on standardized outcomes, since XGBoost works in single precision and has absolute tolerances."""
     level = y.mean()
     spread = y.std()
     forecasts = boost((y - level) / (spread or 1))

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from fbrun import Floats, Forecaster, Regularization, Window
+from fbrun import Floats, Forecaster, InputError, Panel, Regularization, Window
 
 _OBJECTIVES = {"squared": "regression", "absolute": "regression_l1", "huber": "huber"}
 _NORMAL_SPREAD = 1.4826  # a normal variable's standard deviation over its median absolute deviation
@@ -47,6 +47,15 @@ class LightGBM(Forecaster):
     @property
     def aims_at_mean(self) -> bool:  # type: ignore[override]
         return self.loss == "squared"
+
+    def check(self, panel: Panel) -> None:
+        try:
+            import lightgbm  # noqa: F401
+        except OSError as error:
+            raise InputError(
+                f"LightGBM cannot be loaded ({error}). It needs OpenMP: on macOS, run `brew install libomp`; on Debian "
+                "or Ubuntu, `apt install libgomp1`. Or use gbm, which does not."
+            ) from error
 
     def forecast(self, window: Window) -> Floats:
         import lightgbm

@@ -53,6 +53,7 @@ class Ridge(RidgeOptions, BatchForecaster):
         If False, the penalty is on the coefficients of the raw predictors.
     """
 
+    costly = False
     releases_gil = True
     windows_at_once = _WINDOWS_AT_ONCE
 
@@ -71,6 +72,7 @@ class OLS(BatchForecaster):
     """Least squares. Collinear predictors share their coefficient."""
 
     learns_changes = True
+    costly = False
     releases_gil = True
     windows_at_once = _WINDOWS_AT_ONCE
 

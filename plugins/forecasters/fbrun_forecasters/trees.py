@@ -1,19 +1,16 @@
-"""Exact regression trees on small samples of one window. Each predicts as it grows, and is not kept.
-
-Indices are unsigned in the hot loops, since numba tests a signed one for being negative.
-"""
+"""Exact regression trees on small samples of one window. Each predicts as it grows, and is not kept."""
 
 import numba
 import numpy as np
 
 from fbrun import Floats
+from fbrun_forecasters.compiling import kernel
 
 _TIE = 1 + 1e-12  # gains this close differ only by rounding
 _ONE = np.uint64(1)
 # In a set of bits kept in 64-bit words, bit n is in word n >> _WORD, at place n & _IN_WORD.
 _WORD = np.uint64(6)
 _IN_WORD = np.uint64(63)
-_kernel = numba.njit(nogil=True, cache=True, error_model="numpy")
 
 
 class Trees:
@@ -45,7 +42,7 @@ def _bits_set(_context: object, word: object) -> tuple[object, object]:
     return numba.uint64(numba.uint64), lambda _target, builder, _signature, arguments: builder.ctpop(arguments[0])
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@kernel
 def _sort(ranks: np.ndarray, rows: np.ndarray, orders: np.ndarray) -> None:
     """Fill `orders` with the sample's positions in ascending order of each column.
 
@@ -72,7 +69,7 @@ def _sort(ranks: np.ndarray, rows: np.ndarray, orders: np.ndarray) -> None:
             order[marks_before[rank >> _WORD] + _bits_set(marked[rank >> _WORD] & lower_bits)] = i
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@kernel
 def _best_split(
     columns: Floats,
     rows: np.ndarray,
@@ -84,7 +81,7 @@ def _best_split(
     leaf: np.uint64,
     choices: int,
     candidates: np.ndarray,
-) -> tuple[np.int64, np.int64]:
+) -> tuple[int, int]:
     """The column and the cut that lower the squared error most. The column is -1 if no split is possible.
 
     `pairs` has each row's weighted deviation from the node's mean, and its weight. `total` is the node's weight.
@@ -112,10 +109,10 @@ def _best_split(
                     best = _TIE * left_sum * left_sum / balance
                     cut = i + _ONE
                     chosen = np.int64(j)
-    return chosen, np.int64(cut)
+    return chosen, np.int64(cut)  # type: ignore[return-value]
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@kernel
 def _partition(
     source: np.ndarray, target: np.ndarray, start: np.uint64, cut: np.uint64, stop: np.uint64, goes_left: np.ndarray
 ) -> None:
@@ -132,7 +129,7 @@ def _partition(
             right += left_step ^ _ONE
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@kernel
 def _weight_and_mean(y: np.ndarray, weights: np.ndarray, members: np.ndarray) -> tuple[float, float]:
     total = 0.0
     weighted_sum = 0.0
@@ -142,7 +139,7 @@ def _weight_and_mean(y: np.ndarray, weights: np.ndarray, members: np.ndarray) ->
     return total, weighted_sum / total
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@kernel
 def _grow(
     columns: Floats,
     y: Floats,
@@ -219,7 +216,7 @@ def _grow(
     return forecasts
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@kernel
 def _forest(
     columns: Floats,
     ranks: np.ndarray,

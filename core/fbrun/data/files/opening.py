@@ -1,6 +1,5 @@
 """Opening CSV, Parquet, Stata, SAS and Excel files as a Table."""
 
-import threading
 from collections.abc import Sequence
 from functools import cache
 from itertools import islice
@@ -63,18 +62,20 @@ def _opened(path: Path, named: Named, dataset: FileFormat, only: Sequence[str]) 
 
 
 def _read_parquet(path: Path) -> Table:
-    file = parquet.ParquetFile(path)
-    names, one_reader = file.schema_arrow.names, threading.Lock()
+    source = pa.OSFile(str(path))
+    file = parquet.ParquetFile(source)
+    names = file.schema_arrow.names
+
+    def reader() -> parquet.ParquetFile:
+        """One for each read, so that threads can read columns side by side."""
+        return parquet.ParquetFile(source, metadata=file.metadata)
 
     @cache
     def top_rows() -> pa.Table:
-        with one_reader:
-            return pa.Table.from_batches(islice(file.iter_batches(_TOP_ROWS), 1), file.schema_arrow)
+        return pa.Table.from_batches(islice(reader().iter_batches(_TOP_ROWS), 1), file.schema_arrow)
 
     def fetch(position: int) -> pd.Series:
-        with one_reader:
-            column = file.read([names[position]])
-        return _as_series(column)
+        return _as_series(reader().read([names[position]], use_threads=False))
 
     def fetch_top(position: int) -> pd.Series:
         return _as_series(top_rows().select([position]))
@@ -84,6 +85,8 @@ def _read_parquet(path: Path) -> Table:
 
 
 def _as_series(column: pa.Table) -> pd.Series:
+    if column.num_columns == 1 and column.field(0).type == pa.float64():  # the usual predictor, which needs no schema
+        return pd.Series(column[0].to_numpy(), copy=False)
     frame: pd.DataFrame = column.to_pandas(date_as_object=False)
     if not frame.shape[1]:  # pandas had saved it as the index
         frame = frame.reset_index()

@@ -14,7 +14,7 @@ from fbrun.base.messages import count
 from fbrun.data.panels.panel import Panel
 
 _FEWEST_ROWS, _MOST_ROWS = 30, 5000
-_COLUMNS_AT_ONCE = 200
+COLUMNS_AT_ONCE = 200
 _PERIODS_PAST_THE_TARGET = 4
 _EQUAL = 0.5  # of the rows that would not match by chance
 _CORRELATED = 0.95
@@ -47,9 +47,9 @@ def sampled_rows(panel: Panel, horizon: int) -> pd.DataFrame:
 
 
 def suspects_among(panel: Panel, horizon: int, names: Sequence[str]) -> Iterator[Suspect]:
-    for start in range(0, len(names), _COLUMNS_AT_ONCE):
+    for start in range(0, len(names), COLUMNS_AT_ONCE):
         rows = sampled_rows(panel, horizon)
-        some = names[start : start + _COLUMNS_AT_ONCE]
+        some = names[start : start + COLUMNS_AT_ONCE]
         yield from suspects(panel, rows, {name: panel.table.numbers(name, keep=False)[rows.row] for name in some})
 
 

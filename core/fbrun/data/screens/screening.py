@@ -1,12 +1,23 @@
 """Which screens apply to which columns, and whether a finding stops a run or only warns."""
 
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
+from fbrun.base.arrays import Floats
 from fbrun.base.errors import InputError
 from fbrun.base.settings import NO_COLUMN
+from fbrun.base.threads import in_threads
 from fbrun.data.panels.panel import Panel
 from fbrun.data.panels.predictors import Predictors
 from fbrun.data.screens import keys, leaks, share_factors, values
+
+
+class _Look(NamedTuple):
+    """What one predictor showed."""
+
+    warnings: list[str]
+    objection: str
+    sampled: dict[int, Floats]  # by horizon, its values in the rows that are screened for leaks
 
 
 def screen_data(panel: Panel, horizons: Collection[int], from_source: bool) -> None:
@@ -33,23 +44,47 @@ def screen_data(panel: Panel, horizons: Collection[int], from_source: bool) -> N
                     ledger.warn(f"{suspect} Check that these are forecasts, and when they were made.")
 
 
-def screen_predictors(panel: Panel, chosen: Predictors, horizons: Iterable[int], from_source: bool) -> None:
-    trusted = {panel.table.find(name) for name in panel.dataset.trusted}
-    doubted = [name for name in chosen.numbers if name not in trusted]
-    for name in doubted if from_source else chosen.numbers:
-        if name not in panel.table.added:
-            _warn_of_odd_values(panel, name)
-    screen_codes(panel, from_source)
-    if not panel.dataset.target:  # a history's own outcome is public with its row
-        doubted = [name for name in doubted if name != panel.table.find(panel.outcome_column)]
-    for horizon in horizons:
-        waiting = [name for name in doubted if _is_new(panel, ("leak", name, horizon))]
-        for suspect in leaks.suspects_among(panel, horizon, waiting):
-            doubted.remove(suspect.column)
-            panel.ledger.object(
-                f"{suspect} Leave it out of --predictors, or name it in --realized. If it truly was known at the "
-                f"origin, add --trusted {suspect.column}."
+def screen_predictors(
+    panel: Panel, chosen: Predictors, horizons: Iterable[int], from_source: bool, jobs: int | None = None
+) -> None:
+    table = panel.table
+    trusted = {table.find(name) for name in panel.dataset.trusted}
+    own_outcome = set() if panel.dataset.target else {table.find(panel.outcome_column)}  # public with its row
+    samples = {horizon: leaks.sampled_rows(panel, horizon) for horizon in horizons}
+
+    def look_at(name: str) -> _Look:
+        """Every screen at once, since a column of a large file is slow to read and is not kept."""
+        is_raw = name not in table.added and not (from_source and name in trusted)
+        asks_values = is_raw and _is_new(panel, ("values", name))
+        asks_codes = is_raw and _is_new(panel, ("codes", name))
+        may_leak = name not in trusted | own_outcome
+        waiting = [horizon for horizon in samples if may_leak and _is_new(panel, ("leak", name, horizon))]
+        if not (asks_values or asks_codes or waiting):
+            return _Look([], "", {})
+        with table.holding(name) as numbers:
+            return _Look(
+                warnings=list(values.oddities(panel, name)) if asks_values else [],
+                objection=values.missing_codes(panel, name) if asks_codes else "",
+                sampled={horizon: numbers[samples[horizon].row] for horizon in waiting},
             )
+
+    for start in range(0, len(chosen.numbers), leaks.COLUMNS_AT_ONCE):
+        names = chosen.numbers[start : start + leaks.COLUMNS_AT_ONCE]
+        looks = dict(zip(names, in_threads(look_at, names, jobs), strict=True))
+        for look in looks.values():
+            for warning in look.warnings:
+                panel.ledger.warn(warning)
+            if look.objection:
+                panel.ledger.object(look.objection)
+        for horizon, rows in samples.items():
+            columns = {name: look.sampled[horizon] for name, look in looks.items() if horizon in look.sampled}
+            for suspect in leaks.suspects(panel, rows, columns):
+                del looks[suspect.column]
+                panel.ledger.object(
+                    f"{suspect} Leave it out of --predictors, or name it in --realized. If it truly was known at the "
+                    f"origin, add --trusted {suspect.column}."
+                )
+    screen_codes(panel, from_source)
 
 
 def screen_codes(panel: Panel, from_source: bool) -> None:

@@ -14,6 +14,8 @@ from fbrun.base.errors import InputError
 from fbrun.base.messages import count
 
 _OURS = "fbrun-forecasts"  # so that clearing never touches a user's own files
+_USUAL_GB = 10
+_MOST_WINDOWS = 200_000  # more would be slow to look through
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,11 @@ class Holding:
     name: str
     windows: int
     size: int
-    written: datetime
+    used: datetime
 
     def __str__(self) -> str:
         kind, _, code = self.name.rpartition("-")
-        return f"{kind:24} code {code[:8]}   last written {self.written:%Y-%m-%d %H:%M}   {amount([self])}"
+        return f"{kind:24} code {code[:8]}   last used {self.used:%Y-%m-%d %H:%M}   {amount([self])}"
 
 
 def amount(held: list[Holding]) -> str:
@@ -48,15 +50,41 @@ def locate(choice: bool | str | Path = True) -> Path | None:
 def holdings(folder: Path) -> list[Holding]:
     held = []
     for shelf in sorted(folder.glob("*/")):
-        files = []
-        for path in shelf.iterdir():
-            with suppress(FileNotFoundError):  # another run is at work
-                files.append(path.stat())
+        files = [status for _, status in _files_on(shelf)]
         if files:
-            written = datetime.fromtimestamp(max(file.st_mtime for file in files))
+            used = datetime.fromtimestamp(max(file.st_mtime for file in files))
             size = sum(file.st_size for file in files)
-            held.append(Holding(shelf.name, windows=len(files), size=size, written=written))
+            held.append(Holding(shelf.name, windows=len(files), size=size, used=used))
     return held
+
+
+def size_limit() -> float:
+    """In bytes."""
+    stated = os.environ.get("FBRUN_CACHE_GB") or _USUAL_GB
+    with suppress(ValueError):
+        if float(stated) > 0:
+            return float(stated) * 1e9
+    raise InputError(f"FBRUN_CACHE_GB is '{stated}'. Make it a positive number of gigabytes, such as {_USUAL_GB}.")
+
+
+def trim(folder: Path, limit: float) -> None:
+    """Delete the windows that have gone unused for longest, until the rest are within the limits."""
+    files = [file for shelf in folder.glob("*/") for file in _files_on(shelf)]
+    total = 0
+    for number, (path, status) in enumerate(sorted(files, key=lambda file: -file[1].st_mtime_ns)):
+        total += status.st_size
+        if total > limit or number >= _MOST_WINDOWS:
+            with suppress(OSError):  # it is another user's, or another run was quicker
+                Path(path).unlink()
+
+
+def _files_on(shelf: Path) -> list[tuple[str, os.stat_result]]:
+    files = []
+    with suppress(FileNotFoundError), os.scandir(shelf) as entries:
+        for entry in entries:
+            with suppress(FileNotFoundError):  # another run is at work
+                files.append((entry.path, entry.stat()))
+    return files
 
 
 def clear(folder: Path) -> None:

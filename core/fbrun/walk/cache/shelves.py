@@ -6,6 +6,7 @@ Reading one runs no code. Each appears whole or not at all, so runs need no lock
 """
 
 import json
+import os
 import re
 import uuid
 from collections import defaultdict
@@ -22,12 +23,14 @@ from fbrun.base.errors import InputError
 from fbrun.contracts.forecaster import Forecast, Forecaster
 from fbrun.contracts.window import Window
 from fbrun.walk.cache.code import Code, Unidentifiable
+from fbrun.walk.cache.folder import size_limit, trim
 from fbrun.walk.cache.identity import Identity, identify
 from fbrun.walk.calling import is_costly
 from fbrun.walk.tuning import Tuned
 
 _CHECKSUM_BYTES = 16
 _DOUBLE = "<f8"
+_SLACK = 0.1  # of the limit, left free so that the folder is seldom looked through
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class Cache:
         self._last_loaded: set[str] = set()
         if not folder:
             return
+        self._limit = size_limit()
+        self._room = 0.0  # bytes that may be written before the cache is trimmed
         trained = {name: model for name, model in models.items() if is_costly(model)}
         for (name, model), identity in zip(trained.items(), identify(trained.values()), strict=True):
             try:
@@ -79,7 +84,7 @@ class Cache:
                     entry.identity.files.check_unchanged()
                 for window, forecasts in by_window.items():
                     new = {entry.state: forecasts[name] for name, entry in entries.items()}
-                    _write(shelf, window, _read(shelf, window) | new)
+                    self._make_room(shelf.parent, _write(shelf, window, _read(shelf, window) | new))
             except Unidentifiable as reason:
                 for name in entries:
                     self._drop(name, reason)
@@ -88,6 +93,12 @@ class Cache:
                     f"Cannot write to the cache in {shelf.parent}: {error.strerror}. The windows already there "
                     "are kept. Free some space, choose another folder with --cache, or run with --no-cache."
                 ) from error
+
+    def _make_room(self, folder: Path, written: int) -> None:
+        self._room -= written
+        if self._room < 0:
+            self._room = _SLACK * self._limit
+            trim(folder, self._limit - self._room)
 
     def _by_shelf(self, names: Container[str]) -> dict[Path, dict[str, _Shelved]]:
         shelves: dict[Path, dict[str, _Shelved]] = defaultdict(dict)
@@ -118,10 +129,13 @@ def _shelf_name(model: Forecaster, code: Code) -> str:
 
 def _read(shelf: Path, window: Window) -> dict[str, Forecast]:
     """A window's forecasts, by each variant's state. It is empty if the file is absent or damaged."""
+    path = shelf / window._digest.hex()
     try:
-        content = (shelf / window._digest.hex()).read_bytes()
+        content = path.read_bytes()
     except OSError:
         return {}
+    with suppress(OSError):  # the cache may be read-only
+        os.utime(path)  # so that it is among the last to be evicted
     checksum = content[:_CHECKSUM_BYTES]
     body = content[_CHECKSUM_BYTES:]
     if checksum != _checksum(body, shelf, window):
@@ -134,7 +148,8 @@ def _read(shelf: Path, window: Window) -> dict[str, Forecast]:
     return forecasts
 
 
-def _write(shelf: Path, window: Window, forecasts: Mapping[str, Forecast]) -> None:
+def _write(shelf: Path, window: Window, forecasts: Mapping[str, Forecast]) -> int:
+    """Returns the file's size."""
     coefficients = {state: () if made.coefficients is None else made.coefficients for state, made in forecasts.items()}
     header = as_json({state: [dict(made.details), np.size(coefficients[state])] for state, made in forecasts.items()})
     arrays = (array for state, made in forecasts.items() for array in (made.values, coefficients[state]))
@@ -148,6 +163,7 @@ def _write(shelf: Path, window: Window, forecasts: Mapping[str, Forecast]) -> No
             partial.replace(shelf / window._digest.hex())
     finally:
         partial.unlink(missing_ok=True)
+    return _CHECKSUM_BYTES + len(body)
 
 
 def _checksum(body: bytes, shelf: Path, window: Window) -> bytes:
