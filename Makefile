@@ -1,6 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 XGBOOST := $(if $(filter Darwin,$(shell uname)),xgboost,xgboost-cpu)
+# cuML needs an older pandas and numba than the pinned ones, and with CUDA 12 it conflicts with torch.
+CUML := $(wildcard .venv/lib/*/site-packages/cuml)
+PINS := $(if $(CUML),,-c constraints.txt)
+DEV := $(if $(CUML),-e '.[dev,dask,wrds]',-e '.[dev,torch,dask,wrds]' chronos-forecasting)
 
 .PHONY: run docs test lint wheel-check benchmark
 
@@ -34,12 +38,12 @@ wheel-check:
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -c constraints.txt -e .
+	$(BIN)/pip install -q $(PINS) -e .
 	touch $@
 
 # The CPU build of XGBoost must not replace one that a cuda extra installed.
 # The Chronos example gets its library but is not installed, since the tests expect only the built-in plugins.
 .venv/dev-installed: .venv/installed
-	$(BIN)/pip install -q -c constraints.txt -e '.[dev,torch,dask,wrds]' chronos-forecasting
-	$(BIN)/python -c 'import xgboost' 2>/dev/null || $(BIN)/pip install -q -c constraints.txt $(XGBOOST)
+	$(BIN)/pip install -q $(PINS) $(DEV)
+	$(BIN)/python -c 'import xgboost' 2>/dev/null || $(BIN)/pip install -q $(PINS) $(XGBOOST)
 	touch $@

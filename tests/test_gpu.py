@@ -2,7 +2,7 @@
 
 import os
 import time
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -110,12 +110,13 @@ def test_the_real_cuml_estimators_get_the_intended_parameters():
             "max_features": 1.0,
             "max_samples": share,
         }
+        expected |= {"max_batch_size": 8}
         expected |= {"n_bins": bins, "random_state": 7, "bootstrap": True, "split_criterion": "mse"}
         actual = {key: model.get_params()[key] for key in expected}
         assert isinstance(model, cuml.ensemble.RandomForestRegressor) and actual == expected
         assert list(map(type, actual.values())) == list(map(type, expected.values()))
     ridge = CumlRidge(penalty=0.5).estimator(rows=400)
-    assert isinstance(ridge, cuml.Ridge) and (ridge.alpha, ridge.solver, ridge.fit_intercept) == (200, "eig", False)
+    assert isinstance(ridge, cuml.Ridge) and (ridge.alpha, ridge.solver, ridge.fit_intercept) == (200, "auto", False)
 
 
 @pytest.mark.parametrize("standardize", [True, False])
@@ -156,6 +157,36 @@ def test_libraries_that_cannot_reach_the_gpu_are_refused(gpus):
         forecasts(history(), XGBoosting())
     with pytest.raises(fbrun.InputError, match="moved to the cpu"):
         XGBoosting()._boost(np.eye(20), np.eye(20), 0, np.arange(20.0))
+
+
+@pytest.mark.parametrize(
+    "result, status, stand_in",
+    [
+        ("agrees", 0, lambda self, window: Ridge().forecast(window)),
+        ("differs", 1, lambda self, window: Ridge(alpha=31).forecast(window)),
+        ("differs", 1, lambda self, window: np.append(Ridge().forecast(window)[:-1], np.nan)),
+        ("failed", 1, lambda self, window: 1 / 0),
+    ],
+)
+def test_the_check_compares_each_gpu_model_with_its_twin(cli, gpus, monkeypatch, result, status, stand_in):
+    gpus("0")
+    monkeypatch.setattr(devices, "find_spec", lambda module: None)
+    monkeypatch.setattr(CumlRidge, "requires", replace(CumlRidge.requires, modules=()))
+    monkeypatch.setattr(CumlRidge, "forecast", stand_in)
+    shown = cli("check --device cuda")
+    lines = [line.split() for line in shown.stdout.splitlines()]
+    assert shown.exit_code == status and ["cuml_ridge", "ridge", result] in [line[:3] for line in lines]
+    for name, twin in {"cuml_rf": "rf", "xgb_gbm": "gbm", "mlp": "mlp"}.items():
+        assert [name, twin, "not", "installed"] in lines
+
+
+def test_the_check_never_passes_on_nothing(cli, gpus, monkeypatch):
+    gpus()
+    assert "No NVIDIA GPU" in cli("check --device cuda").stderr
+    gpus("0")
+    monkeypatch.setattr(devices, "find_spec", lambda module: None)
+    assert cli("check --device cuda").exit_code == 1
+    assert "sample of its own" in cli("check --device cuda --data mine.csv").stderr
 
 
 @pytest.mark.gpu

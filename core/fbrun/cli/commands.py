@@ -149,18 +149,31 @@ def init_command(context: click.Context, /, **_: Any) -> None:
 
 @main.command("check")
 @click.option("--save", metavar="FILE.parquet", help="Also write the table, such as a source built it.")
+@click.option("--device", type=click.Choice(["cuda"]), help="Check the GPU forecasters on this machine instead.")
 @flags.gridded
 @flags.choosing
 @flags.reading
 @flags.general
 @click.pass_context
 def check_command(context: click.Context, /, **_: Any) -> None:
-    """Describe a dataset, and what looks wrong with it."""
+    """Describe a dataset, and what looks wrong with it.
+
+    With --device cuda, fit each GPU forecaster on a small sample, and compare it with its CPU twin. Exit status: 1 if
+    any fails or differs, or none is installed.
+    """
     from fbrun.report.terminal import show
     from fbrun.tools.inspecting.description import check
 
     settings = flags.typed(context)
     del settings["progress"]
+    if settings.pop("device", None):
+        from fbrun.tools.gpu_check import check_gpu
+
+        if settings:
+            raise InputError("--device checks the GPU on a sample of its own. Check your data without it.")
+        outcome = check_gpu()
+        show(outcome.parts())
+        sys.exit(0 if outcome.passed else 1)
     file = settings.pop("save", None)
     description = check(**settings)
     show(description.parts())

@@ -59,11 +59,15 @@ class Requires:
         The command that installs them.
     cpu_equivalent : str
         For a GPU forecaster, the name of one to suggest where there is no GPU.
+    tolerance : float
+        How far a GPU's forecasts may lie from the CPU's in `fbrun check --device cuda`: the root mean square of their
+        difference, as a share of the CPU's error.
     """
 
     modules: tuple[str, ...] = ()
     install: str = ""
     cpu_equivalent: str = ""
+    tolerance: float = 0.1
 
 
 class Forecaster(Plugin, ABC):
@@ -235,8 +239,9 @@ class BatchForecaster(Forecaster):
     """
 
     def forecast(self, window: Window) -> ArrayLike | Forecast:
-        """Call `forecast_many` with this one variant and this one window."""
-        return next(self.forecast_many([self], [window]))[0]
+        """Call `forecast_many` with this one variant and this one window. With no details, give plain values."""
+        made = next(self.forecast_many([self], [window]))[0]
+        return made.values if isinstance(made, Forecast) and not made.details else made
 
     @classmethod
     @abstractmethod

@@ -3,27 +3,20 @@
 A tree lowers each residual by its leaf's value. So the root's next histogram is the old one, less each leaf's value
 times that leaf's counts, and only the smaller child of each split is ever scanned.
 
-Residuals are whole multiples of a small unit. A *cell* is one integer, with a sum of residuals in its high bits and a
-count of rows in its low ones, so one addition updates both. Sums are then exact, in any order.
-
 A histogram has a row for each block of predictors, in which cell `code * _WIDTH + place` is for that code of the
 block's predictor at that place. It is cumulative: a cell covers all the codes up to its own.
+splitting.py explains cells.
 """
 
-from typing import TypeAlias
-
 import numpy as np
-from numpy.typing import NDArray
 
 from fbrun import Floats
 from fbrun_forecasters.bins import BINS, Codes
 from fbrun_forecasters.compiling import kernel
+from fbrun_forecasters.splitting import ROOM, Cells, add_to, best_cut, divide, row_lists
 
-Ints: TypeAlias = NDArray[np.int64]
 _WIDTH = 8  # predictors in a block, whose histogram then fits in the processor's nearest cache
 _CELLS = BINS * _WIDTH
-_ROOM = 62  # bits for the sum of the absolute residuals and the count together
-_ONE = np.uint64(1)
 
 
 class BoostedTrees:
@@ -41,11 +34,11 @@ class BoostedTrees:
         count_bits = len(y).bit_length()
         # The kernel stops early if the residuals outgrow their room, as a high learning rate can make them.
         while trees and residuals.any() and len(self.codes):
-            unit = np.abs(residuals).sum() / 2.0 ** (_ROOM - 1 - count_bits)
+            unit = np.abs(residuals).sum() / 2.0 ** (ROOM - 1 - count_bits)
             cells = (np.rint(residuals / unit).astype(np.int64) << count_bits) + 1
             fitted = np.zeros(len(forecasts), np.int64)
             histograms = np.zeros((depth + 2, len(self.blocks), _CELLS), np.int64)
-            train, new = _row_lists(len(y), depth), _row_lists(len(forecasts), depth)
+            train, new = row_lists(len(y), depth), row_lists(len(forecasts), depth)
             arrays = self.blocks, self.codes, self.new, train, new, histograms, cells, np.empty_like(cells), fitted
             trees -= _boost(*arrays, count_bits, trees, float(rate), depth, min(leaf, len(y)))
             forecasts += unit * fitted
@@ -53,15 +46,8 @@ class BoostedTrees:
         return forecasts
 
 
-def _row_lists(rows: int, depth: int) -> np.ndarray:
-    """For each depth, the row numbers in order of their nodes. Only the root's are filled in."""
-    lists = np.empty((depth + 1, rows), np.uint32)
-    lists[0] = np.arange(rows)
-    return lists
-
-
 @kernel
-def _add_rows(block: Codes, rows: np.ndarray, amounts: Ints, cells: Ints) -> None:
+def _add_rows(block: Codes, rows: np.ndarray, amounts: Cells, cells: Cells) -> None:
     for i in range(len(rows)):
         row = rows[i]
         amount = amounts[i]
@@ -70,64 +56,30 @@ def _add_rows(block: Codes, rows: np.ndarray, amounts: Ints, cells: Ints) -> Non
 
 
 @kernel
-def _accumulate(cells: Ints) -> None:
+def _accumulate(cells: Cells) -> None:
     for i in range(np.uint64(_CELLS - _WIDTH)):
         cells[i + np.uint64(_WIDTH)] += cells[i]
 
 
 @kernel
-def _best_split(histogram: Ints, bits: int, leaf: int) -> tuple[int, int]:
+def _best_split(histogram: Cells, bits: int, leaf: int) -> tuple[int, int]:
     """The predictor and the highest code that goes left, for the split that lowers the squared error most.
 
     The predictor is -1 if no split lowers it.
     """
-    mask = (1 << bits) - 1
-    rows = np.float64(histogram[0, _CELLS - 1] & mask)
-    mean = (histogram[0, _CELLS - 1] >> bits) / rows
-    best, best_block = _CELLS - 1, -1
+    best, best_block, first = 0, -1, 0
     for block in range(len(histogram)):
-        cells = histogram[block]
-        top = 0
-        for i in range(_CELLS):
-            left = np.float64(cells[i] & mask)
-            excess = np.float64(cells[i] >> bits) - mean * left
-            gain = excess * excess / (left * (rows - left))
-            gain = gain if (left >= leaf) & (rows - left >= leaf) else 0.0
-            # The cell's number replaces the gain's last bits, so that one maximum finds both. The first wins a tie.
-            gain_bits: int = np.float64(gain).view(np.int64)  # type: ignore[assignment]
-            top = max(top, (gain_bits | (_CELLS - 1)) - i)
-        if top | (_CELLS - 1) > best | (_CELLS - 1):
-            best, best_block = top, block
+        gain, place = best_cut(histogram[block], histogram[0, _CELLS - 1], bits, leaf)
+        if gain > best:
+            best, best_block, first = gain, block, place
     if best_block < 0:
         return -1, 0
     cells = histogram[best_block]
-    first = _CELLS - 1 - (best & (_CELLS - 1))
     # Where the node has no row in the next bins, the cut goes halfway across them.
     following = first + _WIDTH
     while cells[following] == cells[first]:
         following += _WIDTH
     return best_block * _WIDTH + first % _WIDTH, (first // _WIDTH + following // _WIDTH) // 2
-
-
-@kernel
-def _divide(rows: np.ndarray, codes: Codes, cut: int, divided: np.ndarray) -> int:
-    """Put the rows whose code is at most `cut` at the front of `divided`, and count them. The rest go behind."""
-    left = np.uint64(0)
-    right = np.uint64(len(rows) - 1)
-    for row in rows:
-        # Both places are written, since a branch would be mispredicted half of the time.
-        divided[left] = row
-        divided[right] = row
-        goes_left = np.uint64(codes[row] <= cut)
-        left += goes_left
-        right += goes_left - _ONE
-    return np.int64(left)  # type: ignore[return-value]
-
-
-@kernel
-def _add_to(values: Ints, rows: np.ndarray, amount: int) -> None:
-    for row in rows:
-        values[row] += amount
 
 
 @kernel
@@ -142,10 +94,10 @@ def _boost(
     new_codes: Codes,
     train: np.ndarray,
     new: np.ndarray,
-    histograms: Ints,
-    cells: Ints,
-    amounts: Ints,
-    fitted: Ints,
+    histograms: Cells,
+    cells: Cells,
+    amounts: Cells,
+    fitted: Cells,
     bits: int,
     trees: int,
     rate: float,
@@ -161,7 +113,7 @@ def _boost(
         size = 0
         for cell in cells:
             size += abs(cell >> bits)
-        if size >> (_ROOM - bits):
+        if size >> (ROOM - bits):
             return tree
         for block in range(len(blocks)):
             own, change = root[block], pending[block]
@@ -180,8 +132,8 @@ def _boost(
             if stop - start >= 2 * leaf:
                 chosen, cut = _best_split(histogram, bits, leaf)
             if chosen >= 0:
-                middle = start + _divide(train[depth, start:stop], codes[chosen], cut, train[depth + 1, start:stop])
-                centre = first + _divide(new[depth, first:last], new_codes[chosen], cut, new[depth + 1, first:last])
+                middle = start + divide(train[depth, start:stop], codes[chosen], cut, train[depth + 1, start:stop])
+                centre = first + divide(new[depth, first:last], new_codes[chosen], cut, new[depth + 1, first:last])
                 depth += 1
                 small_total = histogram[chosen // _WIDTH, cut * _WIDTH + chosen % _WIDTH]
                 if middle - start <= stop - middle:
@@ -208,8 +160,8 @@ def _boost(
                     continue
                 total -= small_total
                 value = _leaf_value(small_total, bits, rate)
-                _add_to(cells, small_rows, -(value << bits))
-                _add_to(fitted, new[depth, small[2] : small[3]], value)
+                add_to(cells, small_rows, -(value << bits))
+                add_to(fitted, new[depth, small[2] : small[3]], value)
                 extra = (_leaf_value(total, bits, rate) - value) << bits
                 for i in range(len(small_rows)):
                     amounts[i] = extra
@@ -217,8 +169,8 @@ def _boost(
                     _add_rows(blocks[block], small_rows, amounts, pending[block])
             value = _leaf_value(total, bits, rate)
             step = value << bits
-            _add_to(cells, train[depth, start:stop], -step)
-            _add_to(fitted, new[depth, first:last], value)
+            add_to(cells, train[depth, start:stop], -step)
+            add_to(fitted, new[depth, first:last], value)
             for block in range(len(blocks)):
                 own, counted = root[block], histogram[block]
                 for i in range(_CELLS):

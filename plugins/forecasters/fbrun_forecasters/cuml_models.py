@@ -12,6 +12,8 @@ from fbrun_forecasters.extras import CUDA
 from fbrun_forecasters.forest import ForestOptions
 from fbrun_forecasters.linear import RidgeOptions
 
+_MOST_NODES_AT_ONCE = 512
+
 
 @dataclass(frozen=True)
 class CumlForest(ForestOptions):
@@ -29,7 +31,7 @@ class CumlForest(ForestOptions):
     n_bins: Annotated[int, Field(ge=2, le=1024)] = 1024
 
     device = "cuda"
-    requires = Requires(("cuml",), CUDA, cpu_equivalent="rf")
+    requires = Requires(("cuml",), CUDA, cpu_equivalent="rf", tolerance=0.2)
 
     def estimator(self, rows: int, seed: int) -> Any:
         """cuML's estimator, not yet fitted, for a window with this many training rows."""
@@ -41,6 +43,8 @@ class CumlForest(ForestOptions):
             max_features=float(self.max_features),
             max_samples=float(self.draws(rows) / rows),
             n_bins=int(min(self.n_bins, rows)),
+            # Memory is reserved for this many nodes at once. Its default takes 2.7 GB, whatever the data.
+            max_batch_size=int(min(2 ** (self.max_depth - 1), _MOST_NODES_AT_ONCE)),
             random_state=int(seed),
             output_type="numpy",
         )
@@ -62,15 +66,16 @@ class CumlRidge(RidgeOptions):
     """
 
     device = "cuda"
-    requires = Requires(("cuml",), CUDA, cpu_equivalent="ridge")
+    requires = Requires(("cuml",), CUDA, cpu_equivalent="ridge", tolerance=1e-6)
 
     def estimator(self, rows: int) -> Any:
         """cuML's estimator, not yet fitted, for a window with this many training rows."""
         # The data arrives centred. The faster eig solver squares the condition number, which raw dollars cannot bear.
+        # With "auto", cuML uses eig wherever it can: it refuses a single predictor.
         return import_module("cuml.linear_model").Ridge(
             alpha=float(self.alpha_for(rows)),
             fit_intercept=False,
-            solver="eig" if self.standardize else "svd",
+            solver="auto" if self.standardize else "svd",
             output_type="numpy",
         )
 

@@ -38,7 +38,7 @@ class MLP(MLPOptions, BatchForecaster):
         Where to train. With "cuda" and no usable GPU, the run stops.
     """
 
-    requires = Requires(("torch",), TORCH, cpu_equivalent="mlp with --device cpu")
+    requires = Requires(("torch",), TORCH, cpu_equivalent="mlp with --device cpu", tolerance=0.2)
     learns_changes = True
     regularization = Regularization(("weight_decay", "dropout"), raising="more")
     auto = {"weight_decay": (0, 1e-4, 1e-3, 1e-2), "dropout": (0, 0.1, 0.3), "widths": ((16, 8), (64, 32), (128, 64))}

@@ -1,28 +1,28 @@
-"""Exact regression trees on small samples of one window. Each predicts as it grows, and is not kept."""
+"""Exact regression trees on small samples of one window. Each predicts as it grows, and is not kept.
 
-import numba
+An *item* is one integer, with a value's rank in its high bits and its row's position in the sample in the low ones.
+A node holds its rows' items for each predictor in turn, in ascending order, all in one stretch of an array.
+"""
+
 import numpy as np
 
 from fbrun import Floats
 from fbrun_forecasters.compiling import kernel
+from fbrun_forecasters.splitting import CUTS_AT_ONCE, ROOM, Cells, add_to, best_cut, divide, row_lists
 
-_TIE = 1 + 1e-12  # gains this close differ only by rounding
+_ITEMS_AT_ONCE = 2**18  # about what the processor's cache holds
 _ONE = np.uint64(1)
-# In a set of bits kept in 64-bit words, bit n is in word n >> _WORD, at place n & _IN_WORD.
-_WORD = np.uint64(6)
-_IN_WORD = np.uint64(63)
+_MULTIPLIER = np.uint64(6364136223846793005)  # of Knuth's linear congruential generator
 
 
 class Trees:
     def __init__(self, X: Floats, y: Floats, new: Floats) -> None:
-        self.columns = np.ascontiguousarray(X.T)
+        self.X = np.ascontiguousarray(X)
         self.y = y
         self.new = np.ascontiguousarray(new.T)
-        # Ranks are found once, and no two are equal, so that each tree can sort its sample by counting bits.
-        self.ranks = np.empty(self.columns.shape, np.uint32)
-        ascending = np.arange(len(y), dtype=np.uint32)
-        for column, ranks in zip(self.columns, self.ranks, strict=True):
-            ranks[column.argsort()] = ascending
+        self.ranks = np.empty(X.shape[::-1], np.uint32)
+        for column, ranks in zip(np.ascontiguousarray(X.T), self.ranks, strict=True):
+            _rank(column, column.argsort(), ranks)
 
     def grow(self, samples: np.ndarray, depth: int, leaf: int, choices: int, random: np.random.Generator) -> Floats:
         """The sum of the forecasts of one tree for each sample of row numbers.
@@ -30,219 +30,187 @@ class Trees:
         `leaf` is the fewest rows in a leaf, and `choices` is how many predictors each split chooses from.
         """
         samples = np.sort(np.atleast_2d(samples).astype(np.uint32))
-        sample_size = samples.shape[1]
-        workspace = np.empty(2 * len(self.ranks) * sample_size, np.uint16 if sample_size < 2**16 else np.uint32)
-        seed = int(random.integers(2**31))
-        total = _forest(self.columns, self.ranks, self.y, samples, workspace, self.new, depth, leaf, choices, seed)
-        return np.asarray(total)
-
-
-@numba.extending.intrinsic  # type: ignore[untyped-decorator]
-def _bits_set(_context: object, word: object) -> tuple[object, object]:
-    return numba.uint64(numba.uint64), lambda _target, builder, _signature, arguments: builder.ctpop(arguments[0])
+        n_columns, draws = len(self.ranks), samples.shape[1]
+        bits = draws.bit_length()
+        item_type = np.uint32 if bits + len(self.y).bit_length() <= 32 else np.uint64
+        at_once = min(max(1, _ITEMS_AT_ONCE // (n_columns * draws)), len(samples))
+        items = np.empty((at_once, n_columns, draws), item_type)
+        nodes: np.ndarray = np.empty((2, n_columns * draws), item_type)  # the two halves serve alternate depths
+        weights, counts = np.empty((at_once, draws), np.int64), np.empty(at_once, np.int64)
+        cells, lefts = np.empty(draws, np.int64), np.empty(max(draws, CUTS_AT_ONCE), np.int64)
+        scratch = nodes, cells, lefts, np.empty(draws, np.uint8), row_lists(self.new.shape[1], depth)
+        order, state = np.arange(n_columns), np.array([random.integers(2**31)], np.uint64)
+        total = np.zeros(self.new.shape[1])
+        for start in range(0, len(samples), at_once):
+            rows = samples[start : start + at_once]
+            most = _itemize(self.ranks, rows, weights, counts, bits, items)
+            items[: len(rows), :, :most].sort()
+            drawn = rows, weights, counts, items
+            _grow(self.X, self.y, self.new, *drawn, *scratch, order, state, bits, min(leaf, draws), choices, total)
+        return total
 
 
 @kernel
-def _sort(ranks: np.ndarray, rows: np.ndarray, orders: np.ndarray) -> None:
-    """Fill `orders` with the sample's positions in ascending order of each column.
+def _rank(values: Floats, order: np.ndarray, ranks: np.ndarray) -> None:
+    """Tied values share a rank."""
+    rank = 0
+    previous = values[order[0]]
+    for row in order:
+        rank += values[row] > previous
+        previous = values[row]
+        ranks[row] = rank
 
-    The sample's ranks are marked in a set of bits. A row's place is then the number of marks below its own.
+
+@kernel
+def _itemize(ranks: np.ndarray, rows: np.ndarray, weights: Cells, counts: Cells, bits: int, items: np.ndarray) -> int:
+    """Reduce each sorted sample to its distinct rows, fill in their items, and return the greatest count.
+
+    A row drawn twice weighs double, but counts once toward a leaf's size.
     """
-    marked = np.empty(ranks.shape[1] // 64 + 1, np.uint64)
-    marks_before = np.empty_like(marked)
-    sampled = np.empty(len(rows), np.uint64)
+    most = 0
+    for tree in range(len(rows)):
+        sample = rows[tree]
+        count = 0
+        for row in sample:
+            if count == 0 or row != sample[count - 1]:
+                sample[count] = row
+                weights[tree, count] = 0
+                count += 1
+            weights[tree, count - 1] += 1
+        counts[tree] = count
+        most = max(most, count)
     for j in range(len(ranks)):
-        column = ranks[j]
-        order = orders[j]
-        marked[:] = 0
-        for i in range(len(rows)):
-            rank = np.uint64(column[rows[i]])
-            sampled[i] = rank
-            marked[rank >> _WORD] |= _ONE << (rank & _IN_WORD)
-        total = np.uint64(0)
-        for word in range(len(marked)):
-            marks_before[word] = total
-            total += _bits_set(marked[word])
-        for i in range(len(rows)):
-            rank = sampled[i]
-            lower_bits = (_ONE << (rank & _IN_WORD)) - _ONE
-            order[marks_before[rank >> _WORD] + _bits_set(marked[rank >> _WORD] & lower_bits)] = i
+        for tree in range(len(rows)):
+            column, sample, own = ranks[j], rows[tree], items[tree, j]
+            for i in range(np.uint64(counts[tree])):
+                own[i] = (np.uint64(column[sample[i]]) << np.uint64(bits)) | i
+            for unused in range(counts[tree], most):
+                own[unused] = ~np.uint64(0)  # so that it is sorted last
+    return most
 
 
 @kernel
 def _best_split(
-    columns: Floats,
-    rows: np.ndarray,
-    orders: np.ndarray,
-    start: np.uint64,
-    stop: np.uint64,
-    pairs: Floats,
-    total: float,
-    leaf: np.uint64,
-    choices: int,
-    candidates: np.ndarray,
+    items: np.ndarray, cells: Cells, lefts: Cells, order: Cells, state: np.ndarray, bits: int, leaf: int, choices: int
 ) -> tuple[int, int]:
-    """The column and the cut that lower the squared error most. The column is -1 if no split is possible.
-
-    `pairs` has each row's weighted deviation from the node's mean, and its weight. `total` is the node's weight.
-    """
-    best = 0.0
-    cut = np.uint64(0)
-    chosen = np.int64(-1)
-    for tried in range(len(candidates)):
-        if tried >= choices and chosen >= 0:
-            break
-        # A random order, which also settles ties between columns.
-        other = tried + int(np.random.random() * (len(candidates) - tried))
-        candidates[tried], candidates[other] = candidates[other], candidates[tried]
-        j = np.uint64(candidates[tried])
-        left_sum = 0.0
-        left_weight = 0.0
-        for i in range(start, stop - leaf):
-            position = orders[j, i]
-            left_sum += pairs[position, 0]
-            left_weight += pairs[position, 1]
-            balance = left_weight * (total - left_weight)
-            # Few cuts beat the best of all columns so far, so the other conditions are seldom looked at.
-            if left_sum * left_sum > best * balance and i + _ONE >= start + leaf:  # noqa: SIM102
-                if columns[j, rows[position]] < columns[j, rows[orders[j, i + _ONE]]]:
-                    best = _TIE * left_sum * left_sum / balance
-                    cut = i + _ONE
-                    chosen = np.int64(j)
-    return chosen, np.int64(cut)  # type: ignore[return-value]
-
-
-@kernel
-def _partition(
-    source: np.ndarray, target: np.ndarray, start: np.uint64, cut: np.uint64, stop: np.uint64, goes_left: np.ndarray
-) -> None:
-    """Copy each row's stretch from `start` to `stop`, in order, with the items that go left before `cut`."""
-    for j in range(len(source)):
-        left = start
-        right = cut
-        for i in range(start, stop):
-            item = source[j, i]
-            # Counters step by 1 or 0, since a branch here would be mispredicted half of the time.
-            left_step = np.uint64(goes_left[item])
-            target[j, left if left_step else right] = item
-            left += left_step
-            right += left_step ^ _ONE
+    """The predictor and the number of rows that go left, for the best split. The predictor is -1 if there is none."""
+    n_columns = len(order)
+    size = len(items) // n_columns
+    span = size - 2 * leaf + 1  # the cuts that leave enough rows on each side
+    mask = (_ONE << np.uint64(bits)) - _ONE
+    total = 0
+    for item in items[:size]:
+        total += cells[item & mask]
+    best, chosen, cut = 0, -1, 0
+    tried = 0
+    while tried < choices or (chosen < 0 and tried < n_columns):
+        together = max(1, min(CUTS_AT_ONCE // span, choices - tried))
+        for number in range(tried, tried + together):
+            # A random order, which also settles ties between predictors.
+            state[0] = state[0] * _MULTIPLIER + _ONE
+            other = number + (np.int64(state[0] >> np.uint64(33)) * (n_columns - number) >> 31)
+            order[number], order[other] = order[other], order[number]
+            own = items[order[number] * size :]
+            left = 0
+            for item in own[: leaf - 1]:
+                left += cells[item & mask]
+            own, own_lefts = own[leaf - 1 :], lefts[(number - tried) * span :]
+            for i in range(np.uint64(span)):
+                left += cells[own[i] & mask]
+                own_lefts[i] = left if (own[i] ^ own[i + _ONE]) > mask else 0  # tied values stay together
+        for first in range(0, together * span, CUTS_AT_ONCE):
+            some = lefts[first : min(first + CUTS_AT_ONCE, together * span)]
+            gain, place = best_cut(some, total, bits, leaf)
+            if gain > best:
+                best, chosen, cut = gain, order[tried + (first + place) // span], leaf + (first + place) % span
+        tried += together
+    return chosen, cut
 
 
 @kernel
-def _weight_and_mean(y: np.ndarray, weights: np.ndarray, members: np.ndarray) -> tuple[float, float]:
-    total = 0.0
-    weighted_sum = 0.0
-    for position in members:
-        total += weights[position]
-        weighted_sum += weights[position] * y[position]
-    return total, weighted_sum / total
+def _partition(items: np.ndarray, goes_left: np.ndarray, bits: int, target: np.ndarray, right_start: int) -> None:
+    """Copy the items in order: those that go left to the start of `target`, and the others from `right_start` on."""
+    mask = (_ONE << np.uint64(bits)) - _ONE
+    left = np.uint64(0)
+    right = np.uint64(right_start)
+    for item in items:
+        # Counters step by 1 or 0, since a branch here would be mispredicted half of the time.
+        left_step = np.uint64(goes_left[item & mask])
+        target[left if left_step else right] = item
+        left += left_step
+        right += left_step ^ _ONE
+
+
+@kernel
+def _mean_and_cells(members: np.ndarray, y: Floats, rows: np.ndarray, weights: Cells, bits: int, cells: Cells) -> float:
+    """A node's mean outcome. Each member's cell gets its weighted deviation from that."""
+    mask = (_ONE << np.uint64(bits)) - _ONE
+    weight = weighted_sum = size = 0.0
+    for item in members:
+        weight += weights[item & mask]
+        weighted_sum += weights[item & mask] * y[rows[item & mask]]
+    mean = weighted_sum / weight
+    for item in members:
+        size += weights[item & mask] * abs(y[rows[item & mask]] - mean)
+    per_unit = (1 << (ROOM - bits)) / size if size else 0.0
+    for item in members:
+        own_weight = weights[item & mask]
+        cells[item & mask] = (own_weight * np.int64((y[rows[item & mask]] - mean) * per_unit) << bits) + own_weight
+    return mean
 
 
 @kernel
 def _grow(
-    columns: Floats,
+    X: Floats,
     y: Floats,
-    rows: np.ndarray,
-    weights: Floats,
-    orders: np.ndarray,
     new: Floats,
-    max_depth: int,
-    leaf: int,
-    choices: int,
-) -> Floats:
-    """One tree's forecasts.
-
-    A node owns the training rows from `start` to `stop` in `orders`, and the rows to predict from `first` to `last`
-    in `waiting`. Both arrays have two copies, which are used at alternate depths.
-    """
-    unsigned = np.uint64
-    candidates = np.arange(len(columns))
-    count = new.shape[1]
-    forecasts = np.empty(count)
-    waiting = np.empty((2, 1, count), np.uint32)
-    waiting[0, 0] = np.arange(count)
-    pairs = np.empty((len(rows), 2))
-    goes_left = np.empty(max(len(rows), count), np.uint8)
-    nodes = [(0, len(rows), 0, count, 0)]
-    while nodes:
-        start, stop, first, last, depth = nodes.pop()
-        here = depth % 2
-        there = 1 - here
-        members = orders[here, 0, start:stop]
-        arrivals = waiting[here, 0, first:last]
-        total, mean = _weight_and_mean(y, weights, members)
-        chosen = -1
-        cut = 0
-        if depth < max_depth and stop - start >= 2 * leaf:
-            for position in members:
-                pairs[position, 0] = weights[position] * (y[position] - mean)
-                pairs[position, 1] = weights[position]
-            chosen, cut = _best_split(
-                columns,
-                rows,
-                orders[here],
-                unsigned(start),
-                unsigned(stop),
-                pairs,
-                total,
-                unsigned(leaf),
-                choices,
-                candidates,
-            )
-        if chosen < 0:
-            for row in arrivals:
-                forecasts[row] = mean
-            continue
-
-        order = orders[here, chosen]
-        threshold = (columns[chosen, rows[order[cut - 1]]] + columns[chosen, rows[order[cut]]]) / 2
-        middle = first
-        for row in arrivals:
-            is_left = new[chosen, row] <= threshold
-            goes_left[row] = is_left
-            if is_left:
-                middle += 1
-        _partition(waiting[here], waiting[there], unsigned(first), unsigned(middle), unsigned(last), goes_left)
-        for i in range(start, stop):
-            goes_left[order[i]] = i < cut
-        splits_again = depth + 1 < max_depth and max(cut - start, stop - cut) >= 2 * leaf
-        needed = len(columns) if splits_again else 1  # leaves need only their members
-        _partition(
-            orders[here, :needed], orders[there, :needed], unsigned(start), unsigned(cut), unsigned(stop), goes_left
-        )
-        nodes.append((start, cut, first, middle, depth + 1))
-        nodes.append((cut, stop, middle, last, depth + 1))
-    return forecasts
-
-
-@kernel
-def _forest(
-    columns: Floats,
-    ranks: np.ndarray,
-    y: Floats,
     samples: np.ndarray,
-    workspace: np.ndarray,
-    new: Floats,
-    depth: int,
+    weights: Cells,
+    counts: Cells,
+    sorted_items: np.ndarray,
+    node_items: np.ndarray,
+    cells: Cells,
+    lefts: Cells,
+    goes_left: np.ndarray,
+    waiting: np.ndarray,
+    order: Cells,
+    state: np.ndarray,
+    bits: int,
     leaf: int,
     choices: int,
-    seed: int,
-) -> Floats:
-    np.random.seed(seed)  # numba's generator is the thread's own
-    total = np.zeros(new.shape[1])
-    for sample in samples:
-        # A row drawn twice weighs double, but counts once toward a leaf's size.
-        rows = np.empty_like(sample)
-        weights = np.zeros(len(sample))
-        count = 0
-        for row in sample:  # it is sorted, so repeats are neighbours
-            if count == 0 or row != rows[count - 1]:
-                rows[count] = row
-                count += 1
-            weights[count - 1] += 1
-        rows = rows[:count]
-        orders = workspace[: 2 * len(ranks) * count].reshape(2, len(ranks), count)
-        _sort(ranks, rows, orders[0])
-        total += _grow(columns, y[rows], rows, weights, orders, new, depth, leaf, choices)
-    return total
+    total: Floats,
+) -> None:
+    """Add each sample's tree's forecasts to `total`."""
+    n_columns, max_depth = len(order), len(waiting) - 1
+    mask = (_ONE << np.uint64(bits)) - _ONE
+    for tree in range(len(samples)):
+        rows, count = samples[tree], counts[tree]
+        for j in range(n_columns):
+            source, target = sorted_items[tree, j], node_items[0, j * count :]
+            for i in range(np.uint64(count)):
+                target[i] = source[i]
+        # A node has the training rows from start to stop, and the rows to predict from first to last.
+        nodes = [(0, count, 0, len(total), 0)]
+        while nodes:
+            start, stop, first, last, depth = nodes.pop()
+            size = stop - start
+            items = node_items[depth % 2, start * n_columns : stop * n_columns]
+            mean = _mean_and_cells(items[:size], y, rows, weights[tree], bits, cells)
+            chosen, cut = -1, 0
+            if depth < max_depth and size >= 2 * leaf:
+                chosen, cut = _best_split(items, cells, lefts, order, state, bits, leaf, choices)
+            if chosen < 0:
+                add_to(total, waiting[depth, first:last], mean)
+                continue
+
+            own = items[chosen * size :]
+            threshold = (X[rows[own[cut - 1] & mask], chosen] + X[rows[own[cut] & mask], chosen]) / 2
+            centre = first + divide(waiting[depth, first:last], new[chosen], threshold, waiting[depth + 1, first:last])
+            for place in range(size):
+                goes_left[own[place] & mask] = place < cut
+            depth += 1
+            if depth == max_depth or max(cut, size - cut) < 2 * leaf:
+                items = items[:size]  # leaves need only their members
+            _partition(items, goes_left, bits, node_items[depth % 2, start * n_columns :], cut * n_columns)
+            nodes.append((start, start + cut, first, centre, depth))
+            nodes.append((start + cut, stop, centre, last, depth))
