@@ -130,8 +130,10 @@ class Description:
             remembered = [part for part in gc.get_referents(value) if not isinstance(part, type)]
             self._add_each("memo", [part for part in remembered if part is not vars(value)])
         elif kind.__module__.startswith("numba.") and hasattr(value, "__wrapped__"):
-            # Compiling fixes the values of its globals, so it matters whether that has happened.
-            self._add_each("compiled", [value.__wrapped__, len(getattr(value, "signatures", ()))])
+            # Compiling fixes the values of its globals, so it matters whether that has happened. One that is kept on
+            # disk had them fixed long before, and may be loaded for another forecaster's sake.
+            is_kept = getattr(getattr(value, "stats", None), "cache_path", None)
+            self._add_each("compiled", [value.__wrapped__, 0 if is_kept else len(getattr(value, "signatures", ()))])
         else:
             self._add_instance(value)
 
