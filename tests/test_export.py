@@ -156,6 +156,13 @@ def test_r_gives_our_numbers(export):
         assert list(within.std_error_r) == pytest.approx(list(within.std_error), rel=1e-7)
 
 
+def test_the_stata_script_installs_what_it_calls_before_it_starts(index):
+    opening, rest = Path("out/sample/rerun.do").read_text().split("import delimited", 1)
+    installed = re.findall(r"^capture which (\w+)\nif _rc ssc install \1$", opening, re.MULTILINE)
+    assert installed == ["require", "ftools", "reghdfe"]
+    assert set(re.findall(r"^\w+", rest, re.MULTILINE)) - {"import", "regress"} == {"reghdfe"}
+
+
 def test_no_label_reaches_a_script_or_runs_in_a_spreadsheet(index):
     for script in ("rerun.R", "rerun.do"):
         assert not re.search(r"system\(|/\*|`|\$w|<b>", Path("out/sample", script).read_text())

@@ -18,6 +18,7 @@ y is the outcome, x_ marks a regressor and c_ a control. size is each row's like
 1 / size^2. In the headline, "weighted", an intercept that fbrun reports is the coefficient on size.
 Every spec matches fbrun's defaults in slope and N. Standard errors match only for "within" on a panel, since here
 they are only clustered by unit. All are least squares, so they do not give Fama-MacBeth slopes."""
+_STATA_PACKAGES = ("require", "ftools", "reghdfe")  # reghdfe calls the other two, and ssc installs no dependencies
 _R_OPENING = """\
 library(fixest)
 results <- NULL
@@ -67,7 +68,9 @@ def stata_and_r(regressions: Sequence[SolvedRegression]) -> dict[str, bytes | pd
         return {}
     files: dict[str, bytes | pd.DataFrame] = {}
     r = [_comment("#"), _R_OPENING]
-    stata = [_comment("*"), "* It needs reghdfe: ssc install reghdfe"]
+    stata = [_comment("*"), "", "* Install from SSC whatever is missing."]
+    for package in _STATA_PACKAGES:
+        stata += [f"capture which {package}", f"if _rc ssc install {package}"]
     index = []
     for number, regression in enumerate(regressions, start=1):
         file = f"{number:03}-{slug(' '.join(map(str, regression.key.values())))}.csv"
