@@ -168,6 +168,26 @@ def test_each_kinds_consensus_takes_each_analysts_latest_fresh_forecast():
     assert built(fresh_days=300)[0].analysts_technical[1, 1, 2] == 9
 
 
+def test_degrees_give_the_same_consensus_as_stated_kinds_but_only_once_they_are_earned():
+    stated = built()[0]
+    Path("backgrounds.csv").unlink()
+    Path("degrees.csv").write_text("analys,field,skills,year\n7,Statistics,,2000\n8,Law,AI,\n9,Physics,,2001")
+    kinds = ["analysts_technical", "analysts_non_technical"]
+    pd.testing.assert_frame_equal(built()[0][kinds], stated[kinds])
+    assert_near(built(technical_skills=False)[0].loc[(1, 3, 1), kinds], [4.0, (5.0 + 3.0) / 2])
+
+
+def test_links_that_are_live_when_their_table_ends_go_on():
+    whole = built()[0]
+    refreshed = FILES["ibcrsphist"].replace("31DEC2002", "28FEB2001")
+    Path("ibcrsphist.csv").write_text(refreshed.replace("15JUN2001", "28FEB2001"))
+    panel, description = built()
+    pd.testing.assert_frame_equal(panel, whole)
+    assert any("ends on 2001-02-28" in note and "links 2 later" in note for note in description.notes)
+    Path("ibcrsphist.csv").write_text(refreshed)  # the table now runs to June, so NA's link really ended
+    assert list(built()[0].loc[1].index) == [(1, 1), (1, 2), (2, 1), (2, 2)]
+
+
 def test_a_split_without_a_date_is_not_guessed_at():
     Path("msedist.csv").unlink()
     panel, description = built()

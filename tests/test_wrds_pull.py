@@ -61,7 +61,7 @@ def test_the_download_builds_the_same_panel_and_holds_no_password(server, cli, c
     result = cli(f"{server[1]} --detail --crsp {crsp}")
     assert result.exit_code == 0 and Path("raw/firm_ratio/2012.parquet").exists()
     for path in Path(crsp).iterdir():
-        if path.stem == "backgrounds" or path.stem not in LAYOUTS:
+        if path.stem == "degrees" or path.stem not in LAYOUTS:
             shutil.copy(path, "raw")
     pd.testing.assert_frame_equal(panel("raw"), panel(crsp), check_exact=True)
     annual = (fbrun.check("wrds_annual", options={"wrds_annual.folder": each}).table for each in ("raw", crsp))
@@ -108,6 +108,7 @@ def test_a_wrong_password_and_a_missing_subscription_are_clear_errors(server, cl
     monkeypatch.setenv("PGPASSWORD", "mistyped-secret")
     result = cli(line)
     assert result.exit_code == 2 and "authentication failed" in result.stderr and "mistyped" not in result.output
+    assert "denied or left unanswered" in result.stderr
 
 
 def test_the_password_is_asked_for_only_if_none_is_on_file(server, monkeypatch):

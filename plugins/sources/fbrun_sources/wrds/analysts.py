@@ -6,18 +6,10 @@ import pandas as pd
 from fbrun import InputError
 from fbrun.calendar import MONTHLY
 from fbrun_sources.wrds.crsp import Shares
-from fbrun_sources.wrds.joins import in_force
+from fbrun_sources.wrds.joins import in_force, with_live_links_open
 from fbrun_sources.wrds.raw import Raw
 
 SUMMARY = "statsumu_epsus"
-_KINDS = {
-    "1": "technical",
-    "TRUE": "technical",
-    "YES": "technical",
-    "0": "non_technical",
-    "FALSE": "non_technical",
-    "NO": "non_technical",
-}
 _HIGH_TECH = (283, 357, 366, 367, 382, 384, 737)  # three-digit SIC codes
 
 
@@ -42,11 +34,18 @@ def read_consensus(raw: Raw, column: str, more: tuple[str, ...] = ()) -> pd.Data
 
 def _with_permnos(raw: Raw, rows: pd.DataFrame) -> pd.DataFrame:
     """Each ticker takes its best link, which has the lowest score. Each permno then keeps its best ticker."""
-    links = raw.read("ibcrsphist").rename(columns={"ncusip": "cusip"})
+    stated = raw.read("ibcrsphist").rename(columns={"ncusip": "cusip"})
+    links = with_live_links_open(stated).assign(stated_end=stated.edate)
     pairs = in_force(rows, links.assign(score=links.get("score", 0)), ["ticker", "cusip"], "sdate", "edate")
     if pairs.index.has_duplicates:
         pairs = pairs.sort_values(["score", "ticker", "permno"])
         pairs = pairs[~pairs.index.duplicated()]
+    extended = int((pairs.origin > pairs.stated_end).sum())
+    if extended:
+        raw.inputs.ledger.note(
+            f"The IBES-CRSP link ends on {stated.edate.max():%Y-%m-%d}. Links in force that day are taken to go on, "
+            f"which links {extended:,} later forecasts."
+        )
     rows = raw.keep(rows, rows.index.isin(pairs.index), SUMMARY, "no link to CRSP with this CUSIP at this date")
     rows = rows.assign(permno=pairs.permno, score=pairs.score)
 
@@ -59,31 +58,18 @@ def _with_permnos(raw: Raw, rows: pd.DataFrame) -> pd.DataFrame:
     return rows.drop(columns=["cusip", "score"])
 
 
-def _read_backgrounds(raw: Raw) -> pd.DataFrame:
-    people = raw.read("backgrounds")
-    people = people.assign(kind=people.technical.map(_KINDS))
-    unknown = people.technical[people.kind.isna()]
-    if len(unknown):
-        raise InputError(f"backgrounds: technical cannot be '{unknown.iloc[0]}'. Write 1 or 0.")
-    people = raw.unique(people, ["analys", "kind"], "backgrounds")
-    repeated = people.analys[people.analys.duplicated()]
-    if len(repeated):
-        raise InputError(f"backgrounds: analyst {repeated.iloc[0]} is of both kinds. Keep one.")
-    return people
-
-
-def standing_forecasts(raw: Raw, rows: pd.DataFrame, fresh_days: int) -> pd.DataFrame:
-    """For each `row`, the latest forecast of each analyst whose background is known, if it is fresh."""
-    people = _read_backgrounds(raw)
-    has_background = ("the analyst's background is unknown", lambda rows: rows.analys.isin(people.analys))
+def standing_forecasts(raw: Raw, rows: pd.DataFrame, technical_from: pd.Series, fresh_days: int) -> pd.DataFrame:
+    """For each `row`, the latest forecast of each analyst who is in `technical_from`, if it is fresh."""
+    has_background = ("the analyst's background is unknown", lambda rows: rows.analys.isin(technical_from.index))
     forecasts = raw.read("detu_epsus", has_background)
     forecasts = forecasts.assign(period=MONTHLY.period_ending_near(forecasts.fpedats.to_numpy()))
     series = ["ticker", "period", "analys"]
     forecasts = raw.unique(forecasts, [*series, "anndats"], "detu_epsus").sort_values("anndats")
     revised = forecasts.groupby(series).anndats.shift(-1)
     stale = forecasts.anndats + pd.Timedelta(days=fresh_days + 1)
+    is_technical = forecasts.anndats.dt.year >= forecasts.analys.map(technical_from)
     forecasts = forecasts.assign(
-        expires=np.fmin(revised, stale), kind=forecasts.analys.map(people.set_index("analys").kind)
+        expires=np.fmin(revised, stale), kind=is_technical.map({True: "technical", False: "non_technical"})
     )
 
     wanted = rows[["ticker", "period", "origin", "permno", "share_factor"]]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from fbrun import InputError
+from fbrun import Dataset, InputError, Inputs
 from fbrun_sources.wrds.layouts import CRSP_TABLES
 
 _folder = click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
@@ -30,10 +30,20 @@ def wrds() -> None:
 @click.option("--port", default=9737, show_default=True)
 @click.option("--database", "dbname", default="wrds", show_default=True)
 @click.option("--sslmode", default="require", show_default=True)
+@click.option(
+    "--timeout",
+    "connect_timeout",
+    default=120,
+    type=click.IntRange(2, 3600),
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to wait for the login, with its two-factor prompt.",
+)
 def pull(folder: Path, crsp: str, first_year: int, detail: bool, **server: object) -> None:
     """Download the tables with your own account. If it stops, run it again to go on.
 
-    The password comes from ~/.pgpass or PGPASSWORD, or is asked for. It is never stored.
+    The password comes from ~/.pgpass or PGPASSWORD, or is asked for. It is never stored. WRDS may send a
+    two-factor prompt to your phone, and waits until you approve it.
     """
     if not find_spec("psycopg"):
         raise InputError("This needs psycopg. Install it with: pip install 'fbrun[wrds]'")
@@ -43,6 +53,7 @@ def pull(folder: Path, crsp: str, first_year: int, detail: bool, **server: objec
     if (folder / SIMULATED_MARK).exists():
         raise InputError(f"{folder} holds simulated tables. Choose another folder.")
     ask = partial(click.prompt, "WRDS password", hide_input=True, err=True) if sys.stdin.isatty() else None
+    _say("Connecting. If WRDS sends a two-factor prompt (Duo) to your phone, approve it: the login waits for that.")
     try:
         with connected(ask, **server) as connection:
             for name in tables(crsp, detail):
@@ -50,6 +61,30 @@ def pull(folder: Path, crsp: str, first_year: int, detail: bool, **server: objec
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error}. Mend that, and run the same command again.") from None
     _say(f"Done. Add the four real-time workbooks, then run: fbrun check --data wrds --set wrds.folder={folder}")
+
+
+@wrds.command()
+@_folder
+@click.option("--encoding", metavar="NAME", help="The encoding of text, if it is not UTF-8.")
+def fields(folder: Path, encoding: str | None) -> None:
+    """List the fields of study and skills in the table `degrees`, and whether each is technical.
+
+    It writes technical_fields.csv to the folder. Edit its column `technical`, and later runs follow it.
+    """
+    from fbrun_sources.wrds.backgrounds import FIELDS, listed_fields
+    from fbrun_sources.wrds.raw import Raw
+
+    raw = Raw(folder, Inputs(settings=Dataset(encoding=encoding)))
+    existing = raw.files(FIELDS)
+    if existing:
+        raise InputError(f"{existing[0]} exists, and may hold your edits. Move it to get a new list.")
+    listed = listed_fields(raw)
+    path = folder / f"{FIELDS}.csv"
+    try:
+        listed.to_csv(path, index=False, encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error}. Mend that, and run the same command again.") from None
+    _say(f"Wrote {path}: {listed.technical.sum():,} of {len(listed):,} fields and skills are technical. Review them.")
 
 
 @wrds.command()

@@ -47,3 +47,23 @@ def in_force(rows: pd.DataFrame, links: pd.DataFrame, on: list[str], start: str,
     """
     pairs = rows[[*on, "origin"]].reset_index(names="_row").merge(links, on=on).set_index("_row").rename_axis(None)
     return pairs[(pairs[start] <= pairs.origin) & ~(pairs.origin > pairs[end])]
+
+
+def with_live_links_open(links: pd.DataFrame) -> pd.DataFrame:
+    """The IBES-CRSP link, with no `edate` for the links that were live when the table was last refreshed.
+
+    WRDS may end those on the day of the refresh, which is then the table's last date. IBES itself runs later.
+
+    Parameters
+    ----------
+    links : DataFrame
+        It has each link's first and last day, `sdate` and `edate`.
+
+    Returns
+    -------
+    DataFrame
+    """
+    refreshed = links.edate.max()
+    if (links.sdate > refreshed).any():  # the table runs past its last end, so that end is a real one
+        return links
+    return links.assign(edate=links.edate.mask(links.edate == refreshed))

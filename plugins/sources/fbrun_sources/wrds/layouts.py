@@ -43,6 +43,7 @@ _KINDS: dict[Kind, str] = {
     "id": "permno permco lpermno gvkey analys",
     "cusip": "cusip ncusip",
     "text": "ticker fpi measure curcode curr_act pdicity linktype linkprim curcd technical "
+    + "degree field major skills kind name "
     + " ".join(["mthdelflg", "delactiontype", "delreasontype", *COMMON_STOCK, *STANDARD_FORMAT]),
     "date": "statpers fpedats pends anndats fy0edats sdate edate date namedt nameendt exdt dlstdt mthcaldt "
     "secinfostartdt secinfoenddt disexdt delistingdt linkdt linkenddt datadate rdq public_date",
@@ -193,6 +194,8 @@ LAYOUTS = {
         dated_by="public_date",
     ),
     "backgrounds": Layout("", "Analysts' backgrounds", keys="analys technical"),
+    "degrees": Layout("", "Analysts' degrees and skills", keys="analys", optional="degree field major skills year"),
+    "technical_fields": Layout("", "Technical fields", keys="name", needed="technical", optional="kind"),
 }
 CRSP_TABLES = {
     "legacy": CrspTables("msf", "msenames", "msedist", "msedelist"),

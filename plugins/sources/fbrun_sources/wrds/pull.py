@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from fbrun_sources.wrds.raw import UNFINISHED
 
 _STATE = "pull.json"
 _TYPES = {"date": pa.date32(), "text": pa.string(), "cusip": pa.string()}
+_PASSWORD_FILE = r"%APPDATA%\postgresql\pgpass.conf" if sys.platform == "win32" else "~/.pgpass"
 _FROM_THE_START = {"funda"}  # age counts from a firm's first year
 
 
@@ -35,7 +37,7 @@ def tables(crsp: str, detail: bool) -> list[str]:
 @contextmanager
 def connected(ask_password: Callable[[], str] | None, **server: Any) -> Iterator[psycopg.Connection]:
     """libpq finds the password in .pgpass or PGPASSWORD. Otherwise it is asked for, and never kept."""
-    options = {"autocommit": True, "connect_timeout": 120, **server}
+    options = {"autocommit": True, **server}
     try:
         try:
             connection = psycopg.connect(**options)
@@ -45,8 +47,7 @@ def connected(ask_password: Callable[[], str] | None, **server: Any) -> Iterator
             connection = psycopg.connect(**options, password=ask_password())
     except psycopg.OperationalError as error:
         raise InputError(
-            f"Cannot connect to {server['host']} as {server['user']}: {_first_line(error)}. Check the user name, and "
-            "the password in ~/.pgpass."
+            f"Cannot connect to {server['host']} as {server['user']}: {_first_line(error)}. {_advice(error)}"
         ) from None
     try:
         with connection:
@@ -55,6 +56,19 @@ def connected(ask_password: Callable[[], str] | None, **server: Any) -> Iterator
             yield connection
     except psycopg.Error as error:
         raise InputError(f"The download stopped: {_first_line(error)}. Run the same command again to go on.") from None
+
+
+def _advice(error: psycopg.OperationalError) -> str:
+    # If the server's patience ends before ours, it hangs up or says that authentication timed out.
+    if any(words in str(error) for words in ("timeout", "timed out", "closed")):
+        return (
+            "WRDS holds a connection until you approve its two-factor prompt (Duo). Run the command again, and approve "
+            "the prompt on your phone. If none comes, check that your network lets you reach this host and port."
+        )
+    return (
+        f"Check the user name, and the password in {_PASSWORD_FILE}. A two-factor prompt (Duo) that was denied or "
+        "left unanswered also fails the login."
+    )
 
 
 def _first_line(error: Exception) -> str:

@@ -13,6 +13,7 @@ from fbrun.calendar import MONTHLY
 from fbrun_sources.realtime import Vintages
 from fbrun_sources.wrds import accounts
 from fbrun_sources.wrds.analysts import SUMMARY, consensus_by_kind, coverage, read_consensus, standing_forecasts
+from fbrun_sources.wrds.backgrounds import has_backgrounds, technical_from
 from fbrun_sources.wrds.crsp import Crsp, crsp_format, read_crsp
 from fbrun_sources.wrds.earnings import Earnings
 from fbrun_sources.wrds.joins import looked_up
@@ -50,6 +51,8 @@ class WRDS(Source):
         Months from a fiscal year's end until its Compustat items count as public.
     fresh_days : int
         How long an analyst's forecast counts toward the technical or non-technical consensus.
+    technical_skills : bool
+        Whether a skill in the table `degrees` makes an analyst technical, as a degree does.
     first_year, last_year : int
         The years of the origins to keep.
     """
@@ -63,6 +66,7 @@ class WRDS(Source):
     undated_splits: Literal["drop", "month_start"] = "drop"
     accounts_lag: Annotated[int, Field(ge=1, le=24)] = 4
     fresh_days: Annotated[int, Field(ge=1, le=366)] = 180
+    technical_skills: bool = True
     first_year: int = 1900
     last_year: int = 2200
 
@@ -125,9 +129,9 @@ class WRDS(Source):
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The consensus of each kind of analyst, and the share whose kind is known. Either may have no columns."""
         no_columns = rows[[]]
-        if not raw.files("backgrounds"):
+        if not has_backgrounds(raw):
             return no_columns, no_columns
-        standing = standing_forecasts(raw, rows, self.fresh_days)
+        standing = standing_forecasts(raw, rows, technical_from(raw, self.technical_skills), self.fresh_days)
         by_kind = consensus_by_kind(standing, rows, crsp.shares)
         raw.inputs.tables["coverage"] = coverage(standing, rows, origins)
         if "numest" not in rows:
@@ -195,10 +199,9 @@ class WRDS(Source):
 
 
 def _needed_tables(raw: Raw) -> list[str]:
-    has_backgrounds = bool(raw.files("backgrounds"))
     prices = CRSP_TABLES[crsp_format(raw)].prices
     names = [SUMMARY, "actu_epsus", "ibcrsphist", prices, "ccmxpf_linktable", "funda", "firm_ratio"]
-    if has_backgrounds:
+    if has_backgrounds(raw):
         names.append("detu_epsus")
     return names
 

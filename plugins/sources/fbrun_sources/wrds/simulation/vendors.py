@@ -13,6 +13,20 @@ from fbrun_sources.wrds.simulation.stocks import statements
 
 Tables = Iterator[tuple[str, pd.DataFrame]]
 _ANALYSTS = 60
+# Each profile has a line for each degree: its name, its field, and any skills.
+_TECHNICAL_PROFILES = (
+    [("BS", "Electrical Engineering", "Valuation"), ("MBA", "Finance", None)],
+    [("BA", "Economics", None), ("MS", "Statistics", "Equity Research; Python")],
+    [("PhD", "Computational Biology", None)],
+    [("BSc", "Applied Maths & Economics", "Machine Learning")],
+    [("BBA", "Finance", "Valuation; Machine Learning")],
+)
+_OTHER_PROFILES = (
+    [("BS", "Biology", "Equity Research"), ("MBA", None, None)],
+    [("BA", "Economics (minor in Mathematics)", "Financial Modeling; Excel")],
+    [("BBA", "Accounting", None), ("Certificate", "Data Science", None)],
+    [("BA", "History", "Valuation")],
+)
 
 
 def ibes(market: Market) -> Tables:
@@ -64,8 +78,16 @@ def _ibes_detail(market: Market, views: pd.DataFrame) -> Tables:
         "detu_epsus",
         pd.DataFrame(detail | {"fpedats": MONTHLY.last_day(views.period), "anndats": dates, "value": value}),
     )
-    known = np.flatnonzero(np.arange(_ANALYSTS) % 3 < 2)
-    yield "backgrounds", pd.DataFrame({"analys": 100 + known, "technical": known % 3})
+    yield "degrees", _degrees()
+
+
+def _degrees() -> pd.DataFrame:
+    lines = []
+    for analyst in range(_ANALYSTS):
+        if analyst % 3 < 2:
+            profiles = _TECHNICAL_PROFILES if analyst % 3 else _OTHER_PROFILES
+            lines += [(100 + analyst, *degree) for degree in profiles[analyst // 3 % len(profiles)]]
+    return pd.DataFrame(lines, columns=["analys", "degree", "field", "skills"])
 
 
 def crsp(market: Market, layout: str) -> Tables:
