@@ -8,7 +8,7 @@ from fbrun_sources.simulated import Simulated
 from fbrun_sources.spf import SPF
 from fbrun_sources.wrds.accounts import PER_SHARE
 from fbrun_sources.wrds.annual.source import Annual
-from fbrun_sources.wrds.joins import in_force
+from fbrun_sources.wrds.joins import in_force, with_live_links_open
 from fbrun_sources.wrds.layouts import RATIOS
 from fbrun_sources.wrds.simulation.annual import SimulatedAnnual
 from fbrun_sources.wrds.source import WRDS
@@ -25,6 +25,7 @@ __all__ = [
     "SimulatedAnnual",
     "Vintages",
     "in_force",
+    "with_live_links_open",
 ]
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fbrun import InputError, Inputs, Table
 from fbrun_events import Design, File, identifiers
-from fbrun_sources import in_force
+from fbrun_sources import in_force, with_live_links_open
 from fbrun_studies.spillover.pairs import Sample
 
 _SIDES = {1: "Buy", 2: "Buy", 4: "Sell", 5: "Sell"}
@@ -100,7 +100,8 @@ def _permnos(inputs: Inputs, table: Table, dates: pd.Series, tickers: File | Non
         {"ticker": _folded(links, "ticker"), "permno": _identifiers(links, "permno"), "score": score, **spans}
     )
     asked = pd.DataFrame({"ticker": _folded(table, "ticker"), "origin": dates})
-    pairs = in_force(asked, known.dropna(subset=["ticker", "permno"]), ["ticker"], "sdate", "edate")
+    known = with_live_links_open(known.dropna(subset=["ticker", "permno"]))
+    pairs = in_force(asked, known, ["ticker"], "sdate", "edate")
     pairs = pairs.sort_values(["score", "permno"])
     return pairs.permno[~pairs.index.duplicated()].reindex(dates.index)
 
