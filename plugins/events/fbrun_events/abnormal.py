@@ -48,10 +48,10 @@ def abnormal_returns(
     complete = np.zeros(count, bool)
     residuals = []
     days_summed = np.append(np.ones(length), length)  # in each column of `errors`
-    for exchange, on_exchange in _by_value(exchanges):
+    for exchange, on_exchange in by_value(exchanges):
         market = markets[exchange]
         sums = {}
-        for day, on_day in _by_value(days[on_exchange]):
+        for day, on_day in by_value(days[on_exchange]):
             events = on_exchange[on_day]
             old, X_old = market.around(securities[events], day, timing.estimation)
             new, X_new = market.around(securities[events], day, timing.window)
@@ -80,7 +80,7 @@ def _less_market(returns: Floats, factors: Floats) -> tuple[Floats, Floats]:
     return returns - factors[:, 0], factors[:, :0]
 
 
-def _by_value(values: np.ndarray) -> list[tuple[int, np.ndarray]]:
+def by_value(values: np.ndarray) -> list[tuple[int, np.ndarray]]:
     """Each distinct value, in order, with its positions."""
     order = np.argsort(values, kind="stable")
     distinct, starts = np.unique(values[order], return_index=True)

@@ -14,6 +14,7 @@ from fbrun import as_frame
 
 File = Annotated[Path | pd.DataFrame, BeforeValidator(as_frame)]
 Day = Annotated[int, Field(ge=-500, le=500)]
+HeldDay = Annotated[int, Field(ge=-500, le=1500)]
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Timing:
     estimation: range
     window: range
     fewest: int  # days with a return in the estimation period
+    hold: range = range(0)  # empty if there is no holding period
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +71,11 @@ class Choices:
     @property
     def exchanges_named(self) -> set[str]:
         return {*self.exchange_markets, *self.exchange_closes, *self.exchange_timezones}
+
+    @property
+    def delisting_file(self) -> Path | pd.DataFrame | None:
+        """Only a study with a holding period has one."""
+        return None
 
     @property
     def timing(self) -> Timing:

@@ -8,7 +8,7 @@ import pandas as pd
 from fbrun import Table
 
 _USUAL_NAMES = {
-    "security": ("security", "permno"),
+    "security": ("security", "permno", "firm", "symbol"),
     "date": ("date", "dlycaldt", "anndats"),
     "return": ("return", "ret", "dlyret"),
     "time": ("time", "anntims"),

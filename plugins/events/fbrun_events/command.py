@@ -32,6 +32,12 @@ _HELP = {name: setting.help for name, setting in SETTINGS.items()}
 @flags.pairs("--exchange-close", "exchange_closes", metavar="EXCHANGE=HH:MM", help=_HELP["exchange_closes"])
 @flags.pairs("--exchange-timezone", "exchange_timezones", metavar="EXCHANGE=NAME", help=_HELP["exchange_timezones"])
 @click.option("--by", metavar="COLUMN", help=_HELP["by"])
+@click.option("--sort", metavar="COLUMN", help=_HELP["sort"])
+@click.option("--quantiles", metavar="N", help=_HELP["quantiles"])
+@click.option("--breakpoint-days", metavar="DAYS", help=_HELP["breakpoint_days"])
+@click.option("--min-earlier", metavar="N", help=_HELP["min_earlier"])
+@click.option("--hold", metavar="FIRST,LAST", help=_HELP["hold"])
+@click.option("--delistings", metavar="FILE", help=_HELP["delistings"])
 @flags.pairs("--column", "columns", metavar="ROLE=COLUMN", help=_HELP["columns"])
 @flags.pairs("--event-column", "event_columns", metavar="ROLE=COLUMN", help=_HELP["event_columns"])
 @flags.formats
@@ -41,7 +47,7 @@ _HELP = {name: setting.help for name, setting in SETTINGS.items()}
 def command(context: click.Context, /, out: str, **_: Any) -> None:
     """An event study. Writes events.csv, with each event's abnormal return or the reason why it has none.
 
-    Days are trading days.
+    Days are trading days, except in --breakpoint-days.
     """
     settings = flags.typed(context)
     settings.setdefault("out", out)

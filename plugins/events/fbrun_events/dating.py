@@ -1,6 +1,5 @@
 """Dates and times as the files give them, on an exchange's own clock."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,8 @@ import pandas as pd
 
 from fbrun import InputError, Table
 from fbrun_events.choices import Choices
-from fbrun_events.columns import column_for, identifiers
+from fbrun_events.columns import identifiers
+from fbrun_events.markers import Markers
 
 NEW_YORK = "America/New_York"
 _DAY = "datetime64[D]"
@@ -94,13 +94,12 @@ def _on_each_exchange(table: Table, column: str, choices: Choices, instants: np.
     return stamps
 
 
-def moments(table: Table, roles: Mapping[str, str], zone: str) -> tuple[np.ndarray, np.ndarray]:
+def moments(table: Table, date: str, time: str, zone: str) -> tuple[np.ndarray, np.ndarray]:
     """Each event's time on the clock of `zone`, and whether it was converted from a zone that it stated.
 
-    An event with no time of day is at midnight, which is also how IBES marks an unknown time.
+    `date` and `time` are columns, and `time` may be "". An event with no time of day is at midnight, which is also how
+    IBES marks an unknown time.
     """
-    date = column_for(table, "date", roles)
-    time = column_for(table, "time", roles, needed=False)
     when = table.dates(date)
     stamps = local_times(table, date, zone)
     converted = np.zeros(len(table), bool) if when.offsets is None else ~np.isnat(when.offsets) & has_time(when.dates)
@@ -130,7 +129,7 @@ def _times_of_day(table: Table, column: str) -> tuple[np.ndarray, np.ndarray, np
     noons = parts.date.fillna("1970-01-01") + " 12:00" + parts.zone.str.upper()
     try:
         when = Table.of(pd.DataFrame({column: noons}), table.name).dates(column)
-        unreadable = texts.notna() & hours.isna()
+        unreadable = hours.isna() & ~Markers.of(texts).recognized
     except InputError:
         when = None
         unreadable = parts.zone.notna()
@@ -138,7 +137,7 @@ def _times_of_day(table: Table, column: str) -> tuple[np.ndarray, np.ndarray, np
         row = int(unreadable.to_numpy()[codes].argmax())
         raise InputError(
             f"{table.cell(row, column)}: '{texts[codes[row]]}' is not a time of day. Write it as 16:30 or "
-            "16:30-05:00, or leave it empty."
+            "16:30-05:00, or as bmo (before the open) or amc (after the close), or leave it empty."
         )
     offsets = np.full(len(texts), _NO_OFFSET) if when.offsets is None else when.offsets
     return (

@@ -10,7 +10,9 @@ class Description(NamedTuple):
 
 SETTINGS = {
     "returns": Description("path or frame of returns", "Daily: long, or with a column for each security."),
-    "events": Description("path or frame of events", "With the columns security and date, and perhaps time."),
+    "events": Description(
+        "path or frame of events", "With the columns security and date, and perhaps time, or bmo and amc."
+    ),
     "market": Description("column name", "The market's return, in the returns or the factors."),
     "model": Description('{"market", "market-adjusted", "factor"}', "Default: market."),
     "estimation": Description("int, the trading days in the estimation period", "Default: 150."),
@@ -29,6 +31,12 @@ SETTINGS = {
     "exchange_closes": Description("dict from exchange to time", "Its own --close."),
     "exchange_timezones": Description("dict from exchange to zone name", "Its own --timezone."),
     "by": Description("column name", "Also test each group of events, and their difference."),
+    "sort": Description("column name", "Sort the events into quantiles of it, for a table of reaction and drift."),
+    "quantiles": Description("int, from 2 to 10", "How many --sort makes. Default: 5."),
+    "breakpoint_days": Description("int, in calendar days", "Events this recent set the breakpoints. Default: 365."),
+    "min_earlier": Description("int", "The fewest events that may set them. Default: 10 for each quantile."),
+    "hold": Description("(first, last), in trading days", "Add buy-and-hold returns. Default with --sort: 2,60."),
+    "delistings": Description("path or frame", "Delisting returns for --hold: permno, dlstdt and dlret."),
     "columns": Description("dict from role to column name", "In the returns: security, date or return."),
     "event_columns": Description("dict from role to column name", "In the events: security, date or time."),
 }

@@ -1,16 +1,18 @@
 """The choices of an event study, applied to a table of events."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from fbrun import InputError, Inputs, Table
+from fbrun import Floats, InputError, Inputs, Table
 from fbrun_events.abnormal import Abnormal, abnormal_returns
 from fbrun_events.choices import Choices, File
+from fbrun_events.contrasts import Paths
 from fbrun_events.dating import NEW_YORK, local_times
-from fbrun_events.markets import read_markets
+from fbrun_events.holding import account_for_gaps, as_columns, buy_and_hold
+from fbrun_events.markets import Market, read_markets
 from fbrun_events.placing import place
 
 _MOST_CELLS = 200_000_000
@@ -22,13 +24,18 @@ class Measured:
     """A row for each event: event_day, car, scar, alpha, beta, estimation_days and reason."""
     among: Callable[[np.ndarray], Abnormal]
     """The abnormal returns of the events marked, leaving out those that could not be placed."""
+    dates: np.ndarray
+    """The calendar day on which each event happened."""
+    paths: Mapping[str, Paths]
+    """If there is a holding period: each event's days in it ("bhar"), and in the window ("car")."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Design(Choices):
     """How abnormal returns are measured. Subclass it to build a study on them.
 
-    Its fields are the settings of `event_study`, except `returns`, `events`, `event_columns` and `by`.
+    Its fields are the settings of `event_study`, except the files of returns and events, `event_columns`, `by`, and
+    those for sorting and holding.
     """
 
     def local_days(self, table: Table, column: str) -> pd.Series:
@@ -60,7 +67,7 @@ class Design(Choices):
         Measured
             Its `table` has a row for each event, with its `car` or the `reason` why it has none.
         """
-        if len(events) * len(self.timing.window) > _MOST_CELLS:
+        if len(events) * (len(self.timing.window) + len(self.timing.hold)) > _MOST_CELLS:
             raise InputError(f"The events' windows hold over {_MOST_CELLS:,} days in all. Shorten them, or use fewer.")
         markets = read_markets(inputs, self, returns, events, securities)
         codes = markets[0].returns.securities.get_indexer(pd.Index(securities))
@@ -90,7 +97,21 @@ class Design(Choices):
                 "If an event's missing return fell on a holiday of its own exchange, name the column of exchanges "
                 "with --exchange."
             )
-        return Measured(table, among)
+        if not self.timing.hold or not usable.any():
+            return Measured(table, among, placed.stated, {})
+
+        rows = np.flatnonzero(usable)
+        betas = np.ones((len(rows), 1)) if self.model == "market-adjusted" else abnormal.coefficients[:, 1:]
+        held = buy_and_hold(markets, exchanges[rows], codes[rows], placed.days[rows], betas, self.timing.hold)
+        account_for_gaps(held, inputs.ledger)
+        table = table.join(as_columns(held).set_axis(rows))
+        table["bhar_reason"] = table.bhar_reason.where(usable, table.reason)
+        spans = {"car": (self.timing.window, abnormal.daily), "bhar": (self.timing.hold, held.daily)}
+        paths = {
+            term: _paths(markets, exchanges, codes, placed.days, rows, span, daily)
+            for term, (span, daily) in spans.items()
+        }
+        return Measured(table, among, placed.stated, paths)
 
     def _table(self, abnormal: Abnormal) -> pd.DataFrame:
         car = abnormal.daily.sum(axis=1)
@@ -110,3 +131,22 @@ class Design(Choices):
                 "reason": np.select(list(reasons.values()), list(reasons), ""),
             }
         )
+
+
+def _paths(
+    markets: Sequence[Market],
+    exchanges: np.ndarray,
+    securities: np.ndarray,
+    days: np.ndarray,
+    rows: np.ndarray,
+    span: range,
+    daily: Floats,
+) -> Paths:
+    """`daily` has only the events in `rows`. The result has every event, and dates each day by its own exchange."""
+    every = np.full((len(days), len(span)), np.nan)
+    every[rows] = daily
+    dates = np.zeros(every.shape, np.int32)
+    for number, market in enumerate(markets):
+        listed = rows[exchanges[rows] == number]
+        dates[listed] = market.days.take(days[listed, None] + np.array(span), mode="clip")
+    return Paths(span, every, dates, markets[0].returns.days, securities)

@@ -1,7 +1,7 @@
 """Each exchange's securities, trading days and index."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from fbrun_events.calendars import Presence, by_calendar, by_index, recur
 from fbrun_events.choices import Choices, File
 from fbrun_events.columns import column_for, identifiers, names_for
 from fbrun_events.dating import Days, on_weekend
+from fbrun_events.delistings import RETURN_NAMES, Delistings, has_delistings, read_delistings
 from fbrun_events.indexes import Indexes, market_columns
 from fbrun_events.returns import Returns, daily, read_returns
 
@@ -26,6 +27,7 @@ class Market:
     factors: Floats  # a row for each of `returns.days`, and first the market
     risk_free: Floats
     foreign: bool  # whether the returns were written on a clock that is neither New York's nor UTC
+    delistings: Delistings | None = None
 
     @property
     def calendar(self) -> np.ndarray:
@@ -73,7 +75,22 @@ def read_markets(inputs: Inputs, choices: Choices, data: File, events: Table, se
                     f"{table.name} states zones, and some days of {exchange.name} fall on weekends. Give plain dates, "
                     "or a long file with --exchange and each one's --exchange-timezone."
                 )
+    if choices.timing.hold:
+        delistings = _delistings(inputs, choices, table, returns)
+        markets = [replace(exchange, delistings=delistings) for exchange in markets]
     return markets
+
+
+def _delistings(inputs: Inputs, choices: Choices, table: Table, returns: Returns) -> Delistings | None:
+    """From their own file, or else from a column of the long returns."""
+    if choices.delisting_file is not None:
+        own = inputs.read(choices.delisting_file, [RETURN_NAMES], name="the table of delistings")
+        security = choices.columns.get("security")
+        roles = {"security": security} if security and own.has(security) else {}
+        return read_delistings(own, roles, returns, choices.percent)
+    if returns.row_securities is not None and has_delistings(table):
+        return read_delistings(table, choices.columns, returns, choices.percent)
+    return None
 
 
 @dataclass(frozen=True)

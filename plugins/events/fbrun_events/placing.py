@@ -8,7 +8,9 @@ import numpy as np
 
 from fbrun import InputError, Ledger, Table
 from fbrun_events.choices import Choices
+from fbrun_events.columns import column_for
 from fbrun_events.dating import NEW_YORK, has_time, moments
+from fbrun_events.markers import Markers, column_of_markers
 from fbrun_events.markets import Market
 
 _LONGEST_CLOSURE = np.timedelta64(10, "D")
@@ -30,6 +32,7 @@ class Placed:
 
     days: np.ndarray  # among its exchange's trading days, or -1
     dates: np.ndarray
+    stated: np.ndarray  # the day on which it happened, on its exchange's clock
     obstacles: dict[str, np.ndarray]  # each reason why an event cannot be measured, with a mask of the events
 
 
@@ -42,9 +45,14 @@ def place(
     ledger: Ledger,
 ) -> Placed:
     """`exchanges` has each event's place in `markets`, or -1 if its security has no returns."""
-    stamps, late = _local_times(events, roles, markets, exchanges, choices, ledger)
+    date = column_for(events, "date", roles)
+    time_column = _time_column(events, date, roles)
+    marked, marked_late = _marked(events, time_column, ledger)
+    stamps, late = _local_times(events, (date, time_column), marked, markets, exchanges, choices, ledger)
+    late = np.where(marked, marked_late, late)
     stated = stamps.astype(_DAY)
-    untimed = ~has_time(stamps) & ~np.isnat(stamps)
+    timed = (has_time(stamps) | marked) & ~np.isnat(stamps)
+    untimed = ~timed & ~np.isnat(stamps)
     if choices.untimed == "after-close":
         late = late | untimed
     earliest = np.where(late, stated + np.timedelta64(1, "D"), stated)
@@ -53,8 +61,7 @@ def place(
     dates = np.full(len(events), np.datetime64("NaT"), _DAY)
     uncovered = np.zeros(len(events), bool)
     doubtful = np.zeros(len(events), bool)
-    first = min(choices.window[0], 0)
-    last = max(choices.window[1], 0)
+    first, last = choices.window
     for number, market in enumerate(markets):
         listed = exchanges == number
         calendar = market.calendar
@@ -63,17 +70,15 @@ def place(
         day = _next_trading_days(earliest[listed], calendar)
         days[listed] = day
         dates[listed] = np.where(day >= 0, calendar[day], np.datetime64("NaT"))
-        holes = np.append(0, np.cumsum(np.diff(calendar) > _LONGEST_CLOSURE))
-        spans_hole = holes.take(day + first, mode="clip") != holes.take(day + last, mode="clip")
-        uncovered[listed] = (day + first < 0) | (day + last >= len(calendar)) | spans_hole
-        start = np.minimum(calendar.take(day + first, mode="clip"), earliest[listed])
-        end = calendar.take(day + last, mode="clip")
+        uncovered[listed] = is_uncovered(calendar, day, first, last)
+        start = np.minimum(calendar.take(day + min(first, 0), mode="clip"), earliest[listed])
+        end = calendar.take(day + max(last, 0), mode="clip")
         doubtful[listed] = np.searchsorted(market.doubtful, start) < np.searchsorted(market.doubtful, end)
 
     moved = int(np.count_nonzero(dates > stated))
     if moved:
         ledger.note(f"Events on a closed day or after the close, moved to the next trading day: {moved:,}.")
-    _account_for_untimed(untimed, late[has_time(stamps)], dates == stated, choices, ledger)
+    _account_for_untimed(untimed, late[timed], dates == stated, choices, ledger)
     obstacles = {
         "no date": np.isnat(stamps),
         "security not in the returns": exchanges < 0,
@@ -82,24 +87,57 @@ def place(
         "window not covered by the returns": uncovered,
         "holiday or halt in the window": doubtful,
     }
-    return Placed(days, dates, obstacles)
+    return Placed(days, dates, stated, obstacles)
+
+
+def is_uncovered(calendar: np.ndarray, days: np.ndarray, first: int, last: int) -> np.ndarray:
+    """Whether the calendar ends, or has a hole, between each of the `days` and the window around it."""
+    starts = days + min(first, 0)
+    ends = days + max(last, 0)
+    holes = np.append(0, np.cumsum(np.diff(calendar) > _LONGEST_CLOSURE))
+    spans_hole = holes.take(starts, mode="clip") != holes.take(ends, mode="clip")
+    return np.asarray((starts < 0) | (ends >= len(calendar)) | spans_hole)
+
+
+def _time_column(events: Table, date: str, roles: Mapping[str, str]) -> str:
+    named = column_for(events, "time", roles, needed=False)
+    return named or column_of_markers(events, besides={date, column_for(events, "security", roles, needed=False)})
+
+
+def _marked(events: Table, column: str, ledger: Ledger) -> tuple[np.ndarray, np.ndarray]:
+    """Which events have a marker in place of a time, and which of those came after the close."""
+    if not column:
+        return np.zeros(len(events), bool), np.zeros(len(events), bool)
+    codes, texts = events.coded(column)
+    markers = Markers.of(texts)
+    early = markers.early[codes]
+    late = markers.late[codes]
+    if early.any() or late.any():
+        ledger.note(
+            f"The column '{column}' marks {early.sum():,} events as before the close, and {late.sum():,} as after."
+        )
+    return early | late, late
 
 
 def _local_times(
     events: Table,
-    roles: Mapping[str, str],
+    columns: tuple[str, str],
+    marked: np.ndarray,
     markets: Sequence[Market],
     exchanges: np.ndarray,
     choices: Choices,
     ledger: Ledger,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each event's time on its exchange's clock, and whether that is from the close on."""
+    """Each event's time on its exchange's clock, and whether that is from the close on.
+
+    `columns` are the date's and the time's. Events that are `marked` need no close.
+    """
     usual_zone = choices.timezone or NEW_YORK
-    zones = {zone: moments(events, roles, zone) for zone in {usual_zone, *choices.exchange_timezones.values()}}
+    zones = {zone: moments(events, *columns, zone) for zone in {usual_zone, *choices.exchange_timezones.values()}}
     stamps, converted = zones[usual_zone]
     stamps = stamps.copy()
     late = stamps - stamps.astype(_DAY) >= _since_midnight(choices.close)
-    timed_exchanges = np.unique(exchanges[(has_time(stamps) | converted) & (exchanges >= 0)])
+    timed_exchanges = np.unique(exchanges[((has_time(stamps) & ~marked) | converted) & (exchanges >= 0)])
     for number in timed_exchanges:
         market = markets[number]
         listed = exchanges == number
@@ -110,7 +148,7 @@ def _local_times(
         late[listed] = clock >= _since_midnight(close)
 
         needs_zone = converted[listed].any() and market.name not in choices.exchange_timezones
-        near_close = ((clock >= _EARLIEST_CLOSE) & (clock < _LATEST_CLOSE)).any()
+        near_close = ((clock >= _EARLIEST_CLOSE) & (clock < _LATEST_CLOSE) & ~marked[listed]).any()
         needs_close = near_close and market.name not in choices.exchange_closes
         if len(timed_exchanges) > 1 and (needs_zone or needs_close):
             name = market.name if choices.exchange else "NAME"
@@ -137,18 +175,19 @@ def _account_for_untimed(
     """An event with no time reaches prices on day 0 or on day 1. That matters if the window holds just one of them."""
     if not untimed.any():
         return
-    window = choices.timing.window
-    matters = choices.untimed is None and (0 in window) != (1 in window) and (untimed & on_trading_day).any()
+    spans = {"window": choices.timing.window, "holding period": choices.timing.hold}
+    split = next((name for name, days in spans.items() if (0 in days) != (1 in days)), None)
+    matters = choices.untimed is None and split and (untimed & on_trading_day).any()
     count = f"{np.count_nonzero(untimed):,} of {len(untimed):,}"
     if matters and 2 * np.count_nonzero(others_late) > len(others_late):
         raise InputError(
             f"{count} events have no time of day, and {others_late.mean():.0%} of the others came after the close. "
-            "Their reaction may then be on day 1, and the window holds only one of days 0 and 1. Use one that holds "
+            f"Their reaction may then be on day 1, and the {split} holds only one of days 0 and 1. Use one that holds "
             "both, or leave them out with --untimed drop. If you know, say --untimed before-close or after-close."
         )
     note = f"Events with no time of day (or 00:00), {_UNTIMED[choices.untimed]}: {count}."
     if matters:
-        note += " Any that came later moved prices on day 1, and the window holds only one of days 0 and 1."
+        note += f" Any that came later moved prices on day 1, and the {split} holds only one of days 0 and 1."
     ledger.note(note)
 
 

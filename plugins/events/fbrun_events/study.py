@@ -1,12 +1,13 @@
 """An event study as tables and a figure."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 from scipy import special
 
 from fbrun import (
@@ -15,6 +16,7 @@ from fbrun import (
     Chart,
     Estimate,
     Exhibit,
+    Floats,
     InputError,
     Ledger,
     MissingColumn,
@@ -26,13 +28,18 @@ from fbrun import (
 )
 from fbrun.formatting import probability, stars, stated, whole
 from fbrun_events.abnormal import Abnormal
-from fbrun_events.choices import File
+from fbrun_events.choices import File, HeldDay, Timing
 from fbrun_events.columns import column_for, identifiers, names_for
 from fbrun_events.design import Design, Measured
+from fbrun_events.drift import Drift
+from fbrun_events.groups import EVERY, Comparison, bonferroni, comparisons
+from fbrun_events.losses import count_without_bhar, count_without_car
+from fbrun_events.quantiles import Breakpoints, Sorted, sort_events
 from fbrun_events.significance import HEADLINE, TESTS, difference, inflation, mean_correlation, tested_events, tests
 
 _MOST_GROUPS = 20
-_EVERY = "all"
+_DRIFT = (2, 60)  # from day 2, since an event with no time of day may move prices on day 1
+_LONG_WINDOW = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,46 +53,115 @@ class EventStudy(Design, Study):
     events: File
     event_columns: dict[str, str] = field(default_factory=dict)
     by: str | None = None
+    sort: str | None = None
+    quantiles: Annotated[int, Field(ge=2, le=10)] | None = None
+    breakpoint_days: Annotated[int, Field(ge=1, le=50_000)] | None = None
+    min_earlier: Annotated[int, Field(ge=2)] | None = None
+    hold: tuple[HeldDay, HeldDay] | None = None
+    delistings: File | None = None
 
     title = "Event study"
-    preamble = "The verdict is Kolari and Pynnonen's test at the 5% level, which allows for events that share days."
+    preamble = (
+        "Verdicts are at the 5% level, and allow for events that share days. For the mean CAR of all events or of a "
+        "group, the test is Kolari and Pynnonen's."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         unknown = self.event_columns.keys() - {"security", "date", "time"}
         if unknown:
             raise ValueError(f"the events have no role '{unknown.pop()}'. Name their security, date or time.")
+        if not self.sort and (self.quantiles or self.breakpoint_days or self.min_earlier):
+            raise ValueError("settings for quantiles need --sort, the column to sort the events on.")
+        if self.hold and self.hold[0] > self.hold[1]:
+            raise ValueError("the holding period's first day comes after its last. Write it as 2,60.")
+        timing = self.timing
+        if self.delistings is not None and not timing.hold:
+            raise ValueError("delisting returns enter only buy-and-hold returns. Add --hold or --sort.")
+        if timing.hold and timing.hold.start < timing.estimation.stop and self.model != "market-adjusted":
+            raise ValueError("the holding period starts before the estimation period ends. Raise --gap.")
+
+    @property
+    def timing(self) -> Timing:
+        if not self.hold and not self.sort:
+            return super().timing
+        first, last = self.hold or _DRIFT
+        return replace(super().timing, hold=range(first, last + 1))
+
+    @property
+    def delisting_file(self) -> Path | pd.DataFrame | None:
+        return self.delistings
 
     def origin(self) -> tuple[str, bool]:
         name = self.events.name if isinstance(self.events, Path) else "the DataFrame"
         return name, False
 
     def exhibits(self) -> Mapping[str, Callable[[Bench], Exhibit]]:
-        return {f"Abnormal returns: days {self.window[0]} to {self.window[1]}": self._exhibit}
+        days = f"days {self.window[0]} to {self.window[1]}"
+        hold = self.timing.hold
+        if hold:
+            days += f", and held over {hold[0]} to {hold[-1]}"
+        return {f"Abnormal returns: {days}": self._exhibit}
 
     def _exhibit(self, bench: Bench) -> Exhibit:
         ledger = bench.inputs.ledger
         events, securities = self._read_events(bench)
         groups = self._groups(events)
+        values = self._sort_values(bench, events)
         measured = self.measure(bench.inputs, self.returns, events, securities, self.event_columns)
-        notes = _count_losses(events.name, measured.table, securities, ledger)
-        bench.save("events.csv", _as_given(events, measured.table).join(measured.table))
+        notes = count_without_car(events.name, measured.table, securities, ledger)
+        table = measured.table
+        sort = None
+        if self.sort:
+            sort = sort_events(self.sort, values, measured.dates, self._breakpoints, ledger)
+            table = table.join(sort.as_columns())
+        bench.save("events.csv", _as_given(events, table).join(table))
 
         groups = self._measurable(groups, events, measured, ledger)
+        exhibit = self._window_exhibit(bench, measured, groups)
+        if not self.timing.hold:
+            return replace(exhibit, notes=notes)
+        notes.append(count_without_bhar(f"{events.name} for holding", table, sort, ledger))
+        drift = self._drift_exhibit(bench, measured, groups, sort)
+        first, second = (drift, exhibit) if sort else (exhibit, drift)
+        return Exhibit(
+            panels=[*first.panels, *second.panels],
+            charts=[*first.charts, *second.charts],
+            notes=notes,
+            findings=[*first.findings, *second.findings],
+            details=exhibit.details,
+        )
+
+    def _drift_exhibit(
+        self, bench: Bench, measured: Measured, groups: Mapping[str, np.ndarray], sort: Sorted | None
+    ) -> Exhibit:
+        ledger = bench.inputs.ledger
+        if self.model == "market-adjusted":
+            ledger.note("The benchmark of buy-and-hold returns is the market.")
+        else:
+            ledger.note(f"The benchmark of buy-and-hold returns is the {self.model} model, without its intercept.")
+            if sort and len(self.timing.window) > _LONG_WINDOW:
+                _warn_of_alphas(measured.table, sort, len(self.timing.window), ledger)
+        paths = measured.paths if sort else {"bhar": measured.paths["bhar"]}
+        exhibit, estimates = Drift(paths, groups, comparisons(groups), sort).report()
+        bench.record("quantiles" if sort else "hold", pd.DataFrame(map(vars, estimates)).assign(test=self.model))
+        return exhibit
+
+    def _window_exhibit(self, bench: Bench, measured: Measured, groups: Mapping[str, np.ndarray]) -> Exhibit:
         by_group = {label: measured.among(members) for label, members in groups.items()}
         rows = pd.concat(self._estimates(abnormal).assign(group=label) for label, abnormal in by_group.items())
-        differences = list(self._differences(measured, groups, by_group))
+        differences = list(self._differences(measured, comparisons(groups), by_group))
         compared = [pd.DataFrame([vars(estimate)]).assign(test=self.model) for estimate in differences]
         bench.record("events", pd.concat([rows, *compared]))
 
         overall = rows[rows.term == "car"]
-        panels = [_table("", overall, by_day=False)]
+        title = f"CAR, days {self.window[0]} to {self.window[1]}" if self.timing.hold else ""
+        panels = [_table(title, overall, by_day=False)]
         if differences:
             panels.append(_differences_table(differences))
         return Exhibit(
             panels=panels,
             charts=[self._chart(by_group)],
-            notes=notes,
             findings=[*_findings(overall), *map(_compared, differences)],
             details=[_table("Each day", rows[rows.term == "abnormal_return"], by_day=True)],
         )
@@ -93,14 +169,26 @@ class EventStudy(Design, Study):
     def _read_events(self, bench: Bench) -> tuple[Table, pd.Series]:
         """The events, and each one's security."""
         header: list[str | tuple[str, ...]] = [names_for("date", self.event_columns)]
-        if self.by:
-            header.append(self.by)
+        header += filter(None, [self.by, self.sort])
         try:
             events = bench.inputs.read(self.events, header, name="the table of events")
             codes, names = identifiers(events, column_for(events, "security", self.event_columns))
         except MissingColumn as error:
             raise MissingColumn(f"{error} Name the events' own with --event-column ROLE=COLUMN.") from error
         return events, pd.Series(pd.Categorical.from_codes(codes, names))
+
+    def _sort_values(self, bench: Bench, events: Table) -> Floats:
+        if not self.sort:
+            return np.full(len(events), np.nan)
+        if not events.is_numeric(self.sort):
+            raise InputError(f"'{self.sort}' in {events.name} does not hold numbers. For labels, use --by.")
+        bench.inputs.refuse_missing_codes(events, [self.sort])
+        return events.numbers(self.sort)
+
+    @property
+    def _breakpoints(self) -> Breakpoints:
+        count = self.quantiles or 5
+        return Breakpoints(count, days=self.breakpoint_days or 365, fewest=self.min_earlier or 10 * count)
 
     def _measurable(
         self, groups: Mapping[str, np.ndarray], events: Table, measured: Measured, ledger: Ledger
@@ -121,47 +209,38 @@ class EventStudy(Design, Study):
             raise InputError(f"{events.name} has no rows below its header. Export the events again.")
         labels = events.text(self.by) if self.by else pd.Series(dtype="str")
         if labels.nunique() > _MOST_GROUPS:
-            raise InputError(f"'{self.by}' has {labels.nunique():,} values, and the limit is {_MOST_GROUPS} groups.")
+            raise InputError(
+                f"'{self.by}' has {labels.nunique():,} values, and the limit is {_MOST_GROUPS} groups. For quantiles "
+                "of a number, use --sort."
+            )
         groups = {f"{self.by} {label}": (labels == label).to_numpy() for label in sorted(labels.dropna().unique())}
-        return {_EVERY: np.ones(len(events), bool), **groups}
+        return {EVERY: np.ones(len(events), bool), **groups}
 
     def _differences(
-        self, measured: Measured, groups: Mapping[str, np.ndarray], by_group: Mapping[str, Abnormal]
+        self, measured: Measured, compared: Sequence[Comparison], by_group: Mapping[str, Abnormal]
     ) -> Iterator[Estimate]:
-        """Test whether the groups differ. That one is significant and another is not does not show it."""
-        labels = [label for label in groups if label != _EVERY]
-        if len(labels) < 2:
+        if not compared:
             return
-        grouped = np.any([groups[label] for label in labels], axis=0)
-        both = measured.among(grouped)
-        compared = labels[:1] if len(labels) == 2 else labels
-        for label in compared:
-            if len(labels) == 2:
-                versus = labels[1]
-                others = by_group[labels[1]]
-            else:
-                versus = "the other groups"
-                others = measured.among(grouped & ~groups[label])
-            estimate = difference(by_group[label], others, both, self.timing.window)
-            if len(compared) > 1 and not np.isnan(estimate.p_value):
-                adjusted = min(estimate.p_value * len(compared), 1)
-                estimate = replace(estimate, p_value=adjusted, note=f"Bonferroni's p, for {len(compared)} groups")
+        both = measured.among(compared[0].members | compared[0].others)
+        for comparison in compared:
+            others = measured.among(comparison.others)
+            estimate = difference(by_group[comparison.group], others, both, self.timing.window)
             yield replace(
-                estimate.judged("groups differ", "groups differ", "no difference"),
-                group=f"{label} less {versus}",
+                bonferroni(estimate, len(compared)),
+                group=comparison.label,
                 term="difference",
                 hypothesis="the groups' mean abnormal returns are equal",
             )
 
     def _estimates(self, abnormal: Abnormal) -> pd.DataFrame:
-        spans = {_EVERY: (abnormal.daily.sum(axis=1), abnormal.errors[:, -1], self.timing.window)}
+        spans = {EVERY: (abnormal.daily.sum(axis=1), abnormal.errors[:, -1], self.timing.window)}
         for at, day in enumerate(self.timing.window):
             spans[str(day)] = (abnormal.daily[:, at], abnormal.errors[:, at], range(day, day + 1))
         rows = []
         for period, (returns, errors, days) in spans.items():
-            term = "car" if period == _EVERY else "abnormal_return"
+            term = "car" if period == EVERY else "abnormal_return"
             for estimate in tests(returns, errors, abnormal.freedom, mean_correlation(abnormal, days)):
-                decides = period == _EVERY and estimate.spec == HEADLINE
+                decides = period == EVERY and estimate.spec == HEADLINE
                 if decides:
                     estimate = estimate.judged("prices fall", "prices rise")
                 if estimate.spec == "sign":
@@ -194,22 +273,13 @@ class EventStudy(Design, Study):
         )
 
 
-def _count_losses(stage: str, table: pd.DataFrame, securities: pd.Series, ledger: Ledger) -> list[str]:
-    """Enter the events that have no abnormal return in the ledger. Returns the table's notes about them."""
-    left = len(table)
-    ledger.start(stage, "events read", left)
-    reasons = table.reason[table.reason != ""].value_counts()
-    for reason, lost in reasons.items():
-        left -= lost
-        ledger.lose(stage, str(reason), lost, left)
-    if not left:
-        raise InputError(f"No event has an abnormal return. The commonest reason: {reasons.index[0]}.")
-    kept = table.assign(security=securities)[table.reason == ""]
-    repeats = int(kept.duplicated(["security", "event_day"]).sum())
-    if repeats:
-        ledger.note(f"Events that repeat another's security and day, and are kept: {repeats:,}.")
-    notes = [f"{left:,} of {len(table):,} events have an abnormal return. events.csv says why the others have none."]
-    return notes + [f"{str(reason).capitalize()}: {lost:,}." for reason, lost in reasons.items()]
+def _warn_of_alphas(table: pd.DataFrame, sort: Sorted, days: int, ledger: Ledger) -> None:
+    alphas = table.alpha.where(table.car.notna())
+    gap = sum(sign * alphas[members].mean() for sign, members in sort.spread(np.ones(len(table), bool)))
+    ledger.warn(
+        f"A CAR subtracts the stock's earlier alpha on each of its {days} days, and news tends to follow earlier "
+        f"returns. That adds {-days * gap:.2%} to top less bottom. For drift, read the BHAR, which has no alpha."
+    )
 
 
 def _as_given(events: Table, ours: pd.DataFrame) -> pd.DataFrame:
@@ -256,7 +326,7 @@ def _findings(rows: pd.DataFrame) -> Iterator[str]:
     for group, same in rows.groupby("group", sort=False):
         mean = same[same.spec == "t"].iloc[0]
         verdict = same[same.spec == HEADLINE].iloc[0]
-        which = f"{whole(mean.n)} events" if group == _EVERY else f"{whole(mean.n)} events with {group}"
+        which = f"{whole(mean.n)} events" if group == EVERY else f"{whole(mean.n)} events with {group}"
         opening = f"The mean abnormal return is {mean.estimate:.2%} over {which}"
         if not verdict.verdict:
             yield f"{opening}."
