@@ -78,6 +78,12 @@ def noise(columns, index):
     return pd.DataFrame(np.random.default_rng(0).normal(0, 0.01, (len(index), len(columns))), index, columns)
 
 
+def surprises():
+    rows = market()["recommendations"]
+    values = np.random.default_rng(0).normal(size=len(rows))
+    return pd.DataFrame({"firm": rows.permno, "date": rows.anndats, "surprise": values, "marker": "amc"})
+
+
 def raw(path):
     assert CliRunner().invoke(main, ["wrds", "simulate", path, "--firms", "30", "--from", "2010"]).exit_code == 0
 
@@ -100,6 +106,7 @@ FILES = {
     "cases.csv": csv(lambda: market()["cases"]),
     "links.csv": csv(lambda: market()["links"]),
     "events.csv": csv(lambda: market()["recommendations"].head(200).rename(columns={"ireccd": "kind"})),
+    "surprises.csv": csv(surprises),
     "factors.csv": lambda path: noise(["Mkt-RF", "SMB", "RF"], pd.Index(market()["returns"].date)).to_csv(path),
     "raw": raw,
     "DIR": lambda path: Path(path).symlink_to(real_data("spf")),
