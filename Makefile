@@ -4,7 +4,8 @@ XGBOOST := $(if $(filter Darwin,$(shell uname)),xgboost,xgboost-cpu)
 # cuML needs an older pandas and numba than the pinned ones, and with CUDA 12 it conflicts with torch.
 CUML := $(wildcard .venv/lib/*/site-packages/cuml)
 PINS := $(if $(CUML),,-c constraints.txt)
-DEV := $(if $(CUML),-e '.[dev,dask,wrds]',-e '.[dev,torch,dask,wrds]' chronos-forecasting)
+EXTRAS := dev,dask,wrds
+WITH_TORCH := -e '.[torch]' chronos-forecasting
 
 .PHONY: run docs test lint wheel-check benchmark
 
@@ -44,6 +45,7 @@ wheel-check:
 # The CPU build of XGBoost must not replace one that a cuda extra installed.
 # The Chronos example gets its library but is not installed, since the tests expect only the built-in plugins.
 .venv/dev-installed: .venv/installed
-	$(BIN)/pip install -q $(PINS) $(DEV)
+	$(BIN)/pip install -q $(PINS) -e '.[$(EXTRAS)]'
+	$(if $(CUML),,$(BIN)/pip install -q $(PINS) $(WITH_TORCH))
 	$(BIN)/python -c 'import xgboost' 2>/dev/null || $(BIN)/pip install -q $(PINS) $(XGBOOST)
 	touch $@
