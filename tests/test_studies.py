@@ -11,6 +11,7 @@ from scipy import optimize
 
 import fbrun
 from fbrun.formatting import starred
+from fbrun.walk.timetable import Timetable
 from fbrun_sources import Equilibrium
 from fbrun_studies import SignalModel
 from support import HISTORY, history, one
@@ -177,3 +178,25 @@ def test_table_oa11_has_monte_carlo_errors():
         [slopes.mean(), slopes.sem()]
     )
     assert rows.estimate["Alpha: 50", "difference"] < 0 < rows.estimate["Alpha: 6000", "difference"]
+
+
+@pytest.mark.parametrize("tables", [[3, 9], [5, 6]])
+def test_the_time_left_covers_every_slow_fit(tables, monkeypatch, capsys):
+    shown, unexpected, advance = [], [], Timetable._advance
+
+    def watched(timetable, names, windows):
+        unexpected.extend({(name, each.horizon) for name in names for each in windows} - timetable._pace.keys())
+        advance(timetable, names, windows)
+        shown.extend(task.percentage for task in timetable.progress.tasks if task.description == "all fits")
+
+    monkeypatch.setattr(Timetable, "_advance", watched)
+    monkeypatch.setattr("fbrun.walk.timetable._WORTH_SHOWING", 0)
+    monkeypatch.setattr("fbrun.tools.studying.bench._MANY_ROWS", 0)
+    options = QUICK | {"simulated.firms": 120, "regularization.limited": "signal", "trend.draws": 50}
+    settings = {"tables": tables, "options": options, "refit": "5y", "min_train": 30}
+    timed = fbrun.study("regularization", progress=True, **settings)
+    assert "Fitting will take about" in capsys.readouterr().err
+    assert shown[0] < 50 and shown[-1] == pytest.approx(100) and shown.count(100) <= len(shown) / 2
+    assert not [name for name, _ in unexpected if name.startswith(("gbm", "rf"))]
+    plain = fbrun.study("regularization", **settings)
+    assert timed.forecasts.equals(plain.forecasts) and timed.notes == plain.notes

@@ -61,6 +61,10 @@ class Bench(ABC):
         """
 
     @abstractmethod
+    def expect(self, predictors: Sequence[str] | None = None, **settings: Any) -> None:
+        """Say that a grid with these settings is to come, so that its fits count in the time left. See `Study.plan`."""
+
+    @abstractmethod
     def run(self, data: Any, cached: bool = False, **settings: Any) -> GridResults:
         """A grid on other data. Its estimates are kept only if they are passed to `record`."""
 
@@ -107,6 +111,9 @@ class Study(Plugin, ABC):
     def origin(self) -> tuple[str, bool]:
         """For a study with no panel: what the outputs call its data, and whether that is simulated."""
         return "a model", True
+
+    def plan(self, bench: Bench, titles: Sequence[str]) -> None:
+        """Override this to call `bench.expect` for these exhibits' slow grids. The run then shows the time left."""
 
     @abstractmethod
     def exhibits(self) -> Mapping[str, Callable[[Bench], Exhibit]]:

@@ -27,7 +27,7 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
     panel, from_source = job.data.panel, job.data.source is not None
     if export_sample and not job.catalog.exporters:
         raise InputError(" ".join(["No exporter is installed. Install fbrun again.", *job.catalog.problems]))
-    needed = _forecasts_needed(job)
+    needed = forecasts_needed(job)
     screening.screen_data(panel, job.horizons, from_source)
     for choice in job.choices_in_use:
         screening.screen_predictors(panel, panel.chosen_predictors(choice), needed, from_source, job.workers.jobs)
@@ -72,7 +72,7 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
     )
 
 
-def _forecasts_needed(job: Job) -> dict[int, list[str]]:
+def forecasts_needed(job: Job) -> dict[int, list[str]]:
     """The union of the tests' needs: which forecasters to run at each horizon."""
     needed: dict[int, list[str]] = defaultdict(list)
     for horizon, needs in product(job.horizons, needs_of(job.tests)):

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
@@ -51,6 +51,7 @@ class Engine:
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     fitted: Counter[str] = field(default_factory=Counter)  # windows, by forecaster
     reused: Counter[str] = field(default_factory=Counter)
+    on_fitted: Callable[[Sequence[str], Iterable[Window]], None] | None = None
     _done: dict[tuple[str, int], pd.DataFrame | Exception] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -80,15 +81,7 @@ class Engine:
 
     def compute(self, names: Iterable[str], horizon: int) -> None:
         pending = [name for name in names if (name, horizon) not in self._done]
-        # Models with the same inputs share their windows, and variants of one model are fitted together.
-        learners: dict[tuple[Recipe, Hashable], list[str]] = defaultdict(list)
-        for name in pending:
-            model = self.models.get(name)
-            if model and model.trains and not model.components():
-                learners[self._recipe(name), execution(model)].append(name)
-        for (recipe, _), variants in sorted(
-            learners.items(), key=lambda each: (str(each[0][0].choice), each[0][0][1:])
-        ):
+        for recipe, variants in self.learners(pending):
             try:
                 self._fit(variants, horizon, self.planner.for_learning(horizon, recipe))
             except NotApplicable as reason:  # the data lacks one of its inputs
@@ -104,6 +97,16 @@ class Engine:
                     self._done[name, horizon] = reason
                 else:
                     self._fit([name], horizon, plan)
+
+    def learners(self, names: Iterable[str]) -> list[tuple[Recipe, list[str]]]:
+        """Those that train on the data, in groups that are fitted together. Groups that share windows are adjacent."""
+        groups: dict[tuple[Recipe, Hashable], list[str]] = defaultdict(list)
+        for name in names:
+            model = self.models.get(name)
+            if model and model.trains and not model.components():
+                groups[self._recipe(name), execution(model)].append(name)
+        by_recipe = [(recipe, variants) for (recipe, _), variants in groups.items()]
+        return sorted(by_recipe, key=lambda group: (str(group[0].choice), group[0][1:]))
 
     def forget(self, names: Collection[str]) -> None:
         self.models = {name: model for name, model in self.models.items() if name not in names}
@@ -215,6 +218,8 @@ class Engine:
                 made = {window: dict(zip(wanted, forecasts, strict=True)) for window, forecasts in batch}
                 self.cache.save(made)
                 self.fitted.update({name: len(made) for name in wanted if is_costly(self.models[name])})
+                if self.on_fitted:
+                    self.on_fitted(wanted, made)
                 yield from made.items()
 
     def _recover(self, names: Sequence[str], horizon: int, plan: Plan, error: Exception) -> None:

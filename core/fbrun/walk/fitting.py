@@ -40,9 +40,7 @@ def fit(
     model = variants[0]
     pending = dict(enumerate(_batches(model, windows)[::-1]))
     gpus = devices.visible_gpus()[: workers.jobs] if model.device == "cuda" else ()
-    n_workers = 1
-    if _is_worth_sharing(model) and len(pending) > 1 and not gpus:
-        n_workers = workers.jobs or _affordable(windows)
+    n_workers = side_by_side(model, windows, workers) if len(pending) > 1 and not gpus else 1
 
     def finished(run: _Runner, expected: Expectation | None) -> Iterator[list[tuple[Window, list[Forecast]]]]:
         numbers = list(pending)
@@ -62,6 +60,15 @@ def fit(
             print(printable(notice), file=sys.stderr)
         n_threads = n_workers if model.releases_gil else 1
         yield from finished(partial(_with_joblib, n_threads, backend="threading"), expected=None)
+
+
+def side_by_side(model: Forecaster, windows: Sequence[Window], workers: Workers) -> int:
+    """How many windows this machine fits at once."""
+    if model.device == "cuda":
+        return max(1, len(devices.visible_gpus()[: workers.jobs]))
+    if not _is_worth_sharing(model):
+        return 1
+    return workers.jobs or _affordable(windows)
 
 
 def _is_worth_sharing(model: Forecaster) -> bool:

@@ -1,5 +1,6 @@
 """The bench that a study is handed: grids that share one reading of the data, and their forecasts."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -22,7 +23,7 @@ from fbrun.data.panels.panel import Panel
 from fbrun.data.panels.predictors import AS_THE_RUN
 from fbrun.report import output
 from fbrun.runner.cells import as_table
-from fbrun.runner.execution import execute
+from fbrun.runner.execution import execute, forecasts_needed
 from fbrun.runner.forecasts import Forecasts
 from fbrun.runner.job import Job, no_effect, prepare, scaled_by
 from fbrun.runner.loading import Data, DataChoice, load
@@ -30,9 +31,12 @@ from fbrun.runner.manifest import GRID_KEYS, described
 from fbrun.runner.results import Results
 from fbrun.walk.cache.shelves import Cache
 from fbrun.walk.engine import Engine
+from fbrun.walk.timetable import Timetable
 
 FOR_EVERY_FILE = set(FileFormat.model_fields) - {"sheet"}
 _Predictors = tuple[str, ...] | None  # None for the data's own
+_MANY_ROWS = 100_000  # with fewer, trial fits would add more to the wait than they tell of it
+_log = logging.getLogger("fbrun")
 
 
 @dataclass(frozen=True)
@@ -94,10 +98,7 @@ class SharedBench(Bench):
 
     def grid(self, name: str, predictors: Sequence[str] | None = None, **settings: Any) -> pd.DataFrame:
         if name not in self.estimates:
-            key = None if predictors is None else tuple(predictors)
-            data = self.data if key is None else replace(self.data, panel=self.panel.with_predictors(key))
-            job = self._job(data, settings)
-            engine = self._engine(job, key)
+            job, engine = self._job_and_engine(predictors, settings)
             self._keep(name, execute(job, engine, perf_counter(), self.request.export_sample))
             self._outdated.update(engine.notes())
             # A long sweep's forecasts would fill the memory.
@@ -106,6 +107,21 @@ class SharedBench(Bench):
         if not (estimates.status == "ok").any():
             raise NotApplicable(" ".join(estimates.note.unique()[:2]))
         return estimates
+
+    def expect(self, predictors: Sequence[str] | None = None, **settings: Any) -> None:
+        if len(self.panel.records) < _MANY_ROWS:
+            return
+        job, engine = self._job_and_engine(predictors, settings)
+        for horizon, names in forecasts_needed(job).items():
+            try:
+                self.timetable.expect(engine, names, horizon)
+            except Exception:  # the grid itself will say what is wrong
+                _log.debug("a trial fit failed", exc_info=True)
+        engine.planner.release()
+
+    @cached_property
+    def timetable(self) -> Timetable:
+        return Timetable(self.progress)
 
     def run(self, data: DataChoice, cached: bool = False, **settings: Any) -> Results:
         reading = self.request.dataset.model_dump(include=FOR_EVERY_FILE, exclude_unset=True)
@@ -135,6 +151,12 @@ class SharedBench(Bench):
     def all_forecasts(self) -> Forecasts:
         parts = [(name, rows) for (name, _), rows in self._forecasts.items()]
         return Forecasts(parts, Forecasts.labels_of(self.panel) if parts else {})
+
+    def _job_and_engine(self, predictors: Sequence[str] | None, settings: dict[str, Any]) -> tuple[Job, Engine]:
+        key = None if predictors is None else tuple(predictors)
+        data = self.data if key is None else replace(self.data, panel=self.panel.with_predictors(key))
+        job = self._job(data, settings)
+        return job, self._engine(job, key)
 
     def _job(self, data: DataChoice, settings: dict[str, Any]) -> Job:
         request = self.request

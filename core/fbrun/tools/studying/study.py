@@ -98,6 +98,9 @@ def study(
     )
     with progress_bars(shown=progress) as bars:
         bench = SharedBench(request, plan.seed, Inputs(plan.seed, dataset), bars)
+        if progress:
+            plugin.plan(bench, list(makers))
+            bench.timetable.show()
         exhibits = [_made(title, make, bench) for title, make in bars.track(makers.items(), description="tables")]
     results = _results(label, plugin, bench, exhibits, perf_counter() - started)
     if not any(exhibit.panels or exhibit.charts for exhibit in exhibits) and not results.failures:

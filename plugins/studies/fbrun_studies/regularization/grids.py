@@ -40,6 +40,7 @@ class Grids:
     limited: tuple[str, ...]
     every: int
     show_published: bool
+    only_planning: bool = False  # grids are announced to the bench, and not run
 
     @cached_property
     def given(self) -> str | None:
@@ -82,10 +83,17 @@ class Grids:
                 forecasters = {self.human: "average"} | forecasters
                 all_options[f"{self.human}.of"] = [self.given]
         all_options.update(options or {})
-        return self.bench.grid(name, forecasters=forecasters, options=all_options, require=require, **settings)
+        settings |= {"forecasters": forecasters, "options": all_options, "require": require}
+        if self.only_planning:
+            self.bench.expect(**settings)
+            return pd.DataFrame()
+        return self.bench.grid(name, **settings)
 
     def main(self, horizon: int) -> pd.DataFrame:
         return self.run(f"horizon_{horizon}", tests=["cg", "accuracy"], horizons=horizon)
+
+    def levels(self) -> pd.DataFrame:
+        return self.run("levels", tests="levels", horizons=2, require=())
 
     def accuracy_by_period(self) -> pd.DataFrame:
         return self.run("accuracy", tests="accuracy", splits="period", options={"period.at": "2013"})

@@ -1,11 +1,12 @@
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
 from pydantic import Field
 
-from fbrun import Bench, Dataset, Exhibit, Study
+from fbrun import Bench, Dataset, Exhibit, NotApplicable, Study
 from fbrun_studies.journal import HOLM_NOTE
 from fbrun_studies.regularization import appendix, tables
 from fbrun_studies.regularization.grids import Grids
@@ -31,6 +32,14 @@ _EXHIBITS: dict[str, Callable[[Grids], Exhibit]] = {
     "Table OA8: Subperiods, two years ahead": partial(appendix.subperiods, horizon=2),
     "Table OA9: What technical analysts cover": appendix.coverage,
 }
+# The grids that take nearly all of the time, each with the exhibits that need its fits.
+_SLOW: list[tuple[Callable[[Grids], object], str]] = [
+    (partial(Grids.main, horizon=1), "Table 1, Table 2, Figure 1, Table 3, Table OA1, Table OA4, Table OA5, Table OA7"),
+    (partial(Grids.main, horizon=2), "Table 4, Table OA6, Table OA8"),
+    (Grids.levels, "Table 9"),
+    (Grids.few_predictors, "Table 5"),
+    (partial(Grids.sweep, key="gbm.learning_rate"), "Table 6, Figure 2"),
+]
 
 
 @dataclass(frozen=True)
@@ -61,6 +70,14 @@ class RegularizationStudy(Study):
 
     def exhibits(self) -> Mapping[str, Callable[[Bench], Exhibit]]:
         return {title: partial(self._exhibit, make) for title, make in _EXHIBITS.items()}
+
+    def plan(self, bench: Bench, titles: Sequence[str]) -> None:
+        grids = Grids(bench, self.analysts, self.limited, self.every, self.published, only_planning=True)
+        wanted = {title.partition(":")[0] for title in titles}
+        for announce, users in _SLOW:
+            if wanted.intersection(users.split(", ")):
+                with suppress(NotApplicable):
+                    announce(grids)
 
     def _exhibit(self, make: Callable[[Grids], Exhibit], bench: Bench) -> Exhibit:
         return make(Grids(bench, self.analysts, self.limited, self.every, self.published))

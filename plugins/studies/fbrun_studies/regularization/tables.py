@@ -201,7 +201,7 @@ def levels(grids: Grids) -> Exhibit:
     ]
     if len(absent) == len(signals):
         raise NotApplicable(" ".join(absent))
-    rows = grids.run("levels", tests="levels", horizons=2, require=())
+    rows = grids.levels()
     panels = []
     for name, (letter, label) in signals.items():
         if grids.bench.panel.has(name):
