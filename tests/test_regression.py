@@ -69,21 +69,25 @@ def test_within_equals_dummy_variables_with_reghdfes_degrees_of_freedom(seed):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("spec, effects", [("time", ["year"]), ("pooled", [])])
-def test_jackknife_rule_equals_refitting_without_each_cluster(seed, spec, effects):
-    frame = messy_panel(seed)
+@pytest.mark.parametrize("controls, copies", [(0, 1), (7, 1), (11, 2)])
+def test_jackknife_rule_equals_refitting_without_each_cluster(seed, spec, effects, controls, copies):
+    """With many controls, some firms have fewer rows than regressors and some more. Copies share a firm and year."""
+    frame = pd.concat([messy_panel(seed + 10 * copy) for copy in range(copies)], ignore_index=True)
+    noise = pd.DataFrame(np.random.default_rng(seed).normal(size=(len(frame), controls))).add_prefix("w")
+    frame, regressors = frame.join(noise), ["x", "z", *noise]
     kept = without_singletons(frame, effects)
-    slope = slopes(kept, ["x", "z"], effects)[0]
-    own_variation = sm.OLS(kept.x, dummies(kept, ["z"], effects)).fit().resid ** 2
+    slope = slopes(kept, regressors, effects)[0]
+    own_variation = sm.OLS(kept.x, dummies(kept, regressors[1:], effects)).fit().resid ** 2
     candidates = []
     for dimension in ("firm", "year"):
         clusters = kept[dimension].unique()
-        refits = np.array([slopes(kept[kept[dimension] != each], ["x", "z"], effects)[0] for each in clusters])
+        refits = np.array([slopes(kept[kept[dimension] != each], regressors, effects)[0] for each in clusters])
         error = np.sqrt((len(clusters) - 1) / len(clusters) * np.sum((refits - slope) ** 2))
         effective = 1 / np.sum((own_variation.groupby(kept[dimension]).sum() / own_variation.sum()) ** 2)
         p_value, reach = 2 * stats.t.sf(abs(slope) / error, effective - 1), error * stats.t.ppf(0.975, effective - 1)
         candidates.append((p_value, error, len(clusters), effective, reach))
 
-    ours = regress(frame).loc[spec, "x"]
+    ours = regress(frame, regressors, specs=[spec]).loc[spec, "x"]
     assert ours.n == len(kept)
     assert ours.estimate == pytest.approx(slope, rel=1e-9)
     assert (ours.p_value, ours.std_error, ours.n_clusters) == pytest.approx(max(candidates)[:3], rel=1e-7)

@@ -129,7 +129,12 @@ def lengths(values: Floats) -> Floats:
 
 def combined(weights: Floats, variables: Floats) -> Floats:
     """weights @ variables, which BLAS is slow at for a single variable."""
-    return np.asarray(weights[0] * variables[0] if len(weights) == 1 else weights @ variables)
+    used = np.flatnonzero(weights)
+    if len(used) == 1:
+        return np.asarray(weights[used[0]] * variables[used[0]])
+    if 4 * len(used) < len(weights):  # as when each group has columns of its own
+        return np.asarray(weights[used] @ variables[used])
+    return np.asarray(weights @ variables)
 
 
 def is_exact(residuals: Floats, outcome_length: float) -> bool:

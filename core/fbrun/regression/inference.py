@@ -10,7 +10,7 @@ from fbrun.base.arrays import Floats
 from fbrun.base.errors import NotApplicable
 from fbrun.contracts.estimate import LEVEL, Estimate
 from fbrun.regression.covariance import Covariance
-from fbrun.regression.fit import Fit, lengths
+from fbrun.regression.fit import Fit, combined, lengths
 from fbrun.regression.jackknife import Jackknife
 from fbrun.regression.wild import Wild
 
@@ -130,7 +130,7 @@ class Inference:
         result = Estimate(inference=covariance.name, n_clusters=covariance.clusters, note=covariance.note)
         df = covariance.df
         if isinstance(covariance, Jackknife):
-            effective = _effective_clusters_of(covariance, directions)
+            effective = _effective_clusters_of(covariance, self.fit.basis, directions)
             df = (effective - 1) * covariance.df_share
             result = replace(result, effective_entities=effective, effective_periods=effective)
 
@@ -161,12 +161,11 @@ def _critical_value(df: float) -> float:
     return float(special.stdtrit(df, 1 - LEVEL / 2)) if df >= _LEAST_DF else np.inf
 
 
-def _effective_clusters_of(jackknife: Jackknife, directions: Floats) -> float:
+def _effective_clusters_of(jackknife: Jackknife, basis: Floats, directions: Floats) -> float:
     """The effective number of clusters for the tested combinations of coefficients."""
     units = directions / np.linalg.norm(directions, axis=1, keepdims=True)
-    products = units[:, :, None] * units[:, None, :]
-    leverage = jackknife.leverage
-    effective = effective_clusters(products.reshape(len(units), -1) @ leverage.reshape(len(leverage), -1).T)
+    weights = combined(units[0], basis)[None] if len(units) == 1 else units @ basis
+    effective = effective_clusters(jackknife.labels.sums(weights**2))
     if effective < 1 + 1e-9 or (np.abs(jackknife.blind @ units.T) > 1e-4).any():
         cluster = "entity" if jackknife.dimension == "entity" else "period"
         other_dimension = "time" if jackknife.dimension == "entity" else "entity"

@@ -12,6 +12,8 @@ from fbrun.regression.overlap import bartlett, overlap_correction
 from fbrun.regression.structure import Effect, Layout
 
 _SINGULAR = 1e-10
+_MANY_REGRESSORS = 6  # from here on, matrix products are quicker than a sum for each pair
+_VALUES_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +21,7 @@ class Jackknife(Covariance):
     """A covariance whose degrees of freedom depend on what is tested, through the effective number of clusters."""
 
     dimension: Effect
-    leverage: Floats  # each cluster's products of the basis
+    labels: Labels  # each row's cluster
     df_share: float  # the share of the degrees of freedom that overlapping errors leave
     blind: Floats  # directions that cannot be estimated without some one cluster
 
@@ -27,12 +29,14 @@ class Jackknife(Covariance):
 def jackknives(fit: Fit, overlap: int) -> list[Jackknife]:
     """By entity and by period. `overlap` is how many neighbouring periods' errors share news with a period's own."""
     omissions = [fit.layout.once(_Omission.of, dimension, fit.absorbed) for dimension in ("entity", "time")]
-    by_entity, by_period = _cluster_moments(fit.basis, fit.residuals, omissions)
-    return [_jackknife(fit, "entity", by_entity, overlap=0), _jackknife(fit, "time", by_period, overlap)]
+    if len(fit.basis) < _MANY_REGRESSORS:
+        by_entity, by_period = map(_changes, _removed_moments(fit.basis, fit.residuals, omissions))
+    else:
+        by_entity, by_period = (_changes_from_rows(fit.basis, fit.residuals, omission) for omission in omissions)
+    return [_jackknife(fit, "entity", *by_entity, overlap=0), _jackknife(fit, "time", *by_period, overlap)]
 
 
-def _jackknife(fit: Fit, dimension: Effect, moments: "_Moments", overlap: int) -> Jackknife:
-    changes, blind = _changes(moments.removed)
+def _jackknife(fit: Fit, dimension: Effect, changes: Floats, blind: Floats, overlap: int) -> Jackknife:
     count = len(changes)
     periods = fit.layout.periods
     inflation = df_share = 1.0
@@ -43,7 +47,7 @@ def _jackknife(fit: Fit, dimension: Effect, moments: "_Moments", overlap: int) -
         matrix=bartlett(changes, periods, overlap) * inflation * (count - 1) / count,
         clusters=count,
         dimension=dimension,
-        leverage=moments.leverage,
+        labels=fit.layout.clusters(dimension),
         df_share=df_share,
         blind=blind,
     )
@@ -92,38 +96,54 @@ class _Omission:
         return _Omission(clusters, cells, cluster_of_cell=Labels(cells.of(clusters)), weights=weights)
 
 
-@dataclass(frozen=True)
-class _Moments:
-    """Sums of products, with one matrix for each cluster."""
+def _removed_moments(basis: Floats, residuals: Floats, omissions: list[_Omission]) -> list[Floats]:
+    """For each way of clustering, each cluster's products of the basis with itself and, last, with the residuals.
 
-    leverage: Floats  # of the basis with itself
-    removed: Floats  # of the basis with itself and, in a last column, the residuals; shifts in the effects included
-
-
-def _cluster_moments(basis: Floats, residuals: Floats, omissions: list[_Omission]) -> list[_Moments]:
-    """The moments for each way of clustering. They are computed together, so that each product is formed once."""
+    Shifts in the effects are included. The ways are done together, so that each product is formed once.
+    """
     rank = len(basis)
     variables = [*basis, residuals]
-    results = []
-    cell_sums = []
-    for omission in omissions:
-        count = len(omission.clusters)
-        results.append(_Moments(leverage=np.empty((count, rank, rank)), removed=np.empty((count, rank, rank + 1))))
-        cell_sums.append(None if omission.cells is None else omission.cells.sums(np.array(variables)))
-
+    results = [np.empty((len(omission.clusters), rank, rank + 1)) for omission in omissions]
+    cell_sums = [None if each.cells is None else each.cells.sums(np.array(variables)) for each in omissions]
     for i, j in zip(*np.triu_indices(rank, m=rank + 1), strict=True):
         product = variables[i] * variables[j]
-        for omission, sums, moments in zip(omissions, cell_sums, results, strict=True):
+        for omission, sums, removed in zip(omissions, cell_sums, results, strict=True):
             total = omission.clusters.total(product)
-            if j < rank:
-                moments.leverage[:, i, j] = moments.leverage[:, j, i] = total
             if omission.cluster_of_cell is not None:
                 of_cells = product if sums is None else sums[i] * sums[j]
                 total += omission.cluster_of_cell.total(of_cells * omission.weights)
-            moments.removed[:, i, j] = total
+            removed[:, i, j] = total
             if j < rank:
-                moments.removed[:, j, i] = total
+                removed[:, j, i] = total
     return results
+
+
+def _changes_from_rows(basis: Floats, residuals: Floats, omission: _Omission) -> tuple[Floats, Floats]:
+    """As `_changes`, for many regressors. Clusters with equally many rows are solved together."""
+    rank, values, owners = len(basis), np.vstack([basis, residuals]), omission.clusters.codes
+    if omission.cells is None and omission.cluster_of_cell is not None:
+        values *= np.sqrt(1 + omission.weights)
+    elif omission.cells is not None and omission.cluster_of_cell is not None:  # each shift counts as one more row
+        values = np.hstack([values, omission.cells.sums(values) * np.sqrt(omission.weights)])
+        owners = np.append(owners, omission.cluster_of_cell.codes)
+    order, sizes = np.argsort(owners, kind="stable"), np.bincount(owners)
+    starts = np.cumsum(sizes) - sizes
+    changes, blind = np.empty((len(sizes), rank)), [np.empty((0, rank))]
+    for size in np.unique(sizes):
+        alike = np.flatnonzero(sizes == size)
+        for clusters in np.array_split(alike, min(len(alike), len(alike) * size * rank // _VALUES_AT_ONCE + 1)):
+            rows = values.T[order[starts[clusters, None] + np.arange(size)]]
+            # With fewer rows than regressors, Woodbury's identity gives a smaller system.
+            is_small = (np.einsum("gri,gri->g", rows[..., :-1], rows[..., :-1]) < 1 - 1e3 * _SINGULAR) & (size < rank)
+            if is_small.any():
+                own, errors = rows[is_small, :, :-1], rows[is_small, :, -1:]
+                deleted = np.linalg.solve(np.eye(size) - own @ own.mT, errors)
+                changes[clusters[is_small]] = (deleted.mT @ own)[:, 0]
+            if not is_small.all():
+                rows = rows[~is_small]
+                changes[clusters[~is_small]], directions = _changes(rows[..., :-1].mT @ rows)
+                blind.append(directions)
+    return changes, np.vstack(blind)
 
 
 def _changes(removed: Floats) -> tuple[Floats, Floats]:

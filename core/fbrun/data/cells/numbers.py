@@ -13,15 +13,24 @@ from fbrun.data.cells.parsing import agreed, is_missing
 # For each decimal mark, the characters that may separate thousands.
 _GROUPING = {".": ",' \u00a0\u202f\u2019", ",": ".' \u00a0\u202f\u2019"}
 _CURRENCY = "[$\u20ac\u00a3\u00a5]"
+_FEW = 1000
 
 
 def share_of_numbers(text: pd.Series) -> float:
     """How much of a column, missing values aside, looks numeric. NaN if it is all missing."""
+    if text[:_FEW].nunique() < min(len(text), _FEW) / 2:  # labels repeat, and each need be looked at only once
+        counts = text.value_counts()
+        text, weights = pd.Series(counts.index, dtype=text.dtype), counts.to_numpy()
+    else:
+        weights = np.ones(len(text))
     values = _machine_written(text, ".")
     if values is not None and not np.isnan(values).all():
         return 1.0
-    present = _plain(text[~is_missing(text)])
-    return float(present.str.fullmatch("|".join(map(_number_pattern, _GROUPING)), case=False).mean())
+    is_present = ~np.asarray(is_missing(text))
+    if not is_present.any():
+        return np.nan
+    is_number = _plain(text[is_present]).str.fullmatch("|".join(map(_number_pattern, _GROUPING)), case=False)
+    return float(np.average(is_number, weights=weights[is_present]))
 
 
 def parse_numbers(text: pd.Series, decimal: str | None = None) -> Floats:
