@@ -1,5 +1,6 @@
 """Checking a plugin's options against its dataclass fields."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from inspect import get_annotations
@@ -13,6 +14,7 @@ from fbrun.base.messages import suggest
 from fbrun.base.settings import complaint
 
 _Plugin = TypeVar("_Plugin")
+_BETWEEN_ITEMS = re.compile(r",(?![^()]*(?:\([^()]*\)[^()]*)*\))")  # not the comma in max(a, b)
 _CONFIG = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
@@ -79,7 +81,7 @@ def _readings(value: Any) -> list[Any]:
     if not isinstance(value, str):
         return [value, [value]]
     # The command line has only text, which may stand for None or for a comma-separated list.
-    as_list = [part.strip() for part in value.split(",")]
+    as_list = [part.strip() for part in _BETWEEN_ITEMS.split(value)]
     if value.lower() == "none":
         return [value, None, as_list]
     return [value, as_list]
