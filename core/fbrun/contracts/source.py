@@ -1,7 +1,7 @@
 """The Source contract: data that comes from code, or from several files."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,6 +20,8 @@ from fbrun.data.frames import frame_digest
 from fbrun.data.screens.values import missing_codes_among
 from fbrun.data.table import Table
 
+FurtherTable = pd.DataFrame | Callable[[], pd.DataFrame]
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -35,15 +37,20 @@ class Inputs:
         Count here every row that the source drops, with `ledger.keep`.
     files : dict of str to str
         The hash of each file that was read, for the manifest. `read` and `record` fill it.
-    tables : dict of str to DataFrame
-        Put here, by name, any further table that a study may want.
+    tables : dict
+        Put here, by name, any further table that a study or a test may want, or a function that builds it on demand.
     """
 
     seed: int = 0
     settings: Dataset = field(default_factory=Dataset)
     ledger: Ledger = field(default_factory=Ledger)
     files: dict[str, str] = field(default_factory=dict)
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    tables: dict[str, FurtherTable] = field(default_factory=dict)
+
+    def table(self, name: str) -> pd.DataFrame:
+        """The source's further table of this `name`, which must be among `tables`."""
+        table = self.tables[name]
+        return table if isinstance(table, pd.DataFrame) else table()
 
     def read(
         self,

@@ -15,7 +15,7 @@ from fbrun.base.messages import suggest
 from fbrun.base.settings import Dataset, layered
 from fbrun.config.building import Builder
 from fbrun.config.catalog import Catalog
-from fbrun.contracts.source import Inputs, Source
+from fbrun.contracts.source import FurtherTable, Inputs, Source
 from fbrun.data.files.opening import read_table
 from fbrun.data.frames import as_frame, frame_digest
 from fbrun.data.panels.names import UsualNames
@@ -30,8 +30,8 @@ class Data:
     sha256: str
     path: Path | None = None
     sources: Mapping[str, Source] = field(default_factory=dict)  # the one that it came from, if any, by name
-    files: Mapping[str, str] = field(default_factory=dict)  # those that the source read, with their hashes
-    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # the source's further tables
+    files: dict[str, str] = field(default_factory=dict)  # those that the source or a test read, with their hashes
+    tables: dict[str, FurtherTable] = field(default_factory=dict)  # the source's further tables
     source_steps: int = 0  # how many of the ledger's first steps are the source's own
 
     @property

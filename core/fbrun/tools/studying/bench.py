@@ -94,7 +94,7 @@ class SharedBench(Bench):
     def table(self, name: str, holding: str) -> pd.DataFrame:
         if name not in self.data.tables:
             raise NotApplicable(f"The data comes with no {name} table: {holding}")
-        return self.data.tables[name]
+        return Inputs(tables=self.data.tables).table(name)
 
     def grid(self, name: str, predictors: Sequence[str] | None = None, **settings: Any) -> pd.DataFrame:
         if name not in self.estimates:
