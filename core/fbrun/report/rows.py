@@ -12,10 +12,10 @@ _READING = r"\w+ read$"
 _MOST_TABLES = 3
 
 
-def summary(attrition: pd.DataFrame, tested: Sequence[tuple[int, Sequence[str]]] = ()) -> list[str]:
+def summary(attrition: pd.DataFrame, tested: Sequence[tuple[int, Sequence[str]]] = (), built: str = "") -> list[str]:
     """`tested` has each sample's size, with the ledger's stages that led to it. The horizon's stage comes first."""
     lines = []
-    for stage, steps in _readings(attrition).items():
+    for stage, steps in _readings(attrition, built).items():
         read = steps.left.iloc[0]
         kept = steps.left.iloc[-1]
         line = f"{read:,} {steps.step.iloc[0]} from {stage}, and {kept:,} kept."
@@ -52,13 +52,13 @@ def large_losses(attrition: pd.DataFrame) -> Iterator[str]:
             yield f"Lost from {stage}: {lost:,} of {count(rows, 'row')}. {_main_loss(steps)}"
 
 
-def _readings(attrition: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def _readings(attrition: pd.DataFrame, built: str = "") -> dict[str, pd.DataFrame]:
     """The steps of each table that was read. If a source read many, only those of the table that it built."""
     if attrition.empty:
         return {}
     stages = list(attrition.stage[attrition.step.str.contains(_READING)].unique())
     if len(stages) > _MOST_TABLES:
-        stages = stages[-1:]
+        stages = [built] if built in stages else stages[-1:]
     return {stage: attrition[attrition.stage == stage] for stage in stages}
 
 
