@@ -1,7 +1,7 @@
 """What tests and splits are handed: one forecaster's errors and revisions at one horizon."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from fbrun.base.arrays import Floats, Ints
 from fbrun.base.errors import NotApplicable
 from fbrun.base.selecting import rows_at
 from fbrun.contracts.groups import Groups
+from fbrun.contracts.signals import Signal
 from fbrun.contracts.variant import Sweep
 from fbrun.data.panels.asof import cross_sections
 from fbrun.data.panels.columns import VARIABLES
@@ -60,6 +61,7 @@ class Sample:
     _forecasts: Callable[[str, int], pd.DataFrame]
     _swapped: Mapping[tuple[str, int], pd.DataFrame | Exception]
     groups: Groups | None = None
+    _signals: Mapping[str, Signal] = field(default_factory=dict)  # by their text
 
     @cached_property
     def shape(self) -> Shape:
@@ -84,7 +86,11 @@ class Sample:
         return overlap
 
     def numbers(self, name: str) -> pd.Series:
-        """A variable, a role or a column of the data, as it stood at each row's origin."""
+        """A variable, a role, a column of the data or a signal that `Needs` names, as it stood at each row's origin."""
+        if name in self._signals:
+            values = pd.Series(self._signal_at(name, self._coded(self.rows)), self.rows.index, name=name)
+            self.panel.ledger.lose(self.stage, f"no value of {name}", values.isna().sum(), values.count())
+            return values
         if name in VARIABLES and name in self.rows:
             if self.panel.table.has(name) and name != self.forecaster.casefold():
                 self.panel.ledger.note(f"In tests, {name} is fbrun's own. For the data's column, --derive a copy.")
@@ -97,9 +103,8 @@ class Sample:
             made = self._forecasts(self.forecaster, horizon)
         except NotApplicable:
             return pd.Series(np.nan, self.rows.index)
-        codes = {name: self.rows[name].cat.codes.astype(np.int64) for name in ("entity", "author")}
         key = ["entity", "origin", "author"] if self.panel.dataset.author else ["entity", "origin"]
-        asked = self.rows[["origin"]].assign(**codes)
+        asked = self._coded(self.rows[["entity", "origin", "author"]])
         return asked.merge(made.drop_duplicates(key), how="left", on=key).forecast.set_axis(self.rows.index)
 
     def swapped(self) -> pd.DataFrame:
@@ -142,6 +147,9 @@ class Sample:
         """
         if name in VARIABLES:
             records, values = self.rows.assign(entity=self.rows.entity.cat.codes), self.rows[name].to_numpy()
+        elif name in self._signals:
+            records = self._records_for(self._signals[name])
+            values = self._signal_at(name, records)
         else:
             records = self.panel.rows(self.horizon)
             values = self.panel.numbers(name)[records.row]
@@ -176,6 +184,20 @@ class Sample:
     def group(self, label: str) -> "Sample":
         """The rows of one group, as a sample of their own."""
         return replace(self, rows=self.rows[self.rows.group == label], groups=None)
+
+    def _signal_at(self, name: str, rows: pd.DataFrame) -> Floats:
+        signal = self._signals[name]
+        if "revision" in signal.variables and rows.revision.isna().all():
+            raise NotApplicable(f"The signal '{name}' uses revision, which this test lacks. Add --require revision.")
+        return signal.at(rows, self.panel, self.forecaster, lambda other: self._forecasts(other, self.horizon))
+
+    def _records_for(self, signal: Signal) -> pd.DataFrame:
+        """The rows to take breakpoints from: if possible all that were forecast, whatever became of them."""
+        return self._coded(self.rows) if signal.needs_errors else self._forecasts(self.forecaster, self.horizon)
+
+    @staticmethod
+    def _coded(rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.assign(**{name: rows[name].cat.codes.astype(np.int64) for name in ("entity", "author")})
 
 
 def _matches(ours: pd.DataFrame, theirs: pd.DataFrame, key: list[str]) -> tuple[Ints, Ints]:

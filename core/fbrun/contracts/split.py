@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from fbrun.contracts.groups import Groups
 from fbrun.contracts.plugin import Plugin
 from fbrun.contracts.sample import Sample
+from fbrun.contracts.test import Needs
 
 
 class SampleSplit(Plugin, ABC):
@@ -12,7 +13,7 @@ class SampleSplit(Plugin, ABC):
 
     Subclass it as a frozen dataclass and write `split(sample)`. The dataclass's fields are the split's options, which
     users set with `--set NAME.option=VALUE`; fbrun checks each value against its field's type. The first line of your
-    docstring is the summary in `fbrun list`. There is nothing else to declare.
+    docstring is the summary in `fbrun list`.
 
     `split` is given a `Sample`, whose `rows` are one forecaster's forecasts at one horizon. Return `Groups` with a
     label for each row, or NaN to leave a row out of every group. An array is taken in order. A pandas Series is
@@ -50,6 +51,10 @@ class SampleSplit(Plugin, ABC):
     ...         edges = [-np.inf, self.threshold, np.inf]
     ...         return fbrun.Groups(pd.cut(sample.rows.last_outcome, edges, labels=["low", "high"]))
     """
+
+    def needs(self) -> Needs:
+        """The `signals` that `split` will ask for, if any. The other fields of `Needs` are for tests."""
+        return Needs()
 
     @abstractmethod
     def split(self, sample: Sample) -> Groups | None:

@@ -13,6 +13,7 @@ from fbrun.contracts.estimate import Estimate
 from fbrun.contracts.findings import findings
 from fbrun.contracts.plugin import Plugin
 from fbrun.contracts.sample import Sample
+from fbrun.contracts.source import Inputs
 from fbrun.data.panels.panel import Panel
 
 
@@ -39,6 +40,11 @@ class Needs:
         the same row. It costs one more fit for each window.
     swaps : bool
         Whether the test calls `sample.swapped`. That too costs one more fit for each window.
+    signals : list of str
+        What `sample.numbers` will be asked for: variables, columns, forecasters, or formulas of them, such as
+        "(analysts - rf) / price". The forecasters in them are run. Rows that lack a signal stay, with NaN.
+    all_origins : bool
+        If true, every origin at the horizon is kept, whatever --origins says.
     """
 
     variables: Sequence[str] = ()
@@ -48,9 +54,11 @@ class Needs:
     sweep: Mapping[str, Sequence[float]] = field(default_factory=dict)
     replays: Mapping[str, str] = field(default_factory=dict)
     swaps: bool = False
+    signals: Sequence[str] = ()
+    all_origins: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("variables", "forecasters"):
+        for name in ("variables", "forecasters", "signals"):
             if isinstance(getattr(self, name), str):  # one name, not a list of its letters
                 object.__setattr__(self, name, [getattr(self, name)])
 
@@ -103,6 +111,13 @@ class EfficiencyTest(Plugin, ABC):
         """The test to run on this `panel`, with any default that depends on the data settled. By default, itself.
 
         The run takes its `needs` from the result, and records the result's options.
+        """
+        return self
+
+    def with_inputs(self, inputs: Inputs, panel: Panel) -> Self:
+        """The test to run, once it has read any further files through `inputs`. By default, itself.
+
+        It is called before any training, so that a faulty file costs no time. The manifest records what is read.
         """
         return self
 

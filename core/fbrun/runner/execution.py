@@ -36,7 +36,7 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
 
     for horizon, names in engine.progress.track(needed.items(), description="horizons"):
         engine.compute(names, horizon)
-    scorer = Scorer(panel, engine.forecasts, job.plan, job.lineup, job.sweeps)
+    scorer = Scorer(panel, engine.forecasts, job.plan, job.lineup, job.sweeps, job.signals)
     _replay(job, engine, scorer)
     _swap_predictors(job, engine, scorer)
     engine.planner.release()
@@ -82,6 +82,8 @@ def forecasts_needed(job: Job) -> dict[int, list[str]]:
             needed[horizon + distance] += names
             if "revision" in Requirement.of(needs, job.plan).variables:
                 needed[horizon + distance + 1] += names
+    for horizon, signal in product(job.horizons, job.signals.values()):
+        needed[horizon] += signal.forecasters.values()
     return {horizon: list(dict.fromkeys(needed[horizon])) for horizon in sorted(needed)}
 
 
@@ -123,7 +125,7 @@ def _summary(job: Job, engine: Engine, scorer: Scorer) -> GridSummary:
         sweeps=job.sweeps,
         attrition=attrition,
         source_steps=job.data.source_steps,
-        row_counts=rows.summary(attrition, scorer.sample_sizes()),
+        row_counts=rows.summary(attrition, scorer.sample_sizes(), built=panel.table.name),
         notes=list(panel.ledger.notes),
         warnings=list(panel.ledger.warnings),
     )

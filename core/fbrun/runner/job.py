@@ -1,6 +1,6 @@
 """A request, resolved: its data opened, its plugins configured, and all that can be refused early refused."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ from fbrun.config.lineup import Lineup, takes_predictors
 from fbrun.config.registry import load_catalog
 from fbrun.config.variants import sweep_address
 from fbrun.contracts.forecaster import Forecaster
+from fbrun.contracts.signals import Signal
+from fbrun.contracts.source import Inputs
 from fbrun.contracts.split import SampleSplit
 from fbrun.contracts.test import EfficiencyTest, Needs
 from fbrun.contracts.variant import Sweep, owner_and_value
@@ -42,6 +44,7 @@ class Job:
     sweeps: Mapping[str, Sweep]
     tests: Mapping[str, EfficiencyTest]
     splits: Mapping[str, SampleSplit]
+    signals: Mapping[str, Signal]  # those of the tests and splits that are more than a column or a variable
     workers: Workers
     applied_options: Mapping[str, str]
     notes: list[str]  # about the choice of plugins
@@ -92,11 +95,15 @@ def prepare(
 
     needs_outcome = all(each.outcome for each in needs_of(built_tests))
     loaded = load(plan.data if data is None else data, dataset, builder, plan.seed, needs_outcome=needs_outcome)
-    built_tests = {name: test.for_panel(loaded.panel) for name, test in built_tests.items()}
+    panel = loaded.panel
+    inputs = Inputs(plan.seed, panel.dataset, panel.ledger, loaded.files, loaded.tables)
+    built_tests = {name: test.for_panel(panel).with_inputs(inputs, panel) for name, test in built_tests.items()}
 
     if forecasters is None:
         forecasters = _default_forecasters(catalog, loaded, usual_models)
     lineup = _lineup(builder, loaded.panel, forecasters, plan, needs_of(built_tests))
+    signals = _signals([*needs_of(built_tests), *(split.needs() for split in built_splits.values())], panel, lineup)
+    lineup.add_needed(name for signal in signals.values() for name in signal.forecasters.values())
     horizons = loaded.panel.horizons(plan.horizons)
     cells = len(lineup.tested) * len(built_tests) * len(built_splits) * len(horizons)
     at_most(MOST_CELLS, cells, "cells", owner="The grid", fix="Run fewer forecasters, tests, splits or horizons.")
@@ -112,6 +119,7 @@ def prepare(
         sweeps=lineup.sweeps(),
         tests=built_tests,
         splits=built_splits,
+        signals=signals,
         workers=workers,
         applied_options=builder.applied,
         notes=[*catalog.problems, *builder.notes],
@@ -183,6 +191,17 @@ def _lineup(builder: Builder, panel: Panel, choices: Choices, plan: Grid, needs:
     return lineup
 
 
+def _signals(needs: Iterable[Needs], panel: Panel, lineup: Lineup) -> dict[str, Signal]:
+    models = [*lineup.models, *lineup.builder.catalog.entries["forecaster"]]
+    signals = {}
+    for text in dict.fromkeys(text for each in needs for text in each.signals if text not in VARIABLES):
+        if text in panel.given or not panel.has(text):
+            signals[text] = Signal.of(text, panel, models)
+        elif text in models:
+            panel.ledger.note(f"The signal {text} is the data's column, and not the forecaster of that name.")
+    return signals
+
+
 def _check_devices(job: Job) -> None:
     ledger = job.data.panel.ledger
     on_gpu = [name for name, model in job.models.items() if model.device == "cuda"]
@@ -206,6 +225,7 @@ def _check_against_data(job: Job) -> None:
     for name, test in job.tests.items():
         for needs in needs_of({name: test}):
             _check_variables(name, needs, panel)
+            panel.require_numbers([text for text in needs.signals if text not in job.signals])
     for choice in job.choices_in_use:
         chosen = panel.chosen_predictors(choice)
         owners = dict.fromkeys(owner_and_value(name)[0] for name, own in job.choices.items() if own == choice)
@@ -216,13 +236,15 @@ def _check_against_data(job: Job) -> None:
     if plan.scale:
         panel.numbers(panel.require(plan.scale))
         panel.ledger.note(scaled_by(plan.scale))
+        if job.signals:
+            panel.ledger.note(f"--scale does not divide these signals: {'; '.join(job.signals)}.")
     if plan.winsorize_sample:
         percent = f"{100 * plan.winsorize_sample:g}%"
         panel.ledger.note(f"Outcomes, forecasts, errors and revisions are each winsorized by {percent} in each tail.")
 
 
 def _check_variables(test: str, needs: Needs, panel: Panel) -> None:
-    known = [*VARIABLES, "actual", "error", *needs.replays]
+    known = [*VARIABLES, "actual", "error", *needs.replays, *needs.signals]
     for variable in needs.variables:
         if variable not in known and not panel.has(variable):
             hint = suggest(variable, [*known, *panel.table.distinct_columns])

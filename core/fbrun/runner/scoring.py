@@ -15,6 +15,7 @@ from fbrun.base.errors import NotApplicable
 from fbrun.base.selecting import rows_at
 from fbrun.base.settings import Grid
 from fbrun.contracts.sample import Sample
+from fbrun.contracts.signals import Signal, names_in
 from fbrun.contracts.test import Needs
 from fbrun.contracts.variant import Sweep
 from fbrun.data.calendar import label
@@ -43,12 +44,14 @@ class Requirement(NamedTuple):
     outcome: bool = True
     variables: tuple[str, ...] = ()
     replays: tuple[tuple[str, str], ...] = ()  # each variable, with the column that dates its model
+    all_origins: bool = False
 
     @classmethod
     def of(cls, needs: Needs, grid: Grid) -> "Requirement":
         wanted = {*needs.variables, *grid.require, *needs.replays}
+        wanted.update(name for signal in needs.signals for name in names_in(signal) if name == "revision")
         variables = [name for name in _LACKING if name in wanted] + sorted(wanted - set(VARIABLES))
-        return cls(needs.outcome, tuple(variables), tuple(needs.replays.items()))
+        return cls(needs.outcome, tuple(variables), tuple(needs.replays.items()), needs.all_origins)
 
 
 class _Key(NamedTuple):
@@ -63,11 +66,13 @@ class _Key(NamedTuple):
         if not self.requirement.outcome:
             having.insert(0, "or without an outcome")
         stage = f"{self.forecaster}, horizon {self.horizon}"
+        if self.requirement.all_origins:
+            stage += ", every origin"
         return f"{stage}, with {' and '.join(having)}" if having else stage
 
     @property
     def plain(self) -> "_Key":
-        return _Key(self.forecaster, self.horizon)
+        return _Key(self.forecaster, self.horizon, Requirement(all_origins=self.requirement.all_origins))
 
 
 @dataclass
@@ -77,6 +82,7 @@ class Scorer:
     grid: Grid
     lineup: Sequence[str]
     sweeps: Mapping[str, Sweep] = field(default_factory=dict)
+    signals: Mapping[str, Signal] = field(default_factory=dict)
     replays: dict[tuple[str, int, Requirement, str], pd.Series | Exception] = field(default_factory=dict)
     swapped: dict[tuple[str, int], pd.DataFrame | Exception] = field(default_factory=dict)
     _origins: dict[tuple[int, bool, bytes], Ints] = field(default_factory=dict)
@@ -110,13 +116,14 @@ class Scorer:
                 scale=self.grid.scale,
                 _forecasts=self.forecasts,
                 _swapped=self.swapped,
+                _signals=self.signals,
             )
         return self._samples[key].own_copy()
 
     def sample_sizes(self) -> list[tuple[int, list[str]]]:
         """The rows in each sample that a test was handed, with the ledger's stages that led to it."""
         return [
-            (len(sample.rows), [f"horizon {key.horizon}", key.plain.stage, key.stage])
+            (len(sample.rows), [f"horizon {key.horizon}", _Key(*key[:2]).stage, key.plain.stage, key.stage])
             for key, sample in self._samples.items()
         ]
 
@@ -178,7 +185,8 @@ class Scorer:
             what = "forecasts with an error" if requirement.outcome else "forecasts"
             self.panel.ledger.start(key.stage, what, len(rows))
         reasons = _LACKING | {name: f"no model was in force at the {date}" for name, date in requirement.replays}
-        for variable in requirement.variables:
+        # A signal's rows are counted once it is computed.
+        for variable in (name for name in requirement.variables if name not in self.signals):
             fix = _ONE_PERIOD_APART if variable == "revision" and self.panel.dataset.target else ""
             rows = self._keep(rows, self._has(rows, variable), key, reasons.get(variable, f"no {variable}"), fix)
         return rows
@@ -190,10 +198,10 @@ class Scorer:
         values = table.numbers(column) if table.is_numeric(column) else table.text(column)
         return pd.Series(np.asarray(pd.notna(values))[rows.row], rows.index)
 
-    def _at_chosen_origins(self, name: str, horizon: int) -> pd.DataFrame:
+    def _at_chosen_origins(self, name: str, horizon: int, all_origins: bool) -> pd.DataFrame:
         rows = self.forecasts(name, horizon)
         is_history = not self.panel.dataset.target  # which has one origin for each target and horizon
-        if self.grid.origins == "all" or is_history:
+        if all_origins or self.grid.origins == "all" or is_history:
             return rows
         # A sweep's variants have the same rows, and finding the first origins is the slow part.
         same_rows = horizon, name in self.panel.given, xxh3_128_digest(rows.row.to_numpy().tobytes())
@@ -203,7 +211,9 @@ class Scorer:
 
     def _errors(self, key: _Key) -> pd.DataFrame:
         if key not in self._scored:
-            grid, rows = self.grid, self._at_chosen_origins(key.forecaster, key.horizon)
+            grid, rows = self.grid, self._at_chosen_origins(key.forecaster, key.horizon, key.requirement.all_origins)
+            if key.requirement.all_origins:
+                self.panel.ledger.start(key.stage, "forecasts", len(rows))
             others = len(self.forecasts(key.forecaster, key.horizon)) - len(rows)
             self.panel.ledger.lose(key.stage, f"not the {grid.origins} origin", others, len(rows))
             rows = rows.assign(error=rows.actual - rows.forecast, revision=np.nan)
@@ -224,11 +234,12 @@ class Scorer:
 
     def _with_revisions(self, rows: pd.DataFrame, key: _Key) -> pd.DataFrame:
         try:
-            earlier = self._at_chosen_origins(key.forecaster, key.horizon + 1)
+            earlier = self._at_chosen_origins(key.forecaster, key.horizon + 1, key.requirement.all_origins)
         except NotApplicable as reason:
             raise NotApplicable(f"A revision needs an earlier forecast, but {reason}") from None
         # With several origins a horizon, the partner is the one made a period before.
-        has_several = self.grid.origins == "all" and any(each.duplicated(_SERIES).any() for each in (rows, earlier))
+        takes_all = key.requirement.all_origins or self.grid.origins == "all"
+        has_several = takes_all and any(each.duplicated(_SERIES).any() for each in (rows, earlier))
         calendar = self.panel.calendar
         wanted = rows[_SERIES].assign(at=calendar.before(rows.origin, "1")).sort_values("at")
         older = pd.merge_asof(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from fbrun import Floats, Groups, NotApplicable, Panel, Sample, SampleSplit
+from fbrun import VARIABLES, Floats, Groups, InputError, Needs, NotApplicable, Panel, Sample, SampleSplit
 
 _MOST_NUMERIC_CATEGORIES = 10
 _NO_GROUP = -1  # pandas' code for a missing category
@@ -24,9 +24,9 @@ class Sorted(SampleSplit, ABC):
     basis: Literal["origin", "whole_sample"] = "origin"
 
     def sort(self, sample: Sample, role: str, quantiles: int = 2) -> Groups:
-        """The sample's rows in `quantiles` groups, by their value of the role or column `role`."""
+        """The sample's rows in `quantiles` groups, by their value of the role, column or signal `role`."""
         breakpoints = partial(self._breakpoints, quantiles)
-        values = pd.Series(sample.panel.numbers(role)[sample.rows.row], sample.rows.index, name=role)
+        values = sample.numbers(role)
         if self.missing == "zero":
             values = values.fillna(0)
         if self.basis == "origin":
@@ -95,7 +95,7 @@ class By(Sorted):
     Parameters
     ----------
     column : str
-        The column to split by.
+        The column to split by. It may also be a forecaster, or a formula such as `(analysts - rf) / price`.
     quantiles : int, optional
         The number of groups to sort the column into, even if it has few values. A sort makes two by default.
     categories : bool
@@ -114,15 +114,20 @@ class By(Sorted):
         if self.cut == "mean" and (self.quantiles or 2) > 2:
             raise ValueError("cut=mean makes two groups. Leave out quantiles.")
 
+    def needs(self) -> Needs:
+        return Needs(signals=[self.column] if self.column else [])
+
     def check(self, panel: Panel) -> None:
-        if self.column is not None:
+        if self.column and _is_column(panel, self.column):
             panel.require(self.column)
+        elif self.column and self.categories:
+            raise InputError(f"by.categories takes a column, and '{self.column}' is none. Use by.quantiles.")
 
     def split(self, sample: Sample) -> Groups:
         if self.column is None:
             raise NotApplicable("No column to split by. Name one with --set by.column=COLUMN.")
-        if self.quantiles:
-            return self.sort(sample, self.column, self.quantiles)
+        if self.quantiles or not _is_column(sample.panel, self.column):
+            return self.sort(sample, self.column, self.quantiles or 2)
         if not self.categories and not _has_categories(sample.panel, self.column):
             return self.sort(sample, self.column)
         labels = sample.text(self.column)
@@ -130,6 +135,10 @@ class By(Sorted):
         # Numbers go in numerical order, before any text.
         order = pd.DataFrame({"number": pd.to_numeric(names, errors="coerce"), "name": names})
         return Groups(labels.astype(pd.CategoricalDtype(order.sort_values(["number", "name"]).name)))
+
+
+def _is_column(panel: Panel, name: str) -> bool:
+    return name not in VARIABLES and panel.has(name)
 
 
 def _has_categories(panel: Panel, column: str) -> bool:

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fbrun import VARIABLES, Needs, Panel, Regression, RegressionTest, Sample
+from fbrun import VARIABLES, Needs, Regression, RegressionTest, Sample
 
 _PAPER_SIGNALS = ("investment", "debt_issuance")
 
@@ -18,8 +18,9 @@ class Levels(RegressionTest):
     Parameters
     ----------
     signals : tuple of str
-        Any columns, or `forecast`, `revision`, `last_outcome` or `last_error`. By default they are `investment` and
-        `debt_issuance`, or the latest public outcome if the data has neither.
+        Any columns or forecasters; `forecast`, `revision`, `last_outcome` or `last_error`; or formulas of these, such
+        as `(analysts - rf) / price`. By default they are `investment` and `debt_issuance`, or the latest public
+        outcome if the data has neither.
     cluster, lags, specs
         As for `fbrun.Estimation`.
     """
@@ -30,10 +31,7 @@ class Levels(RegressionTest):
 
     def needs(self) -> Needs:
         # Columns are not listed, so that a gap in one drops the row from that signal's regression alone.
-        return Needs(variables=[signal for signal in self.signals if signal in VARIABLES])
-
-    def check(self, panel: Panel) -> None:
-        panel.require_numbers(self.signals)
+        return Needs(variables=[signal for signal in self.signals if signal in VARIABLES], signals=self.signals)
 
     def regressions(self, sample: Sample) -> Iterator[Regression]:
         defaults = [signal for signal in _PAPER_SIGNALS if sample.panel.has(signal)] or ["last_outcome"]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from fbrun import Needs, Panel, Regression, RegressionTest, Sample
+from fbrun import Needs, Regression, RegressionTest, Sample
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,8 @@ class Orthogonality(RegressionTest):
     Parameters
     ----------
     regressors : tuple of str
-        Any columns, or `forecast`, `revision`, `last_outcome` or `last_error`.
+        Any columns or forecasters; `forecast`, `revision`, `last_outcome` or `last_error`; or formulas of these, such
+        as `(analysts - rf) / price`.
     cluster, lags, specs
         As for `fbrun.Estimation`.
     """
@@ -28,10 +29,7 @@ class Orthogonality(RegressionTest):
     question = "Does anything known at the origin predict errors?"
 
     def needs(self) -> Needs:
-        return Needs(variables=self.regressors)
-
-    def check(self, panel: Panel) -> None:
-        panel.require_numbers(self.regressors)
+        return Needs(variables=self.regressors, signals=self.regressors)
 
     def regressions(self, sample: Sample) -> Iterator[Regression]:
         yield Regression(
