@@ -70,13 +70,15 @@ def crsp_format(raw: Raw) -> str:
     return "ciz" if raw.files("msf_v2") else "legacy"
 
 
-def read_crsp(raw: Raw, guess_splits: bool, needing: tuple[str, ...] = ()) -> Crsp:
+def read_crsp(raw: Raw, guess_splits: bool, needing: tuple[str, ...] = (), more: tuple[str, ...] = ()) -> Crsp:
+    """The monthly file must have the columns in `needing`. Those in `more` are blank if it lacks them."""
     layout = crsp_format(raw)
     tables = CRSP_TABLES[layout]
     prices = tables.prices
     names = tables.names
     distributions = tables.distributions
-    monthly = raw.read(prices, needing=needing).rename(columns=_LEGACY_NAMES)
+    monthly = raw.read(prices, needing=needing, more=more).rename(columns=_LEGACY_NAMES)
+    monthly = monthly.assign(**{name: np.nan for name in more if name not in monthly})
     monthly = raw.unique(monthly.assign(month=MONTHLY.period_of(monthly.date)), ["permno", "month"], prices)
     dated = None
     if raw.files(distributions):
@@ -99,7 +101,7 @@ def read_crsp(raw: Raw, guess_splits: bool, needing: tuple[str, ...] = ()) -> Cr
     stocks = raw.keep(monthly, is_common, prices, "not a US common stock on the NYSE, AMEX or Nasdaq")
     stocks = raw.keep(stocks, stocks.prc > 0, prices, "no price")
     return Crsp(
-        stocks=stocks[["permno", "month", "date", "ret", "prc", "siccd", *needing]],
+        stocks=stocks[["permno", "month", "date", "ret", "prc", "siccd", *needing, *more]],
         shares=shares,
-        returns=monthly[["permno", "month", "ret", *needing]],
+        returns=monthly[["permno", "month", "ret", *needing, *more]],
     )

@@ -1,6 +1,7 @@
 """The paper's monthly panel, from raw tables."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -15,6 +16,7 @@ from fbrun_sources.wrds import accounts
 from fbrun_sources.wrds.analysts import SUMMARY, consensus_by_kind, coverage, read_consensus, standing_forecasts
 from fbrun_sources.wrds.backgrounds import has_backgrounds, technical_from
 from fbrun_sources.wrds.crsp import Crsp, crsp_format, read_crsp
+from fbrun_sources.wrds.delistings import with_delistings
 from fbrun_sources.wrds.earnings import Earnings
 from fbrun_sources.wrds.joins import looked_up
 from fbrun_sources.wrds.layouts import CRSP_TABLES
@@ -81,7 +83,8 @@ class WRDS(Source):
         if self.macro:
             macro = {name: Vintages.read([raw.folder], series, inputs) for name, series in MACRO.items()}
 
-        crsp = read_crsp(raw, guess_splits=self.undated_splits == "month_start")
+        crsp = read_crsp(raw, guess_splits=self.undated_splits == "month_start", more=("shrout", "mthdelflg"))
+        inputs.tables["returns"] = partial(_monthly_returns, raw, crsp.returns)
         rows, origins = self._sample(raw, crsp)
         earnings = Earnings(raw, crsp.shares)
         predictors = self._predictors(raw, origins, earnings, macro)
@@ -105,6 +108,8 @@ class WRDS(Source):
         place = rows.place.to_numpy()
         for name in ("gvkey", "industry", "share_factor", *accounts.CHARACTERISTICS):
             table[name] = origins[name].to_numpy().take(place)
+        if origins.market_equity.notna().any():
+            table["market_equity"] = origins.market_equity.to_numpy().take(place)
         names = tuple(predictors)
         for name in names:
             table[name] = predictors.pop(name).take(place)  # popped, so that memory never holds them all twice
@@ -147,6 +152,7 @@ class WRDS(Source):
         # The month before: needing this month's record would select the firms that last until its end.
         stock = looked_up(crsp.stocks, rows.index, permno=rows.permno, month=MONTHLY.period_of(rows.origin) - 1)
         rows = rows.join(stock[["date", "ret", "prc", "siccd"]])
+        rows["market_equity"] = (stock.prc * stock.shrout / 1000).where(stock.shrout > 0)  # in millions
         rows = raw.keep(rows, rows.prc.notna(), SUMMARY, "not a priced common stock at the last month end")
 
         origins = rows.drop_duplicates(_FIRM_MONTH).sort_values(_FIRM_MONTH, ignore_index=True)
@@ -196,6 +202,12 @@ class WRDS(Source):
                 tail = int(self.winsorize * len(known))
                 values[rows] = in_month.clip(known[tail], known[-1 - tail])
         return values
+
+
+def _monthly_returns(raw: Raw, returns: pd.DataFrame) -> pd.DataFrame:
+    """Every stock's, with its delisting return. Only a test of returns needs the table of delistings."""
+    monthly = with_delistings(raw, returns)
+    return pd.DataFrame({"permno": monthly.permno, "date": MONTHLY.last_day(monthly.month), "ret": monthly.ret})
 
 
 def _needed_tables(raw: Raw) -> list[str]:

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from fbrun import Floats
-from fbrun_sources.wrds.annual.delistings import with_delistings
 from fbrun_sources.wrds.crsp import Crsp
+from fbrun_sources.wrds.delistings import with_delistings
 from fbrun_sources.wrds.joins import looked_up
 from fbrun_sources.wrds.raw import Raw
 
