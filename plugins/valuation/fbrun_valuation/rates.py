@@ -2,6 +2,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
+from scipy import special
 
 from fbrun import EfficiencyTest, Estimate, Needs, Sample
 from fbrun.formatting import number
@@ -9,6 +10,9 @@ from fbrun_valuation.inputs import Valued
 from fbrun_valuation.models import COMPOSITE, MODELS
 
 FILE = "icc.parquet"
+_LARGE_SHIFT = 0.15  # in the share of a year's composites that a model enters
+_BY_CHANCE = 0.001
+_FEWEST = 20  # composites in a year
 
 
 @dataclass(frozen=True)
@@ -26,18 +30,27 @@ class Rates(Valued, EfficiencyTest):
 
     def run(self, sample: Sample) -> Iterator[Estimate]:
         rates = self.rates_of(sample)
+        years = sample.rows.origin.dt.year
+        entered = rates.loc[rates[COMPOSITE].notna(), list(MODELS)].notna().groupby(years)
+        change = _change_in_mix(entered.mean(), entered.size())
         for model in (*MODELS, COMPOSITE):
             solved = rates[model].dropna()
             shares = rates[f"{model}_reason"].value_counts(normalize=True, sort=False)
             values = {"mean": solved.mean(), "median": solved.median(), "failed": 1 - shares[""]}
             for term, value in values.items():
                 if pd.notna(value):
-                    yield Estimate(spec=model, term=term, estimate=value, n=len(solved))
+                    note = change if (model, term) == (COMPOSITE, "median") else ""
+                    yield Estimate(spec=model, term=term, estimate=value, n=len(solved), note=note)
             failures = shares.drop("")
             for reason, share in failures[failures > 0].items():
                 yield Estimate(spec=model, term=f"failed: {reason}", headline=False, estimate=share, n=len(rates))
-        for year, median in rates[COMPOSITE].groupby(sample.rows.origin.dt.year).median().dropna().items():
+        for year, median in rates[COMPOSITE].groupby(years).median().dropna().items():
             yield Estimate(period=str(year), spec=COMPOSITE, term="median", headline=False, estimate=median)
+        if change:
+            for model in MODELS:
+                for year, share in entered.mean()[model].items():
+                    term = f"share with {model}"
+                    yield Estimate(period=str(year), spec=COMPOSITE, term=term, headline=False, estimate=share)
 
     def findings(self, headlines: pd.DataFrame) -> list[str]:
         sentences = []
@@ -49,6 +62,7 @@ class Rates(Valued, EfficiencyTest):
             sentences.append(
                 f"{who} implies a median rate of {number(median) or 'nothing'}. Rows with no rate: {shares}."
             )
+            sentences += [f"For {who}: {note}" for note in rows.note if note]
         return sentences
 
     def files(self, samples: Sequence[Sample]) -> dict[str, pd.DataFrame]:
@@ -61,3 +75,23 @@ class Rates(Valued, EfficiencyTest):
             parts.append(pd.DataFrame({"forecaster": sample.forecaster, **keys, **self.rates_of(sample)}))
         table = pd.concat(parts, ignore_index=True)
         return {FILE: table.astype(dict.fromkeys(table.select_dtypes("category"), "str"))}
+
+
+def _change_in_mix(shares: pd.DataFrame, sizes: pd.Series) -> str:
+    """Words on the models whose share of the composites differs between years, by much and by more than chance."""
+    shares, sizes = shares[sizes >= _FEWEST], sizes[sizes >= _FEWEST]
+    shifts = []
+    for model, share in shares.items():
+        if not share.max() - share.min() >= _LARGE_SHIFT:
+            continue
+        overall = share @ sizes / sizes.sum()
+        chi_square = (share - overall) ** 2 @ sizes / (overall * (1 - overall))
+        if special.chdtrc(len(share) - 1, chi_square) < _BY_CHANCE:
+            lowest, highest = f"{share.min():.0%} in {share.idxmin()}", f"{share.max():.0%} in {share.idxmax()}"
+            shifts.append(f"{model} enters from {lowest} to {highest}")
+    if not shifts:
+        return ""
+    return (
+        f"The composite's mix of models changes over time: of a year's composites, {'; '.join(shifts)}. The models' "
+        "rates differ in level, so compare years within one model."
+    )
