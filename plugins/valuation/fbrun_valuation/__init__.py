@@ -1,4 +1,4 @@
-"""The implied cost of capital, and the tests that judge earnings forecasts by stock returns."""
+"""The implied cost of capital, and the tests that judge forecasts and signals by stock returns."""
 
 from fbrun import EfficiencyTest, hookimpl
 from fbrun_valuation.api import icc
@@ -7,6 +7,7 @@ from fbrun_valuation.correlations import Correlations
 from fbrun_valuation.deciles import Deciles
 from fbrun_valuation.erc import EarningsResponse
 from fbrun_valuation.models import MODELS, Valuation
+from fbrun_valuation.portfolios.portfolios import Portfolios
 from fbrun_valuation.rates import Rates
 from fbrun_valuation.yields import EarningsYields
 
@@ -18,6 +19,7 @@ __all__ = [
     "Deciles",
     "EarningsResponse",
     "EarningsYields",
+    "Portfolios",
     "Rates",
     "Valuation",
     "icc",
@@ -28,6 +30,7 @@ __all__ = [
 def register_tests() -> dict[str, type[EfficiencyTest]]:
     return {
         "icc": Rates,
+        "portfolios": Portfolios,
         "deciles": Deciles,
         "icc_correlations": Correlations,
         "characteristics": Characteristics,

@@ -2,14 +2,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveInt
 
-from fbrun import Chart, Needs, NotApplicable, Plot, Sample, Series, Yearly, YearlyTest
+from fbrun import Chart, Needs, Plot, Sample, Series, Yearly, YearlyTest
 from fbrun.calendar import MONTHLY
 from fbrun_valuation.inputs import Valued
 from fbrun_valuation.models import COMPOSITE
+from fbrun_valuation.portfolios.realized import realized_returns
+from fbrun_valuation.portfolios.sorting import mean_returns, quantiles_of
 
 _DECILES = 10
 
@@ -49,9 +50,7 @@ class Deciles(Valued, YearlyTest):
         origins = sample.rows.origin
         year = origins.dt.year
         for model in self.models:
-            cross_sections = rates[model].groupby(MONTHLY.period_of(origins))
-            sizes = cross_sections.transform("count")
-            deciles = np.ceil(_DECILES * cross_sections.rank() / sizes).where(sizes >= _DECILES)
+            deciles = quantiles_of(rates[model], MONTHLY.period_of(origins), _DECILES)
             for years, values in returns.items():
                 values = values.where(deciles.notna())
                 kept = values.count()
@@ -61,7 +60,7 @@ class Deciles(Valued, YearlyTest):
                     values = _trimmed(values, year, self.trim)
                     step = f"deciles of {model}: return_{years} trimmed"
                     sample.panel.ledger.lose(sample.stage, step, kept - values.count(), values.count())
-                means = values.groupby([year, deciles]).mean().unstack().reindex(columns=range(1, _DECILES + 1))
+                means = mean_returns(values, year, deciles, _DECILES)
                 n = values.count()
                 yield Yearly(
                     f"spread_{years}y",
@@ -107,7 +106,4 @@ def _trimmed(returns: pd.Series, year: pd.Series, share: float) -> pd.Series:
 
 
 def buy_and_hold(sample: Sample, years: int) -> pd.Series:
-    returns = sample.realized(f"return_{years}")
-    if (returns < -1).any():
-        raise NotApplicable(f"return_{years} has values below -1. Give returns as decimals, with missing codes blank.")
-    return returns
+    return realized_returns(sample, f"return_{years}")

@@ -1,0 +1,1 @@
+"""Sorting stocks into portfolios, and testing what those earn."""
