@@ -42,6 +42,19 @@ DESIGNS = {
 }
 
 
+class Unreported(Portfolios):
+    """Without the findings, figure and files, which would take most of the time."""
+
+    def findings(self, headlines):
+        return []
+
+    def charts(self, estimates, samples):
+        return iter(())
+
+    def files(self, samples):
+        return {}
+
+
 def simulate(design: Design, seed: int, premium: float = 0, signals: int = SIGNALS) -> pd.DataFrame:
     """The test's estimates for each signal. The `premium` is paid on the first."""
     random = np.random.default_rng(seed)
@@ -67,9 +80,10 @@ def simulate(design: Design, seed: int, premium: float = 0, signals: int = SIGNA
 
     options = {"realized": "later", "span": f"{design.held}m"}
     if not design.realized:
-        options = {"returns": returns, "hold": design.held}
+        table = returns.melt(var_name="firm", value_name="ret", ignore_index=False)
+        options = {"returns": table, "hold": design.held}
     factors = pd.DataFrame({"Mkt-RF": market}, months)
-    tests = {f"x{at}": Portfolios(signal=f"x{at}", factors=factors, **options) for at in range(signals)}
+    tests = {f"x{at}": Unreported(signal=f"x{at}", factors=factors, **options) for at in range(signals)}
     roles = {"entity": "firm", "time": "origin", "target": "target", "given": "said", "frequency": "monthly"}
     return fbrun.run(rows, tests=tests, realized="later", lag="0m", cache=False, jobs=1, **roles).headlines
 

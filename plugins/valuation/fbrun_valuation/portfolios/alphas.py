@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 
 from fbrun import Estimate, Floats, mean_over_time, t_test
 
@@ -13,12 +12,13 @@ _PERIODS_A_COSINE = 2  # for each period of overlap
 
 
 def alpha(
-    returns: pd.Series, factors: pd.DataFrame, overlap: float, lags: int | None
+    returns: pd.Series, factors: pd.DataFrame | None, overlap: float, lags: int | None
 ) -> tuple[Estimate, dict[str, float]]:
-    """The intercept with its test, and the slopes. Both arguments are indexed by the periods' numbers."""
-    rows = factors.reindex(returns.index).assign(_return=returns).dropna()
-    periods, y = rows.index.to_numpy(np.int64), rows.pop("_return").to_numpy()
-    X = np.column_stack([np.ones(len(y)), rows])
+    """The intercept with its test, and the slopes. The returns and the factors have a row for each period."""
+    names = [] if factors is None else list(factors.columns)
+    rows = np.column_stack([returns, np.ones(len(returns)), *([] if factors is None else [factors])])
+    periods = np.flatnonzero(~np.isnan(rows).any(axis=1))
+    y, X = rows[periods, 0], rows[periods, 1:]
     count, terms = X.shape
     if count < terms + (terms > 1) or np.linalg.matrix_rank(X) < terms:
         why = f"Periods with a return and every factor: {count}. That is too few, or the factors repeat one another."
@@ -28,7 +28,7 @@ def alpha(
     coefficients = weights @ y
     residuals = y - X @ coefficients
     result = Estimate(estimate=float(coefficients[0]), n_clusters=count)
-    slopes = dict(zip(map(str, rows.columns), map(float, coefficients[1:]), strict=True))
+    slopes = dict(zip(names, map(float, coefficients[1:]), strict=True))
     if count <= terms or (lags is None and count < 2 * (overlap + 1)):
         return replace(result, note="No standard error: there are too few periods."), slopes
     if np.abs(residuals).max() <= 1e-12 * np.abs(y).max():
@@ -82,4 +82,4 @@ def _under_overlap(weights: Floats, periods: np.ndarray, overlap: float) -> Floa
     correlations = 1 - np.abs(np.arange(-reach, reach + 1)) / (overlap + 1)
     spaced = np.zeros((len(weights), periods[-1] - periods[0] + 1))
     spaced[:, periods - periods[0]] = weights
-    return np.asarray(spaced @ ndimage.convolve1d(spaced, correlations, mode="constant").T)
+    return np.asarray(spaced @ np.array([np.convolve(row, correlations, "same") for row in spaced]).T)

@@ -38,7 +38,8 @@ class Factors:
         table, date = _read(inputs, data)
         length, ends = dated.period_ends(table, date)
         rate = table.find(RISK_FREE) if table.has(RISK_FREE) else None
-        names = list(map(table.find, columns)) or [name for name in table.columns if name not in ("", date, rate)]
+        others = [name for name in table.columns if name not in ("", date, rate)]
+        names = list(dict.fromkeys(map(table.find, columns))) or list(filter(table.is_numeric, others))
         if not names:
             raise InputError(f"{table.name} has no column of a factor. Give a file with one, such as Mkt-RF.")
         percent = _are_percent(table, names, length, unit)
@@ -116,7 +117,7 @@ def _read(inputs: Inputs, data: Path | pd.DataFrame) -> tuple[Table, str]:
         return dated.read_dated(inputs, data, dated.DATE_NAMES, "the table of factors")
     inputs.record(data.expanduser())
     with TemporaryDirectory() as folder:
-        copy = Path(folder, "factors.csv")
+        copy = Path(folder, f"{data.stem}.csv")
         copy.write_text(block, "utf-8")
         table = Inputs().read(copy, ["date"])
     return replace(table, name=data.name), "date"
@@ -136,6 +137,7 @@ def _first_block(path: Path) -> str | None:
         ).line  # fmt: skip
     except Exception:  # the usual reader says what is wrong with it
         return None
+    lines = lines.str.replace('"', "")
     is_dated = lines.str.match(_DATED_LINE).to_numpy(bool)
     if not is_dated[1:].any() or not lines[~is_dated].str.contains(_FRENCH).any():
         return None

@@ -226,14 +226,14 @@ class Portfolios(EfficiencyTest):
         raise InputError(f"Say how long the returns in {self.realized} run, as in --set portfolios.span=1m.")
 
     def _means(self, performance: Performance, weighting: str) -> Iterator[Estimate]:
-        returns, no_factors = 100 * performance.returns[weighting], pd.DataFrame()
+        returns = 100 * performance.returns[weighting]
         for portfolio in range(1, self.quantiles + 1):
-            mean, _ = alpha(returns[portfolio], no_factors, performance.overlap, self.lags)
+            mean, _ = alpha(returns[portfolio], None, performance.overlap, self.lags)
             mean = mean.untested() if mean.status == "ok" else mean
             n = int(performance.counts[weighting].get(portfolio, 0))
             yield replace(mean, spec=_SPEC, term=f"{weighting}_{portfolio}", n=n)
         spread = returns[self.quantiles] - returns[1]
-        mean, _ = alpha(spread, no_factors, performance.overlap, self.lags)
+        mean, _ = alpha(spread, None, performance.overlap, self.lags)
         yield replace(
             self._of_the_spread(mean, performance, weighting, "the top or the bottom portfolio has no return"),
             term=f"{weighting}_spread",

@@ -7,7 +7,7 @@ from fbrun import NotApplicable, Sample
 from fbrun.calendar import Calendar
 from fbrun_valuation.portfolios.sorting import DAY, DAYS, EQUAL, VALUE, Performance, mean_returns, quantiles_of
 
-_LONGEST = 40 * 366 * DAY
+_LONGEST = 20 * 366 * DAY  # that a return may run
 
 
 def realized_returns(sample: Sample, column: str, percent: bool = False) -> pd.Series:
@@ -53,9 +53,10 @@ def follow_realized(
 
     windows = earning.groupby(["period", "origin"]).size().rename("share").reset_index()
     starts = windows.origin.to_numpy().astype(DAYS)
+    means = {name: mean_returns(gain, earning.period, earning.portfolio, count) for name, gain in gains.items()}
     return Performance(
         members=members.drop(columns="gain"),
-        returns={name: mean_returns(gain, earning.period, earning.portfolio, count) for name, gain in gains.items()},
+        returns=means,
         counts={name: gain.groupby(earning.portfolio).count() for name, gain in gains.items()},
         dates=earning.formed.groupby(earning.period).max().to_numpy(),
         windows=windows.assign(start=starts, end=_after(calendar, starts, span)),

@@ -124,8 +124,10 @@ def _column(table: Table, names: Sequence[str]) -> str:
 
 
 def _check_values(table: Table, columns: Sequence[str], percent: bool) -> None:
+    has_values = False
     for column in columns:
         values = daily(table, column, percent, checked=False)
+        has_values |= not np.isnan(values).all()
         typical = typical_size(values)
         where = f"{table.name}, column '{column}'"
         if typical > _TYPICAL[1]:
@@ -142,3 +144,5 @@ def _check_values(table: Table, columns: Sequence[str], percent: bool) -> None:
                 f"{table.cell(row, column)}: {100 * values[row]:g}% is no return. Blank it if it means missing. "
                 "Turn log returns into simple ones."
             )
+    if len(table) and columns and not has_values:
+        raise InputError(f"{table.name} has no values in '{columns[0]}'. Export the returns again.")
