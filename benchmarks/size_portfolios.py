@@ -18,13 +18,13 @@ from fbrun_valuation import Portfolios
 
 FIRMS = 100
 SIGNALS = 20
-PREMIUM = 0.5  # percent a month, of the top fifth over the bottom fifth
+PREMIUM = 1.0  # percent a month, of the top fifth over the bottom fifth
 TERMS = ["equal_spread", "value_spread", "equal_alpha", "value_alpha"]
 
 
 @dataclass(frozen=True)
 class Design:
-    months: int = 240
+    months: int = 120
     persistence: float = 0.0  # of the signal, from month to month
     held: int = 1  # months
     realized: bool = False  # whether returns are a column, and not a table
@@ -33,12 +33,10 @@ class Design:
 
 DESIGNS = {
     "A table of returns, held one month": Design(),
-    "The same, 36 months only": Design(months=36),
-    "A table, held 12 months, persistent signal": Design(held=12, persistence=0.98),
-    "12-month realized returns each month": Design(held=12, realized=True),
-    "The same, persistent signal": Design(held=12, realized=True, persistence=0.98),
-    "The same, 120 months only": Design(120, held=12, realized=True, persistence=0.98),
-    "12-month realized returns, staggered years": Design(held=12, realized=True, persistence=0.98, staggered=True),
+    "The same, held 12 months; persistent signal": Design(held=12, persistence=0.98),
+    "12-month realized returns, every month": Design(held=12, realized=True),
+    "The same; persistent signal": Design(held=12, realized=True, persistence=0.98),
+    "The same, but one origin a year, staggered": Design(240, held=12, realized=True, persistence=0.98, staggered=True),
 }
 
 
@@ -102,4 +100,4 @@ def main(panels: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 50)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 25)

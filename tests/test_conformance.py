@@ -16,7 +16,7 @@ from fbrun.config.catalog import Catalog
 from fbrun.testing import SETTINGS, check, example
 
 ENTRIES = Catalog.installed().entries
-QUICK = {"n_estimators": 10, "epochs": 5, "column": "industry", "signal": "forecast / price"}
+QUICK = {"n_estimators": 10, "epochs": 5, "column": "industry", "signal": "forecast / price", "rebalance": "1y"}
 # Columns for the roles of the earnings models and of the tests that use prices.
 STAND_INS = {
     "columns": {

@@ -185,7 +185,7 @@ def test_a_split_sorts_within_each_group(rows, returns):
 
 
 def test_noise_is_rarely_significant_and_a_premium_is_recovered():
-    design = size_portfolios.Design(120, held=12, realized=True, persistence=0.98)
+    design = size_portfolios.Design(held=12, realized=True, persistence=0.98)
     noise = size_portfolios.simulate(design, 0).query("term in @size_portfolios.TERMS")
     assert noise.p_value.count() == 80 and (noise.p_value < 0.05).mean() < 0.2
     planted = size_portfolios.simulate(size_portfolios.Design(), 0, premium=2, signals=1).set_index("term")

@@ -148,7 +148,7 @@ class Sample:
         if name in VARIABLES:
             records, values = self.rows.assign(entity=self.rows.entity.cat.codes), self.rows[name].to_numpy()
         elif name in self._signals:
-            records = self._records_for(self._signals[name])
+            records = self._coded(self.rows) if self._signals[name].needs_errors else self.panel.rows(self.horizon)
             values = self._signal_at(name, records)
         else:
             records = self.panel.rows(self.horizon)
@@ -190,10 +190,6 @@ class Sample:
         if "revision" in signal.variables and rows.revision.isna().all():
             raise NotApplicable(f"The signal '{name}' uses revision, which this test lacks. Add --require revision.")
         return signal.at(rows, self.panel, self.forecaster, lambda other: self._forecasts(other, self.horizon))
-
-    def _records_for(self, signal: Signal) -> pd.DataFrame:
-        """The rows to take breakpoints from: if possible all that were forecast, whatever became of them."""
-        return self._coded(self.rows) if signal.needs_errors else self._forecasts(self.forecaster, self.horizon)
 
     @staticmethod
     def _coded(rows: pd.DataFrame) -> pd.DataFrame:

@@ -15,10 +15,9 @@ from fbrun_valuation.portfolios.alphas import alpha
 from fbrun_valuation.portfolios.factors import Factors, Unit
 from fbrun_valuation.portfolios.held import Schedule, follow_held
 from fbrun_valuation.portfolios.realized import follow_realized, realized_returns
-from fbrun_valuation.portfolios.sorting import SPAN_DAYS, Performance, usual_gap
+from fbrun_valuation.portfolios.sorting import SPAN_DAYS, Performance, Span, usual_gap
 from fbrun_valuation.portfolios.stock_returns import StockReturns
 
-Span = Annotated[str, Field(pattern=r"^([1-9]\d{0,2}[dw]?|([1-9]\d?|1[01]\d|120)m|([1-9]|[1-3]\d|40)q|([1-9]|10)y)$")]
 _SPEC = "percent"  # the unit of every estimate: in decimals, a table would round most of a monthly return away
 _SIZE = "market_equity"
 _SOURCE_TABLE = "returns"

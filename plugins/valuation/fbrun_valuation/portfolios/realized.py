@@ -7,6 +7,8 @@ from fbrun import NotApplicable, Sample
 from fbrun.calendar import Calendar
 from fbrun_valuation.portfolios.sorting import DAY, DAYS, EQUAL, VALUE, Performance, mean_returns, quantiles_of
 
+_ADVICE = "To sort stocks with different origins together, give a file in portfolios.returns."
+_OR_ELSE = "portfolios.rebalance=1m does so too, but ranks a month's early stocks against its later ones."
 _LONGEST = 20 * 366 * DAY  # that a return may run
 
 
@@ -31,13 +33,12 @@ def follow_realized(
         portfolio=quantiles_of(stocks.signal, formations, count),
     )
     members = ledger.keep(members, members.portfolio.notna(), stage, f"fewer than {count} stocks to sort")
-    advice = "Give portfolios.returns a file of returns, so that stocks with different origins can be sorted together."
     if members.empty:
-        raise NotApplicable(f"No origin has {count} stocks with a signal. {advice}")
+        raise NotApplicable(f"No origin has {count} stocks with a signal. {_ADVICE} {_OR_ELSE}")
     if len(members) < len(stocks) / 2:
-        ledger.warn(f"Most origins have fewer than {count} stocks, and so make no portfolios. {advice}")
+        ledger.warn(f"Most origins have fewer than {count} stocks, and so make no portfolios. {_ADVICE}")
     if (members.origin < members.formed).any():
-        ledger.warn(f"Stocks are ranked against some whose signals came out later in the same {together}. {advice}")
+        ledger.warn(f"Stocks are ranked against some whose signals came out later in the same {together}. {_ADVICE}")
 
     earning = ledger.keep(members, members.gain.notna(), stage, "in a portfolio, but with no return")
     if earning.empty:

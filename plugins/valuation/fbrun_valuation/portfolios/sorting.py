@@ -1,11 +1,14 @@
 """The sort itself, and what each way of following the portfolios gives back."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pydantic import AfterValidator
 
 from fbrun import Panel
 
@@ -13,6 +16,17 @@ EQUAL, VALUE = "equal", "value"
 DAY = np.timedelta64(1, "D")
 DAYS = "datetime64[D]"
 SPAN_DAYS = {"1d": 1, "1w": 7, "1m": 30, "1q": 91, "6m": 182, "1y": 365}
+_MOST_IN_A_SPAN = {"": 999, "d": 999, "w": 520, "m": 120, "q": 40, "y": 10}
+
+
+def _checked_span(text: str) -> str:
+    parts = re.fullmatch(r"(\d{1,3})([dwmqy]?)", text)
+    if not parts or not 1 <= int(parts[1]) <= _MOST_IN_A_SPAN[parts[2]]:
+        raise ValueError("write a span of up to ten years, such as 5d, 1w, 6m, 1q or 1y, or a count of periods")
+    return text
+
+
+Span = Annotated[str, AfterValidator(_checked_span)]
 
 
 @dataclass(frozen=True)
