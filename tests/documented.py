@@ -84,6 +84,11 @@ def surprises():
     return pd.DataFrame({"firm": rows.permno, "date": rows.anndats, "surprise": values, "marker": "amc"})
 
 
+def stock_months(column):
+    months = pd.date_range("2000-01-31", periods=24, freq="ME", name="date")
+    return noise(range(10), months).melt(var_name="permno", value_name=column, ignore_index=False).to_csv
+
+
 def raw(path):
     assert CliRunner().invoke(main, ["wrds", "simulate", path, "--firms", "30", "--from", "2010"]).exit_code == 0
 
@@ -109,5 +114,8 @@ FILES = {
     "surprises.csv": csv(surprises),
     "factors.csv": lambda path: noise(["Mkt-RF", "SMB", "RF"], pd.Index(market()["returns"].date)).to_csv(path),
     "raw": raw,
+    "scores.csv": stock_months("score"),
+    "msf.csv": stock_months("ret"),
+    "F-F_Research_Data_Factors.csv": noise(["Mkt-RF", "RF"], pd.period_range("2000", periods=24, freq="M")).to_csv,
     "DIR": lambda path: Path(path).symlink_to(real_data("spf")),
 }
