@@ -24,11 +24,11 @@ from fbrun.data.panels.asof import latest_public
 from fbrun.data.panels.columns import VARIABLES
 from fbrun.data.panels.panel import KEY, Panel, as_last_stated
 from fbrun.regression.error_sizes import error_sizes
+from fbrun.runner.revisions import with_revisions
 from fbrun.walk.engine import ForecasterFailed
 from fbrun.walk.planning import NO_AUTHOR
 
 _SERIES = ["entity", "author", "target"]
-_SAME_MONTH = pd.Timedelta(days=20)
 _MANY_ROWS = 500  # among fewer, one can dominate by chance
 _ONE_PERIOD_APART = "Revisions need origins that are one period apart, as in a backtest with a step of 1."
 _LACKING = {
@@ -237,29 +237,7 @@ class Scorer:
             earlier = self._at_chosen_origins(key.forecaster, key.horizon + 1, key.requirement.all_origins)
         except NotApplicable as reason:
             raise NotApplicable(f"A revision needs an earlier forecast, but {reason}") from None
-        # With several origins a horizon, the partner is the one made a period before.
-        takes_all = key.requirement.all_origins or self.grid.origins == "all"
-        has_several = takes_all and any(each.duplicated(_SERIES).any() for each in (rows, earlier))
-        calendar = self.panel.calendar
-        wanted = rows[_SERIES].assign(at=calendar.before(rows.origin, "1")).sort_values("at")
-        older = pd.merge_asof(
-            wanted,
-            earlier[[*_SERIES, "origin", "forecast", "share_factor", "row"]],
-            left_on="at",
-            right_on="origin",
-            by=_SERIES,
-            direction="nearest",
-            tolerance=min(_SAME_MONTH, (calendar.period_length * 2 / 3).floor("s")) if has_several else None,
-        )
-        older = older.set_index(wanted.index).reindex(rows.index)
-        revision = rows.forecast - older.forecast * (rows.share_factor / older.share_factor)
-        is_older = older.origin < rows.origin
-        return rows.assign(
-            revision=revision.where(is_older),
-            older_origin=older.origin.where(is_older),
-            older_row=older.row,
-            older_factor=older.share_factor,
-        )
+        return with_revisions(rows, earlier, self.panel.calendar, self.grid.origins == "all")
 
     def _scaled(self, rows: pd.DataFrame, amounts: list[str], key: _Key, scale: str) -> pd.DataFrame:
         """Divide by a column as of the older forecast, if there is one, so that news cannot move the divisor."""
