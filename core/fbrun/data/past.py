@@ -44,6 +44,37 @@ class Timeline:
 
 
 @dataclass(frozen=True)
+class RevisedTimeline(Timeline):
+    """A period may have several records, of which the latest that is public is found. Its slot has the first."""
+
+    dates: Dates  # the distinct ones on which records became public
+    keys: Ints  # in increasing order; for each record, its period's first and then its own date
+
+    @classmethod
+    def of(cls, entities: Ints, periods: Ints, public: Dates, n_entities: int) -> "RevisedTimeline":
+        """The records must be in order of entity, period and date."""
+        is_first = (np.diff(entities, prepend=-1) != 0) | (np.diff(periods, prepend=0) != 0)
+        firsts = np.flatnonzero(is_first)
+        plain = Timeline.of(entities[firsts], periods[firsts], public[firsts], n_entities)
+        ranks, dates = pd.factorize(public, sort=True)
+        return cls(
+            plain.firsts,
+            plain.lasts,
+            plain.offsets,
+            slots=np.append(firsts, ABSENT)[plain.slots],
+            public=np.append(public, np.datetime64("NaT", "s")),
+            dates=np.asarray(dates),
+            keys=firsts[is_first.cumsum() - 1] * len(dates) + ranks,
+        )
+
+    def find(self, entities: Ints, periods: Ints, origins: Dates) -> Ints:
+        first = super().find(entities, periods, origins)
+        ranks = np.searchsorted(self.dates, origins, side="right") - 1
+        latest = np.searchsorted(self.keys, first * len(self.dates) + ranks, side="right") - 1
+        return np.where(first == ABSENT, ABSENT, latest)
+
+
+@dataclass(frozen=True)
 class Past:
     calendar: Calendar
     timeline: Timeline
@@ -52,10 +83,12 @@ class Past:
     hashes: np.ndarray  # of each record
 
     @classmethod
-    def of(cls, records: pd.DataFrame, names: np.ndarray, calendar: Calendar) -> "Past":
+    def of(
+        cls, records: pd.DataFrame, names: np.ndarray, calendar: Calendar, kind: type[Timeline] = Timeline
+    ) -> "Past":
         """`records` have an entity, period, value and share_factor, and the date when they became `public`."""
         entities, factors = records.entity.to_numpy(), records.share_factor.to_numpy()
-        timeline = Timeline.of(entities, records.period.to_numpy(), records.public.to_numpy(), len(names))
+        timeline = kind.of(entities, records.period.to_numpy(), records.public.to_numpy(), len(names))
         content = records[["period", "public", "value", "share_factor"]].assign(
             name=pd.util.hash_array(names)[entities]
         )

@@ -85,13 +85,15 @@ def load(
         return _from_source(name, source, Inputs(seed, settings), names, needs_outcome)
     if isinstance(data, pd.DataFrame):
         check_roles(settings, needs_outcome)
-        return Data(open_panel(Table.of(data, "the DataFrame"), settings, names), frame_digest(data))
+        return Data(
+            open_panel(Table.of(data, "the DataFrame"), settings, names), frame_digest(data), files=_outturns(settings)
+        )
     path = _existing_file(data, catalog)
     check_roles(settings, needs_outcome)
     table = read_table(path, settings.named_columns(), settings)
     with ThreadPoolExecutor(1) as meanwhile:
         digest = meanwhile.submit(file_digest, path)
-        return Data(open_panel(table, settings, names), digest.result(), path)
+        return Data(open_panel(table, settings, names), digest.result(), path, files=_outturns(settings))
 
 
 def _from_source(name: str, source: Source, inputs: Inputs, names: UsualNames, needs_outcome: bool) -> Data:
@@ -99,11 +101,22 @@ def _from_source(name: str, source: Source, inputs: Inputs, names: UsualNames, n
     source_steps, users = len(inputs.ledger.attrition()), inputs.settings
     # What a source leaves out, keeps from the models or vouches for is part of its meaning. A user can only add.
     combined = {key: (*getattr(own, key), *getattr(users, key)) for key in ("filters", "realized", "trusted")}
-    combined["trusted"] += own.predictors or ()
+    combined["trusted"] += tuple(column for column in own.predictors or () if column in frame)
+    if own.outturns is not None and users.outturns is None and users.model_fields_set & {"growth", "release"}:
+        raise InputError(f"{name} builds its own outcomes, so it takes no --growth or --release. Use its options.")
     settings = layered(own, users).model_copy(update=combined)
     check_roles(settings, needs_outcome)
     panel = open_panel(Table.of(frame, source.label(name)), settings, names, inputs.ledger)
-    return Data(panel, frame_digest(frame), None, {name: source}, inputs.files, inputs.tables, source_steps)
+    files = inputs.files | _outturns(settings)
+    return Data(panel, frame_digest(frame), None, {name: source}, files, inputs.tables, source_steps)
+
+
+def _outturns(settings: Dataset) -> dict[str, str]:
+    """Their hash, by name. A source's own are from files that it has recorded."""
+    given = as_frame(settings.outturns)
+    if isinstance(given, pd.DataFrame):
+        return {"outturns": frame_digest(given)}
+    return {str(user_path(given)): file_digest(user_path(given))} if isinstance(given, str | Path) else {}
 
 
 def _existing_file(data: object, catalog: Catalog) -> Path:

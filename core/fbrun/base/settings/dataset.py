@@ -12,6 +12,7 @@ from fbrun.base.spans import checked_frequency, checked_span, positive_span
 
 OWN_PAST, EVERY_COLUMN = "history", "all"  # words that --predictors takes
 NO_COLUMN = "none"  # as in --column share_factor=none
+HEADINGS, LATEST = "headings", "latest"  # words that --vintage and --release take
 _EXPANDING = "expanding"
 _A_SPAN = "str | int | None"
 
@@ -41,6 +42,9 @@ class Roles(Settings):
     target: Annotated[str | None, About("The period that is forecast. It makes a forecast table.", "COLUMN")] = None
     given: Annotated[Names, About("Forecasts made elsewhere. Each column is a forecaster.", "COLUMNS")] = ()
     also_given: Annotated[Names, About("More given forecasts, which are tested only when named.", flag="")] = ()
+    forecaster_column: Annotated[
+        str | None, About("Each of its values is a forecaster, with forecasts in the one --given column.", "COLUMN")
+    ] = None
     author: Annotated[str | None, About("Who made each given forecast.", "COLUMN")] = None
     horizon_column: Annotated[str | None, About("Each forecast's horizon, in periods.", "COLUMN")] = None
     ahead: Annotated[
@@ -54,9 +58,54 @@ class Roles(Settings):
     ] = {}
     derive: Annotated[dict[str, str], About("New columns, each from a formula.", "NAME=FORMULA")] = {}
 
+    revision: Annotated[
+        Literal["edition", "horizon"] | None,
+        About(
+            "Revisions are from the previous edition, or from the next horizon. Default: as the table suggests.",
+            "edition|horizon",
+        ),
+    ] = None
+    outturns: Annotated[
+        Any,
+        About("A file of outcomes, if they are not in the data.", "FILE", accepts='"str | Path | pd.DataFrame | None"'),
+    ] = None
+    outturn_period: Annotated[
+        str | None, About("The periods in that file. Default: the column named as the target's is.", "COLUMN")
+    ] = None
+    outturn_sheet: Annotated[Text | None, About("Its sheet, where several fit.", "NAME")] = None
+    vintage: Annotated[
+        str | None, About("The date when each outturn came out; or `headings`, if each has a column.", "COLUMN")
+    ] = None
+    release: Annotated[
+        Annotated[int, Field(ge=1)] | Literal["latest"],
+        About("Score against the Kth vintage that holds the target.", "K|latest"),
+    ] = 1
+    provisional: Annotated[
+        bool, About("Until that release is out, score against the latest.", flag="--provisional/--no-provisional")
+    ] = False
+    growth: Annotated[
+        Annotated[int, Field(ge=0, le=1000)] | None,
+        About("The outcome is the percent growth over K periods, within a vintage. 0 keeps levels.", "K"),
+    ] = None
+    annualized: Annotated[
+        bool, About("Compound that growth to a year's rate.", flag="--annualized/--no-annualized")
+    ] = False
+    given_as: Annotated[
+        Literal["level", "growth"] | None,
+        About("With --growth, what the given forecasts are of, if their size does not show it.", "level|growth"),
+    ] = None
+
+    @property
+    def has_outturns(self) -> bool:
+        """Whether the outcomes come from a table of outturns, which may be the data itself."""
+        return self.outturns is not None or self.vintage is not None
+
     def named_columns(self) -> list[str]:
         """The columns that the file itself must hold."""
-        named = [self.entity, self.time, self.outcome, self.target, self.known_at, self.author, self.horizon_column]
+        named = [self.entity, self.time, self.target, self.known_at, self.author, self.horizon_column]
+        if self.outturns is None and self.vintage != HEADINGS:
+            named[2:2] = [self.outcome, self.vintage]
+        named.append(self.forecaster_column)
         named += [*self.given, *self.also_given, *self.ahead.values(), *self.earlier.values()]
         named += [name for name in self.predictors or () if name not in (OWN_PAST, EVERY_COLUMN)]
         named += [*self.realized, *self.categories, *(name for name in self.columns.values() if name != NO_COLUMN)]

@@ -40,13 +40,17 @@ class Grid(Settings):
     ] = None
     until: Annotated[Text | None, About("The last origin to test.", "DATE", accepts=_A_DATE)] = None
     origins: Annotated[
-        Literal["first", "last", "all"], About("Which to test of several origins at one horizon.", "first|last|all")
-    ] = "first"
+        Literal["first", "last", "all"] | None,
+        About(
+            "Which to test of several origins at one horizon. Default: all the editions of a fixed event, else first.",
+            "first|last|all",
+        ),
+    ] = None
     common_rows: Annotated[
         bool, About("Test all forecasters on the rows that they share.", flag="--common-rows/--own-rows")
     ] = True
     require: Annotated[
-        tuple[Literal["revision", "last_error", "last_outcome"], ...],
+        tuple[Literal["revision", "last_revision", "last_error", "last_outcome"], ...],
         BeforeValidator(listed),
         About("Test only rows that have these, such as revision.", "VARIABLES", accepts="str | Sequence[str]"),
     ] = ()

@@ -49,6 +49,7 @@ _FUNCTIONS: dict[tuple[str, int], Callable[..., Any]] = {
     ("min", 2): np.minimum,
     ("max", 2): np.maximum,
     ("fill", 2): lambda value, default: np.where(np.isnan(value), default, value),
+    ("date", 3): lambda year, month, day: 10_000 * year + 100 * month + day,  # as 20150430, which reads as a date
 }
 
 

@@ -1,5 +1,6 @@
 """A sheet with a row for each period and a column of forecasts for each horizon, made into a forecast table."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -24,10 +25,19 @@ def by_horizon(table: Table, settings: Dataset, ledger: Ledger, names: UsualName
         raise InputError("Give just one of --ahead, --earlier, and --target with its --given and --horizon-column.")
     if table.has(FORECASTER):
         raise InputError(f"{table.name} has a column '{FORECASTER}', the name that its forecasts will get. Rename it.")
-    realized = (*settings.realized, *filter(None, (settings.outcome, settings.known_at)))
+    if settings.forecaster_column:
+        raise InputError("--forecaster-column is for a table with --target and --given, not for --ahead or --earlier.")
     # The filters wait for the forecast table, since they choose origins and must not remove outcomes.
-    sheet = _Sheet(table, settings.model_copy(update={"filters": (), "realized": realized}), ledger, names)
-    return sheet.lengthened(settings.filters)
+    changes: dict[str, object] = {"filters": ()}
+    waiting: dict[str, object] = {"filters": settings.filters}
+    if settings.has_outturns:  # they wait too, since they reach beyond the sheet's last row
+        changes |= dict.fromkeys(["outturns", "vintage", "outcome"])
+        waiting |= {name: getattr(settings, name) for name in ("outturns", "vintage", "outcome")}
+        waiting["outturn_period"] = settings.outturn_period or settings.time
+    else:
+        changes["realized"] = (*settings.realized, *filter(None, (settings.outcome, settings.known_at)))
+    kind = _SheetOfForecasts if settings.has_outturns else _Sheet
+    return kind(table, settings.model_copy(update=changes), ledger, names).lengthened(waiting)
 
 
 class _Sheet(History):
@@ -51,7 +61,7 @@ class _Sheet(History):
             )
         return [*key, "stated"]
 
-    def lengthened(self, filters: tuple[str, ...]) -> ForecastTable:
+    def lengthened(self, waiting: Mapping[str, object]) -> ForecastTable:
         """A forecast table with a row for each of the sheet's rows at each horizon."""
         dataset = self.dataset
         columns = dataset.ahead or dataset.earlier  # by horizon
@@ -69,9 +79,10 @@ class _Sheet(History):
             "time": ("forecast origin", rows.stated.to_numpy() if self.has_own_origins else calendar.last_day(origins)),
             "target": ("forecast target", calendar.last_day(targets)),
             "horizon_column": ("forecast horizon", horizons),
-            "outcome": (f"{dataset.outcome} at the target", outcomes.actual.to_numpy()),
-            "known_at": ("target made public", outcomes.known_at.to_numpy()),
         }
+        if dataset.outcome:
+            added["outcome"] = f"{dataset.outcome} at the target", outcomes.actual.to_numpy()
+            added["known_at"] = "target made public", outcomes.known_at.to_numpy()
         table = replace(self.table.select(rows.row.to_numpy()), name=f"{self.table.name} by horizon")
         roles = {}
         for role, (name, values) in added.items():
@@ -83,7 +94,8 @@ class _Sheet(History):
             **roles,
             "given": (FORECASTER,),
             "realized": tuple(filter(self._follows_the_origin, self.table.distinct_columns)),
-            "filters": filters,
+            **waiting,
+            "revision": dataset.revision or ("horizon" if self.has_own_origins else None),
             # These four have been applied already.
             "ahead": {},
             "earlier": {},
@@ -109,3 +121,10 @@ class _Sheet(History):
             return False
         codes = self.table.coded(name)[0]
         return not self.never_changes(pd.Series(codes[self.records.row]))
+
+
+class _SheetOfForecasts(_Sheet):
+    """Its outcomes are in another file, so there is no delay to assume."""
+
+    def _with_publication(self, records: pd.DataFrame, column: str) -> pd.DataFrame:
+        return records.assign(known_at=self.calendar.last_day(records.period))

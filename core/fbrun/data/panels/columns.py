@@ -1,6 +1,6 @@
 """A panel's columns: which plays each role, and which are known only after the origin."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from difflib import get_close_matches
 from functools import cached_property
 
@@ -12,7 +12,8 @@ from fbrun.base.settings import NO_COLUMN, Dataset
 from fbrun.data.panels.names import UsualNames
 from fbrun.data.table import Table
 
-VARIABLES = ("forecast", "revision", "last_error", "last_outcome")  # a test's own, all known at the origin
+# A test's own, all known at the origin.
+VARIABLES = ("forecast", "revision", "last_revision", "last_error", "last_outcome")
 
 
 class Columns:
@@ -23,6 +24,7 @@ class Columns:
     given: dict[str, Floats]  # the forecasts that the table holds
     records: pd.DataFrame  # the rows that pass the filters, in order of origin
     _reads: dict[str, set[str]]  # the columns that each derived one is made from
+    per_forecaster: Set[str] = frozenset()  # a long table's columns that differ between the forecasters of one row
 
     def has(self, role: str) -> bool:
         """Whether a column plays this role, or has this name."""
@@ -120,4 +122,13 @@ class Columns:
     def _playing(self, role: str) -> str:
         if not self.has(role):
             raise NotApplicable(f"The data has no '{role}' column. Name one with --column {role}=COLUMN.")
-        return self.table.find(self.dataset.columns.get(role, role))
+        name = self.table.find(self.dataset.columns.get(role, role))
+        self.refuse_if_per_forecaster(name)
+        return name
+
+    def refuse_if_per_forecaster(self, column: str) -> None:
+        if column in self.per_forecaster:
+            raise InputError(
+                f"'{column}' differs between forecasters, who share one row, so it cannot be used here. Choose "
+                "forecasters with --forecaster, or remove rows with --discard."
+            )

@@ -1,6 +1,7 @@
 """A forecast table: one row for each entity, origin and target."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,9 @@ from fbrun.data.panels.asof import latest_public
 from fbrun.data.panels.backtests import last_periods_seen, steps_ahead
 from fbrun.data.panels.clocks import on_one_clock
 from fbrun.data.panels.earlier import EarlierInTable
+from fbrun.data.panels.editions import Editions
+from fbrun.data.panels.forecast_growth import as_growth, what_is_forecast
+from fbrun.data.panels.long_tables import LongTable
 from fbrun.data.panels.panel import KEY, ORDER, Panel
 
 
@@ -22,11 +26,19 @@ class ForecastTable(Panel):
         earlier = EarlierInTable(records, self.calendar, self)
         records = self._with_outcomes(records, earlier)
         key_columns = [dataset.entity, dataset.time, dataset.target, dataset.author]
-        records = self._unique(records, [*KEY, "author"], key_columns).sort_values(ORDER, ignore_index=True)
+        if dataset.forecaster_column:
+            records = self._with_a_column_each(records, key_columns)
+        else:
+            records = self._unique(records, [*KEY, "author"], key_columns)
+        records = records.sort_values(ORDER, ignore_index=True)
+        if dataset.growth and self.given:
+            self._take_growth_of_forecasts(records)
 
         dated = records.dropna(subset="known_at")
         dated = dated.assign(public=np.maximum(dated.known_at, dated.origin))
-        if "last_seen" in records:  # an older outcome would make a poorer random walk than the models had to beat
+        if self.vintages is not None:
+            last = records.assign(value=self.vintages.newest(records.origin, records.entity))
+        elif "last_seen" in records:  # an older outcome would make a poorer random walk than the models had to beat
             self.unfiltered = records
             last = self.outcomes_at(records, records.last_seen)
         else:
@@ -57,12 +69,73 @@ class ForecastTable(Panel):
             records = records.assign(last_seen=last_seen)
         records = self._with_publication(records, dataset.target)
         if last_seen is not None:
-            assert self.lag
-            records["origin"] = self.calendar.after_end(records.last_seen, self.lag)
+            records["origin"] = self.calendar.after_end(records.last_seen, self.lag or dataset.lag or "0")
         if self.table.find(dataset.target) == self.table.find(self.time_column):
             self.ledger.note("Each forecast is taken to be for its own row's period. If it is for later, use --ahead.")
         records["target"] = self.calendar.last_day(records.period)
         return records
+
+    def _with_a_column_each(self, records: pd.DataFrame, key_columns: list[str | None]) -> pd.DataFrame:
+        column = self.dataset.forecaster_column
+        codes, names = self._codes(column, "")
+        records = records.assign(forecaster=codes[records.row])
+        records = self._keep(records, records.forecaster >= 0, f"no {column}")
+        records = self._unique(records, [*KEY, "author", "forecaster"], [*key_columns, column])
+        long = LongTable(records, names, self.table, self.dataset)
+        records, self.per_forecaster, self.given = long.merged(), long.columns_that_differ(), long.forecasts()
+        for name in sorted(self._postponed):
+            if self.per_forecaster & set(self.sources_of(name)):
+                raise InputError(
+                    f"{name} looks back at a column that differs between forecasters. Derive it beforehand."
+                )
+        for name, values in self.given.items():
+            self.table.add(name, values)
+        self.ledger.start(self.table.name, f"rows, once each {column} has a column", len(records))
+        self.dataset = self.dataset.model_copy(update={"given": tuple(self.given)})
+        return records
+
+    def _take_growth_of_forecasts(self, records: pd.DataFrame) -> None:
+        assert self._outturns and self.vintages
+        levels = self._outturns.levels
+        given_as = self.dataset.given_as or what_is_forecast(records, self.given, levels, self.vintages)
+        self.dataset = self.dataset.model_copy(update={"given_as": given_as})
+        if given_as == "growth":
+            self.ledger.note("The given forecasts are taken to be of that growth already. See --given-as.")
+            return
+        self.ledger.note(
+            "The given forecasts are levels. Their growth is from the same edition's earlier level, or else from the "
+            "one that was published by the origin. See --given-as."
+        )
+        for name, values in self.given.items():
+            rates = as_growth(records, values, levels, self.dataset)
+            n_made, n_left = (int((~np.isnan(each[records.row])).sum()) for each in (values, rates))
+            self.ledger.start(f"growth of {name}", "forecasts of the level", n_made)
+            self.ledger.lose(f"growth of {name}", "no positive level to grow from", n_made - n_left, n_left)
+            self.table.set_column(name, pd.Series(rates))
+        self.given = {name: self.table.numbers(name) for name in self.given}
+
+    @cached_property
+    def _editions(self) -> Editions:
+        return Editions(self.unfiltered, self.given)
+
+    @cached_property
+    def is_fixed_event(self) -> bool:
+        dataset = self.dataset
+        # With dates of announcement, a horizon is the fiscal period, and analysts' revisions are from the next one.
+        if dataset.revision == "horizon" or (dataset.known_at and not dataset.revision):
+            return False
+        return self._editions.are_several_a_period
+
+    def editions(self, horizon: int) -> Editions | None:
+        if self.dataset.revision:
+            return self._editions if self.dataset.revision == "edition" else None
+        horizons = self.unfiltered.horizon
+        skips_the_next = not (horizons == horizon + 1).any() and bool(self._editions.earlier_horizons(horizon))
+        return self._editions if skips_the_next or self.is_fixed_event or self._is_a_sparse_backtest else None
+
+    @cached_property
+    def _is_a_sparse_backtest(self) -> bool:
+        return "last_seen" in self.records and self._editions.usual_step > 1
 
     def _check_outcome_dates(self, records: pd.DataFrame) -> None:
         """Note the outcomes that have no date or were already public. Refuse a table with no true forecast."""

@@ -6,8 +6,10 @@ import pandas as pd
 
 from fbrun.base.arrays import Ints
 from fbrun.base.errors import InputError
+from fbrun.base.settings import HEADINGS
 from fbrun.data.panels.clocks import on_one_clock
 from fbrun.data.panels.earlier import EarlierInHistory
+from fbrun.data.panels.outturn_tables import vintage_headings
 from fbrun.data.panels.panel import RESTATEMENT, Panel
 
 
@@ -17,7 +19,9 @@ class History(Panel):
             (known_at,) = on_one_clock(self.table, [self.dataset.known_at])
             records = records.assign(known_at=known_at[records.row])
         records = self._with_publication(self._with_periods(records, self.time_column), self.time_column)
-        records = self._keep(records, records.known_at.notna(), f"no {self.dataset.known_at}")
+        records = self._keep(records, records.known_at.notna(), f"no {self.dataset.known_at or 'outturn'}")
+        if self.dataset.vintage and self.dataset.outturns is None:
+            records = self._first_releases(records, self.dataset.vintage)
         earlier = EarlierInHistory(records.assign(origin=records.known_at), self.calendar, self)
         records = self._with_outcomes(records, earlier)
         key_columns = [self.dataset.entity, self.time_column, self.dataset.author]
@@ -27,6 +31,17 @@ class History(Panel):
         latest = records.groupby(["entity", "origin"]).period.transform("max")
         records = records.assign(superseded=records.period < latest)
         return records.sort_values(["origin", "entity", "period", "author"], ignore_index=True)
+
+    def _first_releases(self, records: pd.DataFrame, vintage: str) -> pd.DataFrame:
+        """Of data that holds its own vintages. Nothing from a later one may serve as a predictor."""
+        if vintage == HEADINGS:
+            realized = (*self.dataset.realized, *vintage_headings(self.table))
+            self.dataset = self.dataset.model_copy(update={"realized": realized})
+            return records
+        is_first = records.known_at == self.table.dates(vintage).dates[records.row]
+        records = records[is_first]
+        self.ledger.start(self.table.name, "first releases", len(records))
+        return records
 
     def _key(self, records: pd.DataFrame) -> list[str]:
         return ["entity", "period", "author"]

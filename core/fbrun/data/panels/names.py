@@ -14,6 +14,8 @@ _PLAIN_NAMES = {
     "outcome": ("outcome", "actual", "realized", "outturn", "earnings", "net_income", "eps", "y", "value"),
     "given": ("forecast", "consensus", "analysts", "estimate", "prediction"),
     "author": ("author", "analyst", "respondent", "forecaster"),
+    "forecaster_column": ("model", "source", "method", "institution", "agency", "organisation", "organization"),
+    "vintage": ("vintage", "vintage_date", "realtime_start", "release_date", "as_of"),
     "horizon_column": ("horizon",),
     "share_factor": ("share_factor", "split_factor", "adjustment_factor", "adj_factor"),
 }

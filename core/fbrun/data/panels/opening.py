@@ -9,13 +9,19 @@ from fbrun.data.panels.history import History
 from fbrun.data.panels.names import UsualNames
 from fbrun.data.panels.panel import Panel
 from fbrun.data.table import Table
+from fbrun.data.vintages import Vintages
 
-_NEED_A_TARGET = ("given", "also_given", "author", "horizon_column")
+_NEED_A_TARGET = ("given", "also_given", "author", "horizon_column", "forecaster_column")
+_NEED_OUTTURNS = ("release", "provisional", "growth", "outturn_period", "outturn_sheet")
 
 
 def check_roles(roles: Roles, needs_outcome: bool = True) -> None:
     """A table of forecasts may do without outcomes, if a test can."""
-    needed = ["time", "outcome"] if needs_outcome or not roles.target else ["time"]
+    _check_outturns(roles)
+    if roles.forecaster_column and (len(roles.given) != 1 or roles.also_given):
+        raise InputError("--forecaster-column needs one --given column: that which holds every forecaster's forecasts.")
+    needs_outcome = (needs_outcome or not roles.target) and not roles.has_outturns
+    needed = ["time", "outcome"] if needs_outcome else ["time"]
     absent = [role for role in needed if not getattr(roles, role)]
     if absent:
         raise InputError(
@@ -31,6 +37,30 @@ def check_roles(roles: Roles, needs_outcome: bool = True) -> None:
                 "period that each forecast is for. --time is then the date when it was made. With a column for each "
                 "horizon, use --ahead or --earlier instead."
             )
+
+
+def _check_outturns(roles: Roles) -> None:
+    stated = {name for name, field in Roles.model_fields.items() if getattr(roles, name) is not field.default}
+    for name in _NEED_OUTTURNS:
+        if name in stated and not roles.has_outturns:
+            raise InputError(
+                f"--{name.replace('_', '-')} is about a table of outturns. Name one with --outturns, or if the data "
+                "has its own vintages, their column with --vintage."
+            )
+    for name in ("annualized", "given_as"):
+        if name in stated and not roles.growth:
+            raise InputError(f"--{name.replace('_', '-')} has no use without --growth. Add that, or leave it out.")
+    if roles.vintage and roles.outturns is None and (roles.target or roles.ahead or roles.earlier):
+        raise InputError(
+            "For a table of forecasts, --vintage is a column of the file of --outturns. The date when a forecast was "
+            "made is --time."
+        )
+    is_joined = bool(stated & {*_NEED_OUTTURNS, "vintage"}) or not isinstance(roles.outturns, Vintages | None)
+    if roles.known_at and is_joined:
+        raise InputError(
+            f"The data has outcomes of its own, dated by {roles.known_at}, so it takes no --outturns, --vintage, "
+            "--release or --growth. For a file, leave out --known-at. A source has options of its own for these."
+        )
 
 
 def open_panel(table: Table, settings: Dataset, names: UsualNames, ledger: Ledger | None = None) -> Panel:

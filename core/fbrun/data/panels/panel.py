@@ -22,18 +22,21 @@ from fbrun.data.formulas.formula import Formula, NeedsCalendar
 from fbrun.data.panels.columns import Columns
 from fbrun.data.panels.datings import Dating
 from fbrun.data.panels.earlier import Earlier
+from fbrun.data.panels.editions import Editions
 from fbrun.data.panels.names import UsualNames
+from fbrun.data.panels.outturn_tables import SINGLE_SERIES
+from fbrun.data.panels.outturns import Outturns
 from fbrun.data.panels.periods import Reading
 from fbrun.data.panels.predictors import AS_THE_RUN, Choice, Predictors, choose_predictors
 from fbrun.data.panels.publication import Assumption
 from fbrun.data.panels.repeats import Repeats
-from fbrun.data.past import Past
+from fbrun.data.past import Past, RevisedTimeline
 from fbrun.data.table import Table
+from fbrun.data.vintages import Vintages
 
 KEY = ["entity", "origin", "target"]
 ORDER = ["origin", "entity", "target", "author"]
-RESTATEMENT = ["restated", "restated_at"]  # only where --duplicates last found an outcome that was filed again
-SINGLE_SERIES = "series"
+RESTATEMENT = ["restated", "restated_at"]  # only where outcomes are scored as a later filing or release stated them
 NO_OUTCOME = "no outcome"  # an empty column, for a table of forecasts whose tests need none
 
 
@@ -54,9 +57,13 @@ class Panel(Columns, ABC):
         The names, by code.
     calendar : Calendar
         Its periods, and all arithmetic on them.
+    vintages : Vintages or None
+        The outcomes as they stood at each date, if they came from a table of outturns.
     """
 
     dating: Dating
+    vintages: Vintages | None = None
+    _outturns: Outturns | None = None
     lag: str | None = None  # the delay that was assumed, if one was
     unfiltered: pd.DataFrame  # each valid row's entity, period, origin, outcome (value) and its date (known_at)
 
@@ -85,9 +92,9 @@ class Panel(Columns, ABC):
         entities, self.entities = self._codes(dataset.entity, SINGLE_SERIES)
         authors, self.authors = self._codes(dataset.author, "")
         records = pd.DataFrame({"row": np.arange(len(table)), "entity": entities, "author": authors})
-        if not dataset.outcome:
+        if not dataset.outcome and not dataset.has_outturns:
             table.add(NO_OUTCOME, np.full(len(table), np.nan))
-        records["value"] = table.numbers(self.outcome_column)
+        records["value"] = np.nan if self._takes_outturns else table.numbers(self.outcome_column)
         factor = self.numbers("share_factor") if self.has("share_factor") else np.ones(len(table))
         records["share_factor"] = np.where(factor > 0, factor, np.nan)
         records = self._keep(records, records.entity >= 0, f"no {dataset.entity}")
@@ -122,7 +129,26 @@ class Panel(Columns, ABC):
 
     @cached_property
     def past(self) -> Past:
-        return Past.of(self._dated_outcomes(), self.entities, self.calendar)
+        if self.vintages is None:
+            return Past.of(self._dated_outcomes(), self.entities, self.calendar)
+        records = self.vintages.records
+        news = records[(records[["entity", "period", "value"]].diff() != 0).any(axis=1)]
+        news = news.assign(public=news.vintage, share_factor=1.0)
+        return Past.of(news, self.entities, self.calendar, RevisedTimeline)
+
+    @property
+    def is_fixed_event(self) -> bool:
+        """Whether a target is forecast in several editions a period, each of which revises the last."""
+        return False
+
+    def editions(self, horizon: int) -> Editions | None:
+        """How to find each forecast's previous edition; or None, if revisions are from the next horizon."""
+        return None
+
+    @property
+    def _takes_outturns(self) -> bool:
+        """A source may give its own outcomes, and vintages only for their past."""
+        return self.dataset.has_outturns and not self.dataset.known_at
 
     def chosen_predictors(self, choice: Choice = AS_THE_RUN) -> Predictors:
         if choice not in self._chosen:
@@ -260,6 +286,8 @@ class Panel(Columns, ABC):
         self.unfiltered = records
         for text in self.dataset.filters:
             formula = Formula(text, self.table, earlier)
+            for column in sorted(formula.columns):
+                self.refuse_if_per_forecaster(column)
             for column in filter(self.is_later, sorted(formula.columns)):
                 raise InputError(
                     f"The filter '{text}' uses {column}, which is not known at the origin, and selecting on it "
@@ -295,6 +323,10 @@ class Panel(Columns, ABC):
 
     def _with_publication(self, records: pd.DataFrame, column: str) -> pd.DataFrame:
         """Add known_at, unless the records have it."""
+        if self.dataset.has_outturns:
+            records = self._with_outturns(records)
+        if self._takes_outturns:
+            return records
         if self.dataset.known_at:
             is_early = records.known_at.dt.normalize() < records.stated.dt.normalize()
             is_faulty = is_early & self.dating.precedes_publication
@@ -303,14 +335,33 @@ class Panel(Columns, ABC):
         known_at, self.lag = assumption.known_at()
         return records.assign(known_at=known_at)
 
+    def _with_outturns(self, records: pd.DataFrame) -> pd.DataFrame:
+        if (records.share_factor != 1).any():
+            raise InputError("Outturns have no share basis, so they cannot go with a share factor. Adjust both files.")
+        table = self.table
+        outturns = Outturns(records, self.entities, self.dating, table, self.dataset, self.names, self.ledger)
+        self._outturns, self.vintages = outturns, outturns.vintages
+        if self._takes_outturns:
+            records, self.outcome_column = outturns.joined(), outturns.column
+            values = np.full(len(table), np.nan)
+            values[records.row] = records.value
+            if table.has(self.outcome_column):
+                table.set_column(self.outcome_column, pd.Series(values))
+            else:
+                table.add(self.outcome_column, values)
+            self.dataset = self.dataset.model_copy(update={"outcome": self.outcome_column})
+        if not isinstance(self.dataset.outturns, str | None):  # the manifest holds the settings
+            self.dataset = self.dataset.model_copy(update={"outturns": self.vintages.name})
+        return records
+
     def _unique(self, records: pd.DataFrame, key: list[str], columns: Sequence[str | None]) -> pd.DataFrame:
         named = [name for name in columns if name]
         return Repeats(records, key, named, self.frequency, self.table, self.dataset, self.ledger).resolved()
 
 
 def as_last_stated(rows: pd.DataFrame) -> pd.DataFrame:
-    """Rows to be scored, with any outcome that was filed again at its last value and date."""
+    """Rows to be scored, with each outcome as a later filing or release stated it, if that is the one to score."""
     if "restated" not in rows:
         return rows
-    latest = {"actual": rows.restated.fillna(rows.actual), "known_at": rows.restated_at.fillna(rows.known_at)}
-    return rows.assign(**latest).drop(columns=RESTATEMENT)
+    latest = {"actual": rows.restated.where(rows.restated_at.notna()), "known_at": rows.restated_at}
+    return rows.assign(**latest, first_known_at=rows.known_at).drop(columns=RESTATEMENT)

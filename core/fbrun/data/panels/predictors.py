@@ -129,7 +129,7 @@ def _about_unused(panel: Columns, others: list[str]) -> list[str]:
 def columns_without_a_role(panel: Columns) -> list[str]:
     dataset = panel.dataset
     roles = [dataset.entity, dataset.time, dataset.target, panel.outcome_column, dataset.known_at, dataset.author]
-    roles += [dataset.horizon_column, *panel.given]
+    roles += [dataset.horizon_column, *panel.given, *panel.per_forecaster]
     if panel.has("industry"):
         roles.append(panel.column("industry"))
     taken = {panel.table.find(name) for name in roles if name}

@@ -73,7 +73,9 @@ class Repeats:
             f"Outcomes that were filed again with another value: {is_restated.sum():,}. Forecasts are scored against "
             "the last value. Models see the first, as they would have at the time."
         )
-        return kept.assign(restated=value.where(is_restated), restated_at=last.known_at.where(is_restated))
+        return kept.assign(
+            restated=value.where(is_restated, kept.value), restated_at=last.known_at.where(is_restated, kept.known_at)
+        )
 
     @cached_property
     def _repeated(self) -> pd.DataFrame:
