@@ -18,6 +18,7 @@ _SECTIONS = {
     "Tests": "EfficiencyTest RegressionTest Regression YearlyTest Yearly Needs Sample Estimate NotApplicable",
     "Splits": "SampleSplit Groups",
     "Sources and studies": "Source Inputs Dataset Grid Study Bench Exhibit TextTable Chart Plot Series",
+    "Vintages": "Vintages read_vintages",
 }
 _MODULES = ("testing", "formatting", "calendar")
 _SETTINGS_PAGE = "It also takes [the settings](settings.md)."

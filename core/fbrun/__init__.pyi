@@ -42,8 +42,10 @@ from .contracts.window import Window as Window
 from .data.cells.dates import read_date as read_date
 from .data.frames import as_frame as as_frame
 from .data.panels.columns import VARIABLES as VARIABLES
+from .data.panels.outturn_tables import read_vintages as read_vintages
 from .data.panels.panel import Panel as Panel
 from .data.table import Table as Table
+from .data.vintages import Vintages as Vintages
 from .regression.inference import effective_clusters as effective_clusters
 from .regression.inference import most_cautious as most_cautious
 from .regression.inference import t_test as t_test

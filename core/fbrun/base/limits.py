@@ -7,6 +7,7 @@ from fbrun.base.errors import InputError
 MOST_CELLS = 100_000
 MOST_PREDICTORS = 50_000
 LARGEST_NUMBER = 1e50  # the variance of a squared error is a fourth power, and must not overflow
+MOST_FORECASTERS = 200  # in a long table, which gets a column for each
 MOST_GROUPS = 60
 MOST_CATEGORIES = 1000  # of a predictor that becomes dummies
 MOST_VALUES = 200  # of a sweep, or to tune among

@@ -76,6 +76,8 @@ def _add_variant(
 
 def _dataset(table: dict[str, Any], folder: Path) -> NamedDataset:
     file, source = table.pop("file", None), table.pop("source", None)
+    if "outturns" in table:
+        table["outturns"] = str(folder / user_path(str(table["outturns"])))
     settings = checked(Dataset, table, also=("file", "source"))
     if (file is None) == (source is None):
         raise InputError('give either file = "PATH" or source = "NAME".')

@@ -77,7 +77,8 @@ class Sample:
     def overlap(self) -> int:
         """How many earlier periods' outcomes are usually still unknown at the origin."""
         rows, calendar = self.rows, self.panel.calendar
-        wait = pd.Series(calendar.elapsed(rows.origin, rows.known_at)).median()
+        first_out = rows.first_known_at if "first_known_at" in rows else rows.known_at
+        wait = pd.Series(calendar.elapsed(rows.origin, first_out)).median()
         overlap = int(max(self.horizon, round(wait), 1)) - 1
         if overlap and not calendar.has_months:
             # A backtest usually starts each forecast where the last one ended.

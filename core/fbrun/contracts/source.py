@@ -17,7 +17,7 @@ from fbrun.contracts.plugin import Plugin
 from fbrun.data.files.headers import Named
 from fbrun.data.files.opening import configured_table, read_table
 from fbrun.data.frames import frame_digest
-from fbrun.data.screens.values import missing_codes_among
+from fbrun.data.missing_codes import missing_codes_among
 from fbrun.data.table import Table
 
 FurtherTable = pd.DataFrame | Callable[[], pd.DataFrame]

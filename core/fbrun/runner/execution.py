@@ -19,6 +19,7 @@ from fbrun.runner.job import Job, needs_of
 from fbrun.runner.live import NEXT, coverage_note, live_forecasts
 from fbrun.runner.manifest import DataRecord, grid_record, manifest
 from fbrun.runner.results import Results
+from fbrun.runner.revisions import earlier_horizons
 from fbrun.runner.scoring import Requirement, Scorer
 from fbrun.walk.engine import Engine
 
@@ -80,8 +81,9 @@ def forecasts_needed(job: Job) -> dict[int, list[str]]:
         names = [*job.lineup, *needs.forecasters, *variants]
         for distance in (0, *needs.further_horizons):
             needed[horizon + distance] += names
-            if "revision" in Requirement.of(needs, job.plan).variables:
-                needed[horizon + distance + 1] += names
+            variables = Requirement.of(needs, job.plan).variables
+            for earlier in earlier_horizons(job.data.panel, horizon + distance, variables):
+                needed[earlier] += names
     for horizon, signal in product(job.horizons, job.signals.values()):
         needed[horizon] += signal.forecasters.values()
     return {horizon: list(dict.fromkeys(needed[horizon])) for horizon in sorted(needed)}

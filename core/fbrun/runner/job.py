@@ -26,6 +26,7 @@ from fbrun.data.panels.columns import VARIABLES
 from fbrun.data.panels.panel import Panel
 from fbrun.data.panels.predictors import AS_THE_RUN, Choice
 from fbrun.runner.loading import Data, DataChoice, load
+from fbrun.runner.revisions import with_origins_settled
 from fbrun.walk.cache.shelves import Cache
 from fbrun.walk.cluster import connect
 from fbrun.walk.engine import Engine
@@ -96,6 +97,7 @@ def prepare(
     needs_outcome = all(each.outcome for each in needs_of(built_tests))
     loaded = load(plan.data if data is None else data, dataset, builder, plan.seed, needs_outcome=needs_outcome)
     panel = loaded.panel
+    plan = with_origins_settled(plan, panel)
     inputs = Inputs(plan.seed, panel.dataset, panel.ledger, loaded.files, loaded.tables)
     built_tests = {name: test.for_panel(panel).with_inputs(inputs, panel) for name, test in built_tests.items()}
 

@@ -24,15 +24,15 @@ from fbrun.data.panels.asof import latest_public
 from fbrun.data.panels.columns import VARIABLES
 from fbrun.data.panels.panel import KEY, Panel, as_last_stated
 from fbrun.regression.error_sizes import error_sizes
-from fbrun.runner.revisions import with_revisions
+from fbrun.runner.revisions import Revisions, revision_sizes, why_no_revision
 from fbrun.walk.engine import ForecasterFailed
 from fbrun.walk.planning import NO_AUTHOR
 
 _SERIES = ["entity", "author", "target"]
 _MANY_ROWS = 500  # among fewer, one can dominate by chance
-_ONE_PERIOD_APART = "Revisions need origins that are one period apart, as in a backtest with a step of 1."
 _LACKING = {
-    "revision": "no earlier forecast of the same target at the next horizon",
+    "revision": "no earlier forecast of the same target",
+    "last_revision": "the earlier forecast has no revision of its own",
     "last_error": "no earlier error public at the origin",
     "last_outcome": "no outcome public at the origin",
 }
@@ -49,7 +49,10 @@ class Requirement(NamedTuple):
     @classmethod
     def of(cls, needs: Needs, grid: Grid) -> "Requirement":
         wanted = {*needs.variables, *grid.require, *needs.replays}
-        wanted.update(name for signal in needs.signals for name in names_in(signal) if name == "revision")
+        in_signals = {name for signal in needs.signals for name in names_in(signal)}
+        wanted |= in_signals & {"revision", "last_revision"}
+        if "last_revision" in wanted:
+            wanted.add("revision")
         variables = [name for name in _LACKING if name in wanted] + sorted(wanted - set(VARIABLES))
         return cls(needs.outcome, tuple(variables), tuple(needs.replays.items()), needs.all_origins)
 
@@ -158,6 +161,8 @@ class Scorer:
             authors = rows.author if self.panel.dataset.author else np.full(len(rows), NO_AUTHOR)
             calendar = self.panel.calendar
             rows = rows.assign(time=calendar.number(calendar.period_ending(rows.target)))
+            if "last_revision" in key.requirement.variables:
+                rows = rows.assign(revision_size=revision_sizes(rows))
             self._usable[key] = rows.assign(
                 entity=pd.Categorical.from_codes(rows.entity, pd.Index(self.panel.entities)),
                 author=pd.Categorical.from_codes(authors, pd.Index(self.panel.authors)),
@@ -187,8 +192,10 @@ class Scorer:
         reasons = _LACKING | {name: f"no model was in force at the {date}" for name, date in requirement.replays}
         # A signal's rows are counted once it is computed.
         for variable in (name for name in requirement.variables if name not in self.signals):
-            fix = _ONE_PERIOD_APART if variable == "revision" and self.panel.dataset.target else ""
-            rows = self._keep(rows, self._has(rows, variable), key, reasons.get(variable, f"no {variable}"), fix)
+            reason, fix = reasons.get(variable, f"no {variable}"), ""
+            if variable == "revision":
+                reason, fix = why_no_revision(self.panel, key.horizon)
+            rows = self._keep(rows, self._has(rows, variable), key, reason, fix)
         return rows
 
     def _has(self, rows: pd.DataFrame, variable: str) -> pd.Series:
@@ -206,7 +213,7 @@ class Scorer:
         # A sweep's variants have the same rows, and finding the first origins is the slow part.
         same_rows = horizon, name in self.panel.given, xxh3_128_digest(rows.row.to_numpy().tobytes())
         if same_rows not in self._origins:
-            self._origins[same_rows] = np.flatnonzero(~rows.duplicated(_SERIES, keep=self.grid.origins))
+            self._origins[same_rows] = np.flatnonzero(~rows.duplicated(_SERIES, keep=self.grid.origins or "first"))
         return rows_at(rows, self._origins[same_rows])
 
     def _errors(self, key: _Key) -> pd.DataFrame:
@@ -216,7 +223,7 @@ class Scorer:
                 self.panel.ledger.start(key.stage, "forecasts", len(rows))
             others = len(self.forecasts(key.forecaster, key.horizon)) - len(rows)
             self.panel.ledger.lose(key.stage, f"not the {grid.origins} origin", others, len(rows))
-            rows = rows.assign(error=rows.actual - rows.forecast, revision=np.nan)
+            rows = rows.assign(error=rows.actual - rows.forecast, revision=np.nan, last_revision=np.nan)
             public = (
                 rows[[*_SERIES, "origin", "error", "share_factor"]].assign(public=rows.known_at).dropna(subset="error")
             )
@@ -233,11 +240,10 @@ class Scorer:
         return self._scored[key]
 
     def _with_revisions(self, rows: pd.DataFrame, key: _Key) -> pd.DataFrame:
-        try:
-            earlier = self._at_chosen_origins(key.forecaster, key.horizon + 1, key.requirement.all_origins)
-        except NotApplicable as reason:
-            raise NotApplicable(f"A revision needs an earlier forecast, but {reason}") from None
-        return with_revisions(rows, earlier, self.panel.calendar, self.grid.origins == "all")
+        takes_all = key.requirement.all_origins or self.grid.origins == "all"
+        at_chosen_origins = partial(self._at_chosen_origins, all_origins=takes_all)
+        revisions = Revisions(self.panel, key.forecaster, self.forecasts, at_chosen_origins, takes_all)
+        return revisions.added(rows, key.horizon, with_last="last_revision" in key.requirement.variables)
 
     def _scaled(self, rows: pd.DataFrame, amounts: list[str], key: _Key, scale: str) -> pd.DataFrame:
         """Divide by a column as of the older forecast, if there is one, so that news cannot move the divisor."""

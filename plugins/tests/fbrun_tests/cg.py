@@ -41,5 +41,5 @@ def error_on_revision(rows: pd.DataFrame) -> Regression:
         slopes={"revision": rows.revision},
         claims={"revision": "revisions do not predict errors (slope 0)"},
         signs=("overreaction", "underreaction"),
-        persistent=False,
+        persistent="revisions_overlap" in rows,
     )

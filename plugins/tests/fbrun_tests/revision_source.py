@@ -32,6 +32,6 @@ class RevisionSource(RegressionTest):
                 "refitting": "revisions from refitting do not predict errors (slope 0)",
             },
             signs=("overreaction", "underreaction"),
-            persistent=False,
+            persistent="revisions_overlap" in rows,
         )
         yield Regression(rows, rows.refitting, {"refitting_share": rows.revision}, nulls={"refitting_share": None})

@@ -1,6 +1,6 @@
 """The same panel with another future."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,9 @@ def scrambled(panel: Panel, date: pd.Timestamp, predictors: Sequence[str]) -> Pa
         values = table.numbers(column)
         public_at = rows.known_at if column == outcome else rows.origin
         table.overwrite(column, np.where(public_at <= date, values, _noise(values)))
-    return _rebuilt(panel, table)
+    return _rebuilt(
+        panel, table, lambda records: records.value.where(records.vintage <= date, _noise(records.value.to_numpy()))
+    )
 
 
 def truncated(panel: Panel, date: pd.Timestamp) -> Panel:
@@ -38,7 +40,7 @@ def truncated(panel: Panel, date: pd.Timestamp) -> Panel:
     rows = panel.unfiltered[panel.unfiltered.origin <= date]
     table = panel.table.select(rows.row.to_numpy())
     table.overwrite(panel.outcome_column, np.where(rows.known_at <= date, rows.value, np.nan))
-    return _rebuilt(panel, table)
+    return _rebuilt(panel, table, lambda records: records.value.where(records.vintage <= date))
 
 
 def _noise(values: Floats) -> Floats:
@@ -49,13 +51,19 @@ def _noise(values: Floats) -> Floats:
     return np.asarray(np.append(noise, np.nan)[codes])  # a missing value has the code -1, and so stays missing
 
 
-def _rebuilt(panel: Panel, table: Table) -> Panel:
+def _rebuilt(panel: Panel, table: Table, changed: Callable[[pd.DataFrame], pd.Series]) -> Panel:
+    """`changed` gives other values for the records of any vintages."""
     # The table already has its derived columns. What was inferred from the whole is held fixed.
     fixed: dict[str, object] = {
         "lag": panel.lag,
         "derive": {},
         "discard": (),
+        "forecaster_column": None,
     }
+    if panel.vintages is not None:
+        records = panel.vintages.records
+        vintages = panel.vintages.with_records(records.assign(value=changed(records)))
+        fixed |= {"outturns": vintages, "vintage": None, "growth": None, "lag": panel.dataset.lag}
     rebuilt = type(panel)(table, panel.dataset.model_copy(update=fixed), Ledger(), panel.names, panel.dating)
     rebuilt.choose_as(panel)
     return rebuilt
