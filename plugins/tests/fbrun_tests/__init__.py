@@ -11,6 +11,7 @@ from fbrun_tests.importance import Importance
 from fbrun_tests.influence import Influence
 from fbrun_tests.levels import Levels
 from fbrun_tests.mz import MincerZarnowitz
+from fbrun_tests.nordhaus import Nordhaus
 from fbrun_tests.orthogonality import Orthogonality
 from fbrun_tests.real_effects import RealEffects
 from fbrun_tests.real_time import RealTime
@@ -29,6 +30,7 @@ __all__ = [
     "Influence",
     "Levels",
     "MincerZarnowitz",
+    "Nordhaus",
     "Orthogonality",
     "RealEffects",
     "RealTime",
@@ -44,6 +46,7 @@ def register_tests() -> dict[str, type[EfficiencyTest]]:
         "cg": CoibionGorodnichenko,
         "levels": Levels,
         "mz": MincerZarnowitz,
+        "nordhaus": Nordhaus,
         "orthogonality": Orthogonality,
         "accuracy": Accuracy,
         "averages": Averages,
