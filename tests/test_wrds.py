@@ -8,7 +8,6 @@ import pytest
 from scipy.stats.mstats import winsorize
 
 import fbrun
-import fbrun_sources
 from fbrun.calendar import MONTHLY
 from fbrun_sources.wrds.layouts import LAYOUTS
 from fbrun_sources.wrds.simulation import exports
@@ -80,8 +79,8 @@ def test_cutting_the_raw_tables_off_changes_no_earlier_predictor_or_forecast(fol
         if path.stem == "GS10":
             continue
         if path.stem not in LAYOUTS:
-            vintages = fbrun_sources.Vintages.read([folder], path.stem[:-4]).values.columns
-            table = table.loc[:, [True, *(vintages <= date)]]
+            vintages = fbrun.read_vintages(fbrun.Inputs().read(path, ["DATE"]), "DATE", vintage="headings").dates
+            table = table.loc[:, [True, *(vintages <= pd.Timestamp(date))]]
         elif column := starts.get(path.stem, LAYOUTS[path.stem].dated_by):
             table = table[table[column] <= date]
         for end in table.columns.intersection(["nameendt", "edate", "linkenddt"]):

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from fbrun import Dataset, InputError, Inputs, Source
+from fbrun import Dataset, InputError, Inputs, Source, Vintages
 from fbrun.calendar import MONTHLY
-from fbrun_sources.realtime import Vintages
+from fbrun_sources.realtime import newest, real_time_series
 from fbrun_sources.wrds import accounts
 from fbrun_sources.wrds.analysts import SUMMARY, consensus_by_kind, coverage, read_consensus, standing_forecasts
 from fbrun_sources.wrds.backgrounds import has_backgrounds, technical_from
@@ -81,7 +81,7 @@ class WRDS(Source):
         raw.require(_needed_tables(raw))
         macro = {}
         if self.macro:
-            macro = {name: Vintages.read([raw.folder], series, inputs) for name, series in MACRO.items()}
+            macro = {name: real_time_series([raw.folder], series, inputs) for name, series in MACRO.items()}
 
         crsp = read_crsp(raw, guess_splits=self.undated_splits == "month_start", more=("shrout", "mthdelflg"))
         inputs.tables["returns"] = partial(_monthly_returns, raw, crsp.returns)
@@ -188,7 +188,7 @@ class WRDS(Source):
         predictors |= {"prc": origins.prc.to_numpy(), "last_eps": earnings.last_public(origins).to_numpy()}
         ends, place = np.unique(MONTHLY.last_day(MONTHLY.period_of(origins.origin) - 1), return_inverse=True)
         for name, vintages in macro.items():
-            predictors[name] = vintages.latest(pd.DatetimeIndex(ends), growth=name != "unemployment")[place]
+            predictors[name] = newest(vintages, pd.DatetimeIndex(ends), growth=name != "unemployment")[place]
         return predictors
 
     def _winsorized(self, column: pd.Series, months: list[np.ndarray]) -> np.ndarray:
