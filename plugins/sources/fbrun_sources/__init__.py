@@ -1,8 +1,10 @@
 """The built-in data sources, and the default grid."""
 
 from fbrun import Grid, Source, hookimpl
+from fbrun_sources.ecb_spf import EcbSPF
 from fbrun_sources.equilibrium import Equilibrium
-from fbrun_sources.realtime import Vintages
+from fbrun_sources.fred_md import FredMD
+from fbrun_sources.greenbook import Greenbook
 from fbrun_sources.signals import Signals
 from fbrun_sources.simulated import Simulated
 from fbrun_sources.spf import SPF
@@ -19,11 +21,13 @@ __all__ = [
     "SPF",
     "WRDS",
     "Annual",
+    "EcbSPF",
     "Equilibrium",
+    "FredMD",
+    "Greenbook",
     "Signals",
     "Simulated",
     "SimulatedAnnual",
-    "Vintages",
     "in_force",
     "with_live_links_open",
 ]
@@ -34,6 +38,9 @@ def register_sources() -> dict[str, type[Source]]:
     return {
         "simulated": Simulated,
         "spf": SPF,
+        "greenbook": Greenbook,
+        "ecb_spf": EcbSPF,
+        "fred_md": FredMD,
         "wrds": WRDS,
         "wrds_annual": Annual,
         "simulated_annual": SimulatedAnnual,

@@ -18,3 +18,9 @@ def data_files(folders: Sequence[Path], stem: str) -> list[Path]:
         paths = (*folder.glob("*"), *folder.glob("[!.]*/*"))
         matches |= {path for path in paths if re.fullmatch(f"(?:{stem}){_FORMATS}", path.name, re.IGNORECASE)}
     return sorted(matches)
+
+
+def with_neighbours(folder: Path, *names: str) -> list[Path]:
+    """The folder, and those beside it that have these names."""
+    own = folder.expanduser().resolve()
+    return [folder, *(own.parent / name for name in names if name != own.name and (own.parent / name).is_dir())]

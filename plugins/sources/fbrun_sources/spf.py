@@ -1,5 +1,6 @@
 """The Survey of Professional Forecasters, with outcomes and predictors as they were first published."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,14 +9,12 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from fbrun import Dataset, InputError, Inputs, Source
+from fbrun import Dataset, InputError, Inputs, Source, Vintages
 from fbrun_sources.folders import data_files
-from fbrun_sources.realtime import Vintages
+from fbrun_sources.realtime import is_current
+from fbrun_sources.us_outcomes import SERIES, Growth, Outcome, Variable, mid_quarter, quarterly_levels
 
-Variable = Literal["PGDP", "NGDP", "RGDP", "RCONSUM", "INDPROD", "UNEMP"]
-_SERIES = {"PGDP": "P", "NGDP": "NOUTPUT", "RGDP": "ROUTPUT", "RCONSUM": "RCON", "INDPROD": "ipt", "UNEMP": "ruc"}
-_RATES = {"UNEMP"}  # forecast as they stand; the others as growth
-_HORIZONS = range(5)
+HORIZONS = range(5)
 _LAGS = range(1, 5)
 
 
@@ -23,14 +22,14 @@ _LAGS = range(1, 5)
 class SPF(Source):
     """The Survey of Professional Forecasters, from the Philadelphia Fed's workbooks as downloaded.
 
-    The outcome is the percent growth over the four quarters that end at the target, or the unemployment rate.
+    The outcome is a percent growth, or for unemployment, housing starts and interest rates the quarter's mean.
 
     Parameters
     ----------
     folder : Path
         The folder that holds the survey's workbook and the real-time one, directly or in subfolders.
-    variable : {"PGDP", "NGDP", "RGDP", "RCONSUM", "INDPROD", "UNEMP"}
-        What is forecast.
+    variable : str
+        What is forecast, under the survey's name for it: PGDP, RGDP, CPI, UNEMP, TBILL and others.
     level : {"mean", "median", "individual"}
         A consensus, or each respondent's forecasts.
     release : int
@@ -41,6 +40,12 @@ class SPF(Source):
         Drop respondents who answer fewer surveys in the whole sample.
     also : tuple of str
         Other variables whose recent values are predictors too.
+    growth : {"year", "quarter"}
+        The outcome is the growth over the four quarters that end at the target, or the target's annualized growth.
+    outturns : Path, optional
+        A download from FRED, to use in place of the variable's real-time workbook. Interest rates need one.
+    new_after : int
+        A respondent's number that returns after this many years without an answer is taken to be someone else's.
     """
 
     folder: Path = Path()
@@ -50,6 +55,9 @@ class SPF(Source):
     outlier_iqr: PositiveFloat | None = None
     min_rows: PositiveInt | None = None
     also: tuple[Variable, ...] = ()
+    growth: Growth = "year"
+    outturns: Path | None = None
+    new_after: PositiveInt = 5
 
     def __post_init__(self) -> None:
         if self.level != "individual" and (self.outlier_iqr or self.min_rows):
@@ -57,17 +65,16 @@ class SPF(Source):
 
     def load(self, inputs: Inputs) -> tuple[pd.DataFrame, Dataset]:
         survey = self.survey(inputs)
+        if self.level == "individual":
+            survey = self._with_people(survey, inputs)
         series = {name: self.vintages(name, inputs) for name in dict.fromkeys([self.variable, *self.also])}
+        outcome = Outcome(self.variable, series[self.variable], self.growth, self.release)
+        inputs.ledger.note(outcome.description)
         quarters = pd.PeriodIndex(survey.quarter)
-        predictors = {}
-        for name, vintages in series.items():
-            for lag in _LAGS:
-                predictors[f"{name}_{lag}"] = _quarterly(name, vintages, quarters - lag, _middle(quarters))
-        rows = pd.concat(
-            [self._rows(survey, series[self.variable], h).assign(**predictors) for h in _HORIZONS], ignore_index=True
-        )
-        what = "unemployment rate" if self.variable in _RATES else f"growth of {self.variable} over four quarters"
-        inputs.ledger.note(f"The outcome is the {what}, in percent, as of release {self.release}.")
+        predictors: dict[str, np.ndarray] = {}
+        for name, levels in series.items():
+            predictors |= _recent_quarters(name, levels, quarters)
+        rows = pd.concat([self._rows(survey, outcome, h).assign(**predictors) for h in HORIZONS], ignore_index=True)
         return self._screened(rows, inputs), Dataset(
             time="origin",
             target="target",
@@ -76,21 +83,20 @@ class SPF(Source):
             horizon_column="horizon",
             author="respondent" if self.level == "individual" else None,
             given=("spf",),
+            outturns=outcome.vintages,
             predictors=tuple(predictors),
             frequency="quarterly",
             min_train=40,
         )
 
     def vintages(self, variable: str, inputs: Inputs) -> Vintages:
-        """A variable's quarterly real-time series, from `folder` or from a folder named realtime beside it."""
-        folders = [self.folder]
-        beside = self.folder.expanduser().resolve().parent / "realtime"
-        if beside.is_dir():
-            folders.append(beside)
-        return Vintages.read(folders, _SERIES[variable], inputs).quarterly()
+        """A variable's quarterly levels, from `outturns`, from `folder` or from a folder named realtime beside it."""
+        is_from_fred = variable == self.variable or not SERIES[variable].real_time
+        return quarterly_levels(variable, self.folder, self.outturns if is_from_fred else None, inputs)
 
-    def survey(self, inputs: Inputs) -> pd.DataFrame:
-        """Each answer's quarter and respondent, and its levels in columns 1 (the quarter before) to 6."""
+    def survey(self, inputs: Inputs, folders: Sequence[Path] = ()) -> pd.DataFrame:
+        """Each answer's quarter and respondent, and its figures in columns 1 (the quarter before) to 6."""
+        folders = folders or [self.folder]
         # One workbook has a sheet for every variable, and the other has this variable alone.
         if self.level == "individual":
             combined = "SPFmicrodata"
@@ -98,11 +104,11 @@ class SPF(Source):
         else:
             combined = f"{self.level}Level"
             single = f"{self.level}_{self.variable}_level"
-        files = data_files([self.folder], rf"{single}(\W.*|_\d.*)?|{combined}.*")
+        files = data_files(folders, rf"{single}(\W.*|_\d.*)?|{combined}.*")
         if not files:
             raise InputError(
-                f"There is no {single}.xlsx or {combined}.xlsx in {self.folder.resolve()}. Download one from the "
-                "Philadelphia Fed, and name its folder with --set spf.folder=DIR."
+                f"There is no {single}.xlsx or {combined}.xlsx in {folders[0].resolve()}. Download one from the "
+                "Philadelphia Fed, and name its folder with the source's option, as in --set spf.folder=DIR."
             )
         answers = {}
         for file in files:
@@ -129,23 +135,46 @@ class SPF(Source):
         answers = pd.DataFrame({column: table.numbers(name) for column, name in levels.items()})
         return answers.assign(quarter=quarters, respondent=table.text("ID") if is_individual else "")
 
-    def _rows(self, survey: pd.DataFrame, vintages: Vintages, horizon: int) -> pd.DataFrame:
+    def forecasts(self, survey: pd.DataFrame, outcome: Outcome, horizon: int) -> pd.Series:
+        """The answers at one horizon, in the outcome's units."""
+        column, kind = horizon + 2, SERIES[self.variable].kind
+        if kind == "rate" or (kind == "inflation" and outcome.growth == "quarter"):
+            return survey[column]
+        first = column - 1 if outcome.growth == "quarter" else max(column - 4, 1)
+        # Base years change, so a level is only ever divided by one from the same survey or vintage.
+        if kind == "inflation":
+            ratio = (1 + survey[list(range(first + 1, column + 1))] / 100).prod(axis=1, skipna=False) ** 0.25
+        else:
+            ratio = survey[column] / survey[first]
+        if outcome.growth == "quarter":
+            return 100 * (ratio**4 - 1)
+        if horizon < 3:
+            quarters = pd.PeriodIndex(survey.quarter)
+            ratio *= 1 + outcome.levels.growth(3 - horizon).at(quarters - 1, mid_quarter(quarters)) / 100
+        return 100 * (ratio - 1)
+
+    def _rows(self, survey: pd.DataFrame, outcome: Outcome, horizon: int) -> pd.DataFrame:
         quarters = pd.PeriodIndex(survey.quarter)
-        targets = quarters + horizon
-        origins = _middle(quarters)
-        published = _middle(targets + self.release)
-        forecast = survey[horizon + 2]
-        actual = vintages.at(targets, published)
-        if self.variable not in _RATES:
-            # Base years change, so a level is only ever divided by one from the same survey or vintage.
-            if horizon >= 3:
-                forecast = forecast / survey[horizon - 2]
-            else:
-                forecast = forecast / survey[1] * vintages.at(quarters - 1, origins) / vintages.at(targets - 4, origins)
-            forecast = 100 * (forecast - 1)
-            actual = 100 * (actual / vintages.at(targets - 4, published) - 1)
-        columns = {"respondent": survey.respondent, "origin": origins, "target": targets.end_time.normalize()}
-        return pd.DataFrame(columns | {"horizon": horizon, "spf": forecast, "actual": actual, "published": published})
+        return survey[["respondent"]].assign(
+            origin=mid_quarter(quarters),
+            horizon=horizon,
+            spf=self.forecasts(survey, outcome, horizon),
+            **outcome.columns(quarters + horizon),
+        )
+
+    def _with_people(self, survey: pd.DataFrame, inputs: Inputs) -> pd.DataFrame:
+        """Some numbers were given out again, so one that returns after a long absence gets a new name."""
+        ordered = survey.sort_values("quarter")
+        numbers = pd.Series(4 * ordered.quarter.dt.year + ordered.quarter.dt.quarter)
+        returns = numbers.groupby(ordered.respondent).diff() > 4 * self.new_after
+        if not returns.any():
+            return survey
+        inputs.ledger.note(
+            f"In {returns.sum()} cases a respondent's number returns after {self.new_after} years or more, and then "
+            "counts as a new person's. See the option new_after."
+        )
+        since = ordered.quarter.astype("str").where(returns).groupby(ordered.respondent).ffill()
+        return survey.assign(respondent=(ordered.respondent + " from " + since).fillna(ordered.respondent))
 
     def _screened(self, rows: pd.DataFrame, inputs: Inputs) -> pd.DataFrame:
         ledger = inputs.ledger
@@ -166,12 +195,11 @@ class SPF(Source):
         return rows
 
 
-def _middle(quarters: pd.PeriodIndex) -> pd.DatetimeIndex:
-    """The 15th of each quarter's middle month, which dates both its survey and its vintage."""
-    return pd.DatetimeIndex(quarters.start_time + pd.DateOffset(months=1, days=14))
-
-
-def _quarterly(variable: str, vintages: Vintages, quarters: pd.PeriodIndex, dates: pd.DatetimeIndex) -> np.ndarray:
-    """A rate, or the annualized growth, as it stood at each date."""
-    level = vintages.at(quarters, dates)
-    return level if variable in _RATES else np.asarray(400 * np.log(level / vintages.at(quarters - 1, dates)))
+def _recent_quarters(variable: str, levels: Vintages, quarters: pd.PeriodIndex) -> dict[str, np.ndarray]:
+    """A rate, or the annualized log growth, in each of the last quarters, as it stood at each survey."""
+    is_rate, origins = SERIES[variable].kind == "rate", mid_quarter(quarters)
+    vintages, recent = levels if is_rate else levels.growth(1), {}
+    for lag in _LAGS:
+        values = np.where(is_current(levels, origins), vintages.at(quarters - lag, origins), np.nan)
+        recent[f"{variable}_{lag}"] = values if is_rate else 400 * np.log1p(values / 100)
+    return recent
