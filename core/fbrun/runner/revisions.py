@@ -69,8 +69,11 @@ class Revisions:
             self._explain()
             if _span_other_origins(rows):
                 rows = rows.assign(revisions_overlap=True)
-        if not with_last:
-            return rows
+        if with_last:
+            rows = rows.assign(last_revision=self._older_revisions(rows) * (rows.share_factor / rows.older_factor))
+        return rows.drop(columns=["older_horizon", "older_forecast"])
+
+    def _older_revisions(self, rows: pd.DataFrame) -> pd.Series:
         older = rows.dropna(subset="revision")
         older = older[_SERIES].assign(
             origin=older.older_origin,
@@ -83,7 +86,7 @@ class Revisions:
         for each in older.horizon.unique().tolist():
             some = older[older.horizon == each]
             last[some.index] = self._revised(some, each).revision
-        return rows.assign(last_revision=last * (rows.share_factor / rows.older_factor))
+        return last
 
     def _revised(self, rows: pd.DataFrame, horizon: int) -> pd.DataFrame:
         editions = self.panel.editions(horizon)

@@ -25,17 +25,14 @@ class Editions:
 
     @cached_property
     def are_several_a_period(self) -> bool:
-        steps = self._steps
-        return bool(len(steps) and (steps == 0).mean() > _SOME)
+        if not self.records.duplicated([*_SERIES, "horizon"]).any():  # the usual case, and far quicker to see
+            return False
+        pairs = pd.concat([self.previous(name) for name in self.given] or [self.previous()])
+        return bool((pairs.older_horizon == pairs.horizon).mean() > _SOME)
 
-    @cached_property
-    def usual_step(self) -> int:
-        """The periods from one edition to the next, or 1 if they come more often."""
-        return _usual(self._steps)
-
-    def earlier_horizons(self, horizon: int, forecaster: str | None = None) -> list[int]:
+    def earlier_horizons(self, horizon: int) -> list[int]:
         """Those at which the previous editions of this horizon's forecasts lie."""
-        pairs = self.previous(forecaster)
+        pairs = self.previous()
         return sorted(map(int, pairs.older_horizon[pairs.horizon == horizon].unique()))
 
     def previous(self, forecaster: str | None = None) -> pd.DataFrame:
@@ -43,7 +40,8 @@ class Editions:
 
         A given forecaster's editions are those in which it has a forecast, and any that are blank for all.
         """
-        forecaster = forecaster if forecaster in self.given and len(self.given) > 1 else None
+        if forecaster and (len(self.given) == 1 or not np.isnan(self.given[forecaster][self.records.row]).any()):
+            forecaster = None
         if forecaster not in self._previous:
             records = self.records
             if forecaster:
@@ -54,11 +52,6 @@ class Editions:
                 records = records[(is_own | ~is_anyones).to_numpy()]
             self._previous[forecaster] = _paired(records)
         return self._previous[forecaster]
-
-    @cached_property
-    def _steps(self) -> pd.Series:
-        pairs = pd.concat([self.previous(name) for name in (self.given if len(self.given) > 1 else [None])])
-        return pairs.older_horizon - pairs.horizon
 
 
 def _paired(records: pd.DataFrame) -> pd.DataFrame:
@@ -80,4 +73,5 @@ def _paired(records: pd.DataFrame) -> pd.DataFrame:
 
 
 def _usual(steps: pd.Series) -> int:
+    """The periods from one edition to the next, or 1 if they come more often."""
     return max(int(steps.mode()[0]), 1) if len(steps) else 1

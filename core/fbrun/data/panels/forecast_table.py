@@ -69,7 +69,7 @@ class ForecastTable(Panel):
             records = records.assign(last_seen=last_seen)
         records = self._with_publication(records, dataset.target)
         if last_seen is not None:
-            records["origin"] = self.calendar.after_end(records.last_seen, self.lag or dataset.lag or "0")
+            records["origin"] = self.calendar.after_end(records.last_seen, self.lag or "0")
         if self.table.find(dataset.target) == self.table.find(self.time_column):
             self.ledger.note("Each forecast is taken to be for its own row's period. If it is for later, use --ahead.")
         records["target"] = self.calendar.last_day(records.period)
@@ -124,7 +124,7 @@ class ForecastTable(Panel):
         # With dates of announcement, a horizon is the fiscal period, and analysts' revisions are from the next one.
         if dataset.revision == "horizon" or (dataset.known_at and not dataset.revision):
             return False
-        return self._editions.are_several_a_period
+        return "last_seen" not in self.records and self._editions.are_several_a_period
 
     def editions(self, horizon: int) -> Editions | None:
         if self.dataset.revision:
@@ -135,7 +135,11 @@ class ForecastTable(Panel):
 
     @cached_property
     def _is_a_sparse_backtest(self) -> bool:
-        return "last_seen" in self.records and self._editions.usual_step > 1
+        if "last_seen" not in self.records:
+            return False
+        cutoffs = self.unfiltered[["entity", "last_seen"]].drop_duplicates()
+        gaps = cutoffs.groupby("entity").last_seen.diff().dropna()
+        return bool((gaps > self.calendar.step).mean() > 0.75)
 
     def _check_outcome_dates(self, records: pd.DataFrame) -> None:
         """Note the outcomes that have no date or were already public. Refuse a table with no true forecast."""

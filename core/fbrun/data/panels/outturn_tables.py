@@ -9,8 +9,7 @@ from fbrun.base.errors import InputError
 from fbrun.base.ledger import Ledger
 from fbrun.base.messages import count, some_of
 from fbrun.base.settings import HEADINGS, Dataset
-from fbrun.data.calendar import DATE, MONTHLY, label
-from fbrun.data.cells.dates import date_or_none
+from fbrun.data.calendar import DATE, DAY, MONTHLY, label
 from fbrun.data.missing_codes import missing_codes_among
 from fbrun.data.panels.datings import Dating
 from fbrun.data.panels.periods import Reading
@@ -19,10 +18,11 @@ from fbrun.data.vintages import Vintages
 
 SINGLE_SERIES = "series"
 _SHORT_HEADING = re.compile(
-    r"(?P<series>[a-z]\w*?)(?P<year>\d\d)(?:q(?P<quarter>[1-4])|m(?P<month>0?[1-9]|1[0-2]))", re.I
+    r"(?i)(?P<series>[a-z]\w*?)(?P<year>\d\d)(?:q(?P<quarter>[1-4])|m(?P<month>0?[1-9]|1[0-2]))"
 )
 _DATED_HEADING = re.compile(
-    r"(?P<series>.*?)[_ ]?(?P<date>(?:19|20)\d\d(?:[-:/ ]?[qm]?\d\d?){0,2}(?: 00:00:00)?)", re.I
+    r"(?i)(?P<series>.*?)[_ ]?(?P<year>(?:19|20)\d\d)"
+    r"(?:[-: ]?q(?P<quarter>[1-4])|[-:/m]?(?P<month>1[0-2]|0[1-9]|[1-9]$)(?:[-/]?(?P<day>[0-3]\d)(?: 00:00:00)?)?)?"
 )
 _CENTURY_TURNS = 60  # real-time data sets go back to 1962
 
@@ -119,17 +119,19 @@ def series_in(table: Table) -> list[str]:
 
 
 def _heading(name: str) -> tuple[str, np.datetime64] | None:
-    dated, short = _DATED_HEADING.fullmatch(name), _SHORT_HEADING.fullmatch(name)
-    when = dated and date_or_none(dated["date"])
-    if dated and when:
-        return dated["series"].upper(), when.dates[0]
-    if not short:
+    """A vintage that is named for a month, quarter or year may be from any day of it, and so is dated by the last."""
+    found = _DATED_HEADING.fullmatch(name) or _SHORT_HEADING.fullmatch(name)
+    if not found:
         return None
-    year = int(short["year"]) + (1900 if int(short["year"]) >= _CENTURY_TURNS else 2000)
-    # By these data sets' convention a quarter's vintage is that of its middle. A month's may be from any day of it.
-    if short["quarter"]:
-        return short["series"].upper(), np.datetime64(f"{year}-{3 * int(short['quarter']) - 1:02}-15", "s")
-    return short["series"].upper(), MONTHLY.last_day([12 * (year - 1970) + int(short["month"]) - 1])[0]
+    year, day = int(found["year"]), found.groupdict().get("day")
+    month = 3 * int(found["quarter"]) if found["quarter"] else int(found["month"] or 12)
+    if year < 100:
+        year += 1900 if year >= _CENTURY_TURNS else 2000
+        if found["quarter"]:  # where vintages are named so, each is that of its quarter's middle
+            month, day = month - 1, 15
+    period = [12 * (year - 1970) + month - 1]
+    date = MONTHLY.first_day(period) + (int(day) - 1) * DAY if day else MONTHLY.last_day(period)
+    return found["series"].upper(), date[0]
 
 
 def _from_matrix(table: Table, rows: pd.DataFrame) -> pd.DataFrame:

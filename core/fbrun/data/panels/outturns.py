@@ -177,14 +177,15 @@ class Outturns:
             vintage = HEADINGS
         if vintage != HEADINGS and not dataset.outcome:
             raise InputError(f"Say which column of {file.name} holds the outturns, with --outcome.")
-        lag = dataset.lag or ("3m" if self.dating.calendar.has_months else "0")
+        is_backtest = "last_seen" in self.records
+        lag = dataset.lag or ("3m" if self.dating.calendar.has_months and not is_backtest else "0")
         if not vintage:
             self._refuse_to_do_without_vintages()
             self.ledger.note(
                 f"{file.name} has no vintages, so its values are taken to be public {lag} after their period, and "
                 "never revised. Give another delay with --lag."
             )
-        elif dataset.lag and "last_seen" not in self.records:
+        elif dataset.lag and not is_backtest:
             raise InputError("The vintages say when each outcome came out, so --lag has no use. Leave it out.")
 
         own_period = dataset.target or dataset.time

@@ -342,7 +342,7 @@ class Panel(Columns, ABC):
         outturns = Outturns(records, self.entities, self.dating, table, self.dataset, self.names, self.ledger)
         self._outturns, self.vintages = outturns, outturns.vintages
         if self._takes_outturns:
-            records, self.outcome_column = outturns.joined(), outturns.column
+            records, self.outcome_column, self.lag = outturns.joined(), outturns.column, self.dataset.lag
             values = np.full(len(table), np.nan)
             values[records.row] = records.value
             if table.has(self.outcome_column):

@@ -63,7 +63,7 @@ def _rebuilt(panel: Panel, table: Table, changed: Callable[[pd.DataFrame], pd.Se
     if panel.vintages is not None:
         records = panel.vintages.records
         vintages = panel.vintages.with_records(records.assign(value=changed(records)))
-        fixed |= {"outturns": vintages, "vintage": None, "growth": None, "lag": panel.dataset.lag}
+        fixed |= {"outturns": vintages, "vintage": None, "growth": None}
     rebuilt = type(panel)(table, panel.dataset.model_copy(update=fixed), Ledger(), panel.names, panel.dating)
     rebuilt.choose_as(panel)
     return rebuilt

@@ -15,7 +15,7 @@ import pandas as pd
 from fbrun.base.disk import user_path
 from fbrun.base.errors import InputError
 from fbrun.base.messages import some_of
-from fbrun.base.settings import OWN_PAST, Dataset, checked
+from fbrun.base.settings import HEADINGS, OWN_PAST, Dataset, checked
 from fbrun.base.settings.keywords import DatasetKeywords
 from fbrun.base.settings.signatures import showing
 from fbrun.base.spans import INTEGER
@@ -25,10 +25,12 @@ from fbrun.data.calendar import day_numbers
 from fbrun.data.files.opening import read_table
 from fbrun.data.panels.names import UsualNames
 from fbrun.data.panels.opening import check_roles, open_panel
+from fbrun.data.panels.outturn_tables import vintage_headings
 from fbrun.data.panels.panel import Panel
 from fbrun.data.panels.predictors import reason_to_leave_out
 from fbrun.data.screens import leaks, screening
 from fbrun.data.table import Table
+from fbrun.tools.inspecting.outturns import is_matrix, outturn_roles, outturns_beside, restates_periods
 from fbrun.tools.inspecting.toml import Line, section
 
 _WORDS = {  # that mark a role within a longer heading, such as "Target quarter"
@@ -47,9 +49,13 @@ _MEANINGS = {
     "entity": "who is forecast",
     "time": "the period",
     "target": "the period that is forecast",
+    "outturns": "the file of outcomes",
+    "outturn_period": "its periods",
+    "vintage": "when each outturn came out",
     "outcome": "the realized value",
     "known_at": "when the outcome became public",
     "given": "forecasts made elsewhere",
+    "forecaster_column": "each of its values is a forecaster",
     "author": "who made them",
     "horizon_column": "in periods",
 }
@@ -89,8 +95,13 @@ def init(file: str | Path, *, registry: str | Path | None = None, **settings: Un
 
     names = UsualNames(catalog.aliases)
     table = _sheet_with_data(path, stated, names)
-    proposal = _Proposal(table, names, stated.model_dump(exclude_unset=True))
-    lines = proposal.lines()
+    if not isinstance(stated.outturns, str | Path | None):
+        raise InputError("init writes a registry entry for files. Save the outturns, and give their path.")
+    proposal = _Proposal(table, names, stated.model_dump(exclude_unset=True), beside=outturns_beside(path))
+    lines = [
+        line._replace(value=_relative(user_path(line.value), home.parent)) if line.key == "outturns" else line
+        for line in proposal.lines()
+    ]
     text = "# Proposed by `fbrun init`. Read it through, then run `fbrun check`.\n"
     text += section(f"datasets.{name}", [Line("file", _relative(path, home.parent)), *lines])
     existing = home.read_text("utf-8-sig") if home.exists() else ""
@@ -133,11 +144,11 @@ def _relative(path: Path, folder: Path) -> str:
 
 
 class _Proposal:
-    def __init__(self, table: Table, names: UsualNames, stated: dict[str, Any]) -> None:
+    def __init__(self, table: Table, names: UsualNames, stated: dict[str, Any], beside: Path | None = None) -> None:
         if not len(table):
             raise InputError(f"{table.name} has no rows below its header. Export the data again.")
         self.table, self.names, self.roles, self.doubts = table, names, dict(stated), dict[str, str]()
-        self.columns = table.distinct_columns
+        self.columns, self.beside = table.distinct_columns, beside
         self.panel: Panel | None = None  # once the roles are found, if it opens
         periods = [*filter(None, (stated.get("target"), stated.get("time")))]
         periods = periods or [*names.among(self.columns, "target"), *self._named("time", self.columns)]
@@ -158,22 +169,63 @@ class _Proposal:
         return "target" in self.roles and bool(self.names.among([self.roles["time"]], "cutoff"))
 
     def lines(self) -> list[Line]:
+        self._propose_own_vintages()
         self._propose_dates()
         is_table = "target" in self.roles
-        self._take("outcome", self._named("outcome", self._numbers))
+        if is_table:
+            self._propose_outturns()
+        if not self._has_outturns_elsewhere:
+            self._take("outcome", self._named("outcome", self._numbers))
         if is_table:
             self._take("author", self._named("author", self.columns))
             self._take("horizon_column", list(filter(self._is_whole, self._named("horizon_column", self._numbers))))
         given = self._models() if self.is_backtest else self._free(self._named("given", self._numbers))
+        if is_table and not given and self._has_outturns_elsewhere:  # then `value` is not the outcome
+            given = self._free(self._named("outcome", self._numbers))[:1]
+        if is_table and len(self.roles.get("given", given)) == 1:
+            self._propose_forecasters()
         if is_table and given:
             self.roles.setdefault("given", given)
         elif is_table and "given" not in self.roles:
             self.doubts["given"] = "name their columns, to test them"
+        if is_table and self.table.dates(self.roles["time"]).span == 12:
+            self.doubts["time"] = "A YEAR COUNTS AS ITS LAST DAY; for editions within it, derive date(year, month, day)"
         self._propose_entity()
-        if "outcome" not in self.roles:
+        if "outcome" not in self.roles and not self._has_outturns_elsewhere:
             self.doubts["outcome"] = f"CHOOSE ONE of {', '.join(self._free(self._numbers)[:12]) or 'your columns'}"
 
         return self._role_lines(is_table) + self._sheet_lines() + self._advice_lines(is_table, given)
+
+    @property
+    def _has_outturns_elsewhere(self) -> bool:
+        """In another file, or in a matrix's columns."""
+        return "outturns" in self.roles or self.roles.get("vintage") == HEADINGS
+
+    def _propose_own_vintages(self) -> None:
+        """A table of vintages has two columns of dates, as one of forecasts does, but looks back."""
+        if self.roles.keys() & {"target", "vintage", "outturns", "known_at"}:
+            return
+        if is_matrix(self.table):
+            self.roles["vintage"] = HEADINGS
+            self.columns = [name for name in self.columns if name not in vintage_headings(self.table)]
+            return
+        vintages = self.names.among(self._dates, "vintage")
+        periods = [self.roles["time"]] if "time" in self.roles else self._named("time", self._dates)
+        periods = [name for name in periods if name not in vintages]
+        if vintages and periods and restates_periods(self.table, periods[0], vintages[0]):
+            self.roles |= {"time": periods[0], "vintage": vintages[0]}
+
+    def _propose_outturns(self) -> None:
+        own = [name for name in self._named("outcome", self._numbers) if name.casefold() != "value"]
+        if self.beside and not own and not self.roles.keys() & {"outturns", "outcome"}:
+            self.roles["outturns"], self.doubts["outturns"] = str(self.beside), "A GUESS, from its name"
+        if "outturns" in self.roles:
+            self.roles = outturn_roles(checked(Dataset, self.roles), self.names) | self.roles
+
+    def _propose_forecasters(self) -> None:
+        labels = [name for name in self._free(self.columns) if name not in (*self._numbers, *self._dates)]
+        varied = [name for name in self.names.among(labels, "forecaster_column") if self.table.text(name).nunique() > 1]
+        self._take("forecaster_column", varied)
 
     def _models(self) -> list[str]:
         """In a backtest, every other column of numbers is a model's forecast, or a bound of its interval."""
@@ -194,7 +246,10 @@ class _Proposal:
         meanings = _MEANINGS | ({"time": "when the forecast was made"} if is_table else {})
         if self.is_backtest:
             meanings["time"] = "the last period that the models saw"
+        if self.is_backtest or self.roles.keys() & {"outturns", "vintage"}:
             del meanings["known_at"]
+        if "vintage" in self.roles and not is_table:
+            del meanings["target"]
         lines = []
         for role, meaning in meanings.items():
             remark = self.doubts.get(role, "" if role in self.roles else _IF_ABSENT.get(role, ""))
@@ -211,13 +266,18 @@ class _Proposal:
         }
         if self.is_backtest:
             others = {}
+        if "vintage" in self.roles:
+            others["release"] = (1, 'which to score against: the first, a later one, or "latest"')
+        if self.roles.keys() & {"outturns", "vintage"}:
+            season = self.panel.calendar.season if self.panel is not None else 4
+            others["growth"] = (season, "for the percent growth over so many periods, if the outturns are levels")
         if self.panel is not None:
             others["frequency"] = (self.panel.frequency, "as the dates show it")
         if self.panel is not None and self.panel.lag:
             others["lag"] = (self.panel.lag, "used if there is no known_at")
         if not self.is_backtest:
             others["window"] = ("expanding", 'or a span, such as "10y"')
-        if given and not is_table and not self.roles.keys() & {"ahead", "earlier"}:
+        if given and not is_table and not self.roles.keys() & {"ahead", "earlier", "vintage"}:
             by_horizon = {_horizon_in(name, place): name for place, name in enumerate(given, start=1)}
             others = {
                 "ahead": (by_horizon, "CHOOSE this if they are forecasts, by horizon, made in the row's period"),
@@ -232,7 +292,7 @@ class _Proposal:
         never += self.roles.get("realized", ())
         candidates = [name for name in self._free(self._numbers) if name not in never]
         own_past = [] if "target" in self.roles else [OWN_PAST]
-        if "outcome" not in self.roles:
+        if "outcome" not in self.roles and not self._has_outturns_elsewhere:
             return own_past + candidates, []
         try:
             whole = self.table.select(np.arange(len(self.table)))
@@ -253,11 +313,14 @@ class _Proposal:
 
     def _propose_dates(self) -> None:
         dates = self._dates
-        origins = self._named("origin", dates)
+        has_own_vintages = "vintage" in self.roles and "outturns" not in self.roles
+        origins = [] if has_own_vintages else self._named("origin", dates)
         if "target" in self.roles or (origins and set(self._named("target", dates)) - set(origins)):
             self._take("time", origins)
             self._take("target", self._named("target", dates))
-        self._take("known_at", self._named("known_at", dates))
+        is_dated_by_vintages = bool(self.roles.keys() & {"vintage", "outturns"})
+        if not is_dated_by_vintages:
+            self._take("known_at", self._named("known_at", dates))
         self._take("time", self._named("time", dates))
         if "time" not in self.roles:
             self._take("time", dates)
@@ -265,12 +328,13 @@ class _Proposal:
         if "time" not in self.roles:
             raise InputError(
                 f"No column of {self.table.name} holds dates such as 2015-12-31, 2015Q4 or 2015. Name the column "
-                "with --time, even if it numbers the periods 1, 2, 3."
+                "with --time, even if it numbers the periods 1, 2, 3. For a publisher's own layout, see the sources in "
+                "`fbrun list`."
             )
         for role in ("time", "target", "known_at"):
             if role in self.roles:
                 self.table.dates(self.roles[role])  # refuses those that read two ways
-        if "known_at" not in self.roles:
+        if "known_at" not in self.roles and not is_dated_by_vintages:
             self._take("known_at", list(filter(self._follows_the_period, self._free(dates))))
             if "known_at" in self.roles:
                 self.doubts["known_at"] = "A GUESS, since it follows the period"
@@ -287,7 +351,8 @@ class _Proposal:
 
     def _propose_entity(self) -> None:
         """The first identifier that makes each row's key unique, or else the one that comes closest."""
-        others = [self.roles[role] for role in ("time", "author") if self.roles.get(role) not in (None, self._period())]
+        roles = ["time", "author", "forecaster_column", *([] if self._has_outturns_elsewhere else ["vintage"])]
+        others = [self.roles[role] for role in roles if self.roles.get(role) not in (None, self._period())]
         key = [pd.Series(day_numbers(self.table.dates(self._period()).dates)), *map(self.table.text, others)]
 
         def repeats(*names: str) -> int:
@@ -297,10 +362,11 @@ class _Proposal:
             return
         labels = [name for name in self.columns if name not in (*self._numbers, *self._dates)]
         named = self._named("entity", self.columns)
-        counts = {
-            name: repeats(name)
-            for name in self._free(named or [*labels[:5], *filter(self._is_whole, self._numbers[:5])])
-        }
+        counts = {name: repeats(name) for name in self._free(named)}
+        if not counts or min(counts.values()) == repeats():  # an id may name the forecaster, and tell nothing more
+            named = []
+            unnamed = self._free([*labels[:5], *filter(self._is_whole, self._numbers[:5])])
+            counts |= {name: repeats(name) for name in unnamed}
         if not counts:
             self.doubts["entity"] = "CHOOSE ONE, since periods repeat"
             return
@@ -316,7 +382,9 @@ class _Proposal:
             self.roles[role] = free[0]
 
     def _free(self, names: Sequence[str]) -> list[str]:
-        taken = {name.casefold() for role in _MEANINGS for name in np.ravel(self.roles.get(role, []))}
+        elsewhere = ("outturns", "outturn_period", "vintage", "outcome") if "outturns" in self.roles else ()
+        own = [role for role in _MEANINGS if role not in elsewhere]
+        taken = {name.casefold() for role in own for name in np.ravel(self.roles.get(role, []))}
         return [name for name in names if name.casefold() not in taken]
 
     def _named(self, role: str, among: Sequence[str]) -> list[str]:
@@ -349,6 +417,7 @@ class _Proposal:
                 is_date &= name in named or not could_be_amounts
             except InputError:
                 is_date = name in named and (not first.is_numeric(name) or self._counts_days(name))
+                is_date = is_date and bool(first.text(name).str.contains(r"\d").any())  # a season's name is a label
             if is_date:
                 found.append(name)
         return found
