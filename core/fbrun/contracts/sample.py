@@ -29,8 +29,8 @@ class Sample:
         One for each forecast. Its columns are entity, author, origin, target, time (the target's period as a number),
         horizon, actual and error (the actual less the forecast); and the variables that were known at the origin:
         forecast, revision, last_error, last_outcome, and error_size (how large the error was likely to be, relative to
-        the other rows'). `revision` is empty unless the test's `needs` names it. After a split it has `group` too.
-        For any column of the data, call `numbers` or `text`.
+        the other rows'). `revision`, and `last_revision` (the one before it), are empty unless the test's `needs` names
+        them. After a split it has `group` too. For any column of the data, call `numbers` or `text`.
     forecaster : str
     horizon : int
     lineup : list of str
