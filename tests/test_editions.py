@@ -48,6 +48,8 @@ def test_with_dates_of_announcement_it_is_from_the_next_horizon_unless_asked():
     settings = SERIES | {"known_at": "announced"}
     assert list(sample_rows(table, "revision", **settings).revision) == [3, 60]
     assert list(sample_rows(table, "revision", **settings, revision="edition").revision) == [2, 4, 40, 80]
+    as_ibes = editions().rename(columns={"target": "fpedats"})
+    assert list(sample_rows(as_ibes, "revision", **SERIES | {"target": "fpedats"}).revision) == [3, 60]
 
 
 def test_a_respondent_who_missed_a_round_has_made_no_revision():

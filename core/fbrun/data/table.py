@@ -311,6 +311,8 @@ class Table:
             raw = raw.astype(object)
             typed = raw.map(types.is_number).to_numpy(bool)
             values = raw.where(typed).to_numpy(np.float64, na_value=np.nan)
+            if all(cell in ("", "#N/A") for cell in raw[~typed].dropna().unique()):  # a matrix has hundreds of these
+                return values
             return np.where(typed, values, parse_numbers(self.text(name).mask(typed | raw.isna()), self.decimal))
 
     @contextmanager

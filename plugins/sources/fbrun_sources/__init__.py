@@ -72,6 +72,7 @@ def register_aliases() -> dict[str, tuple[str, ...]]:
         "given": ("meanest", "medest"),
         "author": ("analys",),
         "fiscal_year": ("fyear",),
+        "fiscal_end": ("fpedats",),
         "share_factor": (
             *("cfacshr", "mthcumfacshr", "dlycumfacshr", "cfacpr", "mthcumfacpr", "dlycumfacpr"),
             *("ajex", "ajexq", "ajexm", "ajexdi", "adjex_f", "adjex_c", "ajp", "ajpq"),

@@ -76,21 +76,22 @@ class EcbSPF(Source):
         )
         if self.target == "rolling":
             rows = inputs.ledger.keep(rows, rows.horizon <= _LONGEST_ROLLING, "rounds", "over two years ahead")
-        outturns = self._outturns(int(rows.month.iloc[-1]), inputs)
-        outcomes = {} if outturns else {"actual": np.nan}
-        return rows.drop(columns=["round", "month"]).assign(**outcomes), Dataset(
+        are_the_users = inputs.settings.outturns is not None
+        outturns = None if are_the_users else self._outturns(int(rows.month.iloc[-1]), inputs)
+        has_outturns = are_the_users or outturns is not None
+        rows = rows.drop(columns=["round", "month"])
+        return rows if has_outturns else rows.assign(actual=np.nan), Dataset(
             time="origin",
             target="target",
             outcome="actual",
             outturns=outturns,
-            lag=None if outturns else _VARIABLES[self.variable].lag,
+            lag=None if has_outturns else _VARIABLES[self.variable].lag,
             horizon_column="horizon",
             author="respondent" if self.level == "individual" else None,
             given=("ecb_spf",),
             revision="edition",
-            predictors=("history",) if outturns else None,
+            predictors=("history",) if has_outturns else None,
             frequency="annual" if self.target == "year" else "quarterly",
-            dated="end",
             min_train=20,
         )
 
@@ -114,7 +115,7 @@ class EcbSPF(Source):
         table = inputs.read(path, columns, only=columns)
         labels = table.text(_TARGET)
         is_title = labels.str.match(_TITLE)
-        if not is_title.any():
+        if not labels.str.match(_VARIABLES["RGDP"].section, case=False).any():
             raise InputError(
                 f"{path.name} lacks the titles of its sections, such as GROWTH EXPECTATIONS. Download it again."
             )

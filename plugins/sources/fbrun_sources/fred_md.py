@@ -50,6 +50,8 @@ class FredMD(Source):
         if codes is None:
             raise InputError(f"{table.name} has no row 'Transform:' below its header. Download it again.")
         outcome, levels = table.find(self.variable), _by_month(table)
+        if outcome not in levels:
+            raise InputError(f"{table.name} has no numbers in '{outcome}'. Choose another with fred_md.variable.")
         chosen = {name: _code(codes, name) for name in levels.columns}
         chosen[outcome] = self.transform or chosen[outcome]
         inputs.ledger.note(f"The outcome is the {_TRANSFORMS[chosen[outcome]]} of {outcome}.")
@@ -75,10 +77,15 @@ class FredMD(Source):
         )
 
 
+def date_column(table: Table) -> str:
+    """Of a download from FRED, which names it in several ways."""
+    return next(filter(table.has, (_DATE, "observation_date", "date")), table.columns[0])
+
+
 def without_codes(table: Table) -> tuple[Table, Table | None]:
     """The rows of data in a download from FRED, and its row of transformation codes if it has one."""
-    labels = table.text(table.columns[0]).str.lower().str.rstrip(":")
-    rows = table.select(np.flatnonzero(labels.notna() & ~labels.isin(["transform", "factors"])))
+    labels = table.text(date_column(table)).str.lower().str.rstrip(":")
+    rows = table.select(np.flatnonzero(~labels.isin(["transform", "factors"])))
     if table.has(_DATE):
         rows.date_format = table.date_format or "%m/%d/%Y"
     codes = np.flatnonzero(labels == "transform")
@@ -99,7 +106,7 @@ def _by_month(table: Table) -> pd.DataFrame:
             f"{table.name} should have one row for each month, dated as 12/1/1959 is. Download it again, or give its "
             "layout with --date-format."
         )
-    names = [name for name in table.distinct_columns if name != table.find(_DATE)]
+    names = [name for name in table.distinct_columns if name != table.find(_DATE) and table.is_numeric(name)]
     levels = pd.DataFrame({name: table.numbers(name) for name in names}, months)
     return levels.reindex(range(months.min(), months.max() + 1))
 

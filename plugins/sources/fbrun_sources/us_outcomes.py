@@ -10,7 +10,7 @@ import pandas as pd
 
 from fbrun import Floats, InputError, Inputs, Vintages, read_vintages
 from fbrun_sources.folders import with_neighbours
-from fbrun_sources.fred_md import without_codes
+from fbrun_sources.fred_md import date_column, without_codes
 from fbrun_sources.realtime import is_current, real_time_series
 
 Variable = Literal[
@@ -60,7 +60,7 @@ def quarterly_levels(variable: str, folder: Path, file: Path | None, inputs: Inp
     from_fred = f"the source's option `outturns` can name a download from FRED that has the column {series.fred}."
     if file is not None:
         table = without_codes(inputs.read(file, [series.fred]))[0]
-        levels = read_vintages(table, table.columns[0], series.fred, lag=_BY_MID_QUARTER, ledger=inputs.ledger)
+        levels = read_vintages(table, date_column(table), series.fred, lag=_BY_MID_QUARTER, ledger=inputs.ledger)
         if series.real_time:
             inputs.ledger.warn(f"{file.name} has no vintages, so outcomes and models' inputs are as later revised.")
     elif series.real_time:

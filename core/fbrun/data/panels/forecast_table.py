@@ -120,11 +120,18 @@ class ForecastTable(Panel):
 
     @cached_property
     def is_fixed_event(self) -> bool:
-        dataset = self.dataset
-        # With dates of announcement, a horizon is the fiscal period, and analysts' revisions are from the next one.
-        if dataset.revision == "horizon" or (dataset.known_at and not dataset.revision):
+        revision = self.dataset.revision
+        if revision == "horizon" or (not revision and self._is_of_fiscal_periods):
             return False
         return "last_seen" not in self.records and self._editions.are_several_a_period
+
+    @property
+    def _is_of_fiscal_periods(self) -> bool:
+        """As analysts' forecasts are, whose revisions are by custom from the same date a period before."""
+        dataset = self.dataset
+        return bool(
+            dataset.known_at or self.has("share_factor") or self.names.among([str(dataset.target)], "fiscal_end")
+        )
 
     def editions(self, horizon: int) -> Editions | None:
         if self.dataset.revision:

@@ -26,8 +26,8 @@ class UsualNames:
     """For each role, the names that its column usually has, the likeliest first.
 
     Beside the roles of `Dataset` there are `share_factor`; `realized`, for roles that are known only after the
-    origin; `fiscal_year`, for labels of years that may end as late as the next May; and `cutoff`, for a backtest's
-    last period of training.
+    origin; `fiscal_year`, for labels of years that may end as late as the next May; `fiscal_end`, for the targets
+    of analysts' forecasts; and `cutoff`, for a backtest's last period of training.
     """
 
     registered: Mapping[str, Sequence[str]] = field(default_factory=dict)
