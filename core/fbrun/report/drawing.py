@@ -1,6 +1,7 @@
 """Drawing a chart: as SVG for the page, and as PDF for a paper."""
 
 import io
+import itertools
 import math
 import warnings
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogFormatter, LogFormatterMathtext, MaxNLocator
 
 from fbrun.contracts.charts import Chart, Plot, Series
 
@@ -21,12 +22,14 @@ _STYLE: dict[Any, object] = {
     "pdf.fonttype": 42,  # journals refuse the default, Type 3
     "text.parse_math": False,  # a label with dollar signs is not a formula
     "text.usetex": False,
+    "date.converter": "concise",
     "font.size": 9,
     "axes.titlesize": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
-_MARKERS = {"points": ("o", 18), "both": ("o", 12), "star": ("*", 140), "intervals": ("o", 30)}  # shape, size
+# The shape and size of each style's points.
+_MARKERS = {"points": ("o", 18), "dots": ("o", 3), "both": ("o", 12), "star": ("*", 140), "intervals": ("o", 30)}
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,20 @@ def draw(chart: Chart, stamp: str) -> Picture:
 
 
 def _figure(chart: Chart) -> Figure:
+    if not (chart.plots or chart.draw):
+        raise ValueError("it has neither plots nor a function to draw it")
+    figure = _with_plots(chart) if chart.plots else Figure(figsize=(7.5, 3.7), layout="constrained")
+    if chart.draw:
+        chart.draw(figure)
+        for axis in (each for axes in figure.axes for each in (axes.xaxis, axes.yaxis)):
+            # A log scale writes its ticks as formulas, which would show as their source.
+            if isinstance(axis.get_major_formatter(), LogFormatterMathtext):
+                axis.set_major_formatter("{x:g}")
+                axis.set_minor_formatter(LogFormatter())
+    return figure
+
+
+def _with_plots(chart: Chart) -> Figure:
     all_series = [series for plot in chart.plots for series in plot.series]
     columns = min(chart.columns, len(chart.plots))
     rows = math.ceil(len(chart.plots) / columns)
@@ -58,24 +75,35 @@ def _figure(chart: Chart) -> Figure:
     row_height = 0.8 + 0.2 * most_intervals if most_intervals else 2.2 + 1.2 / columns
     width = 10 if columns > 1 else 7.5
     figure = Figure(figsize=(width, 0.3 + rows * row_height), layout="constrained")
-    labels = list(dict.fromkeys(series.label for series in all_series if series.label))
+    colours = _colours(all_series)
     for number, plot in enumerate(chart.plots, start=1):
-        _plot(figure.add_subplot(rows, columns, number), plot, labels)
-    if len(labels) > 1:
-        keys = [Line2D([], [], color=f"C{index}", linewidth=3) for index in range(len(labels))]
-        figure.legend(keys, labels, loc="outside lower center", ncols=min(len(labels), 5), frameon=False)
+        _plot(figure.add_subplot(rows, columns, number), plot, colours)
+    if len(colours) > 1:
+        keys = [Line2D([], [], color=colour, linewidth=3) for colour in colours.values()]
+        figure.legend(keys, list(colours), loc="outside lower center", ncols=min(len(colours), 5), frameon=False)
     return figure
 
 
-def _plot(axes: Axes, plot: Plot, labels: list[str]) -> None:
+def _colours(all_series: list[Series]) -> dict[str, str]:
+    """By label, in the legend's order."""
+    colours: dict[str, str] = {}
+    palette = (f"C{index}" for index in itertools.count())
+    for series in all_series:
+        if series.label and series.label not in colours:
+            colours[series.label] = series.colour or next(palette)
+    return colours
+
+
+def _plot(axes: Axes, plot: Plot, colours: dict[str, str]) -> None:
     for series in plot.series:
-        colour = f"C{labels.index(series.label)}" if series.label else "C0"
-        _series(axes, series, colour)
+        _series(axes, series, series.colour or colours.get(series.label, "C0"))
     sideways = any(series.style == "intervals" for series in plot.series)
     if plot.level is not None:
         reference_line = axes.axvline if sideways else axes.axhline
         reference_line(plot.level, color="grey", linewidth=0.8, zorder=0)
     axes.set(title=plot.title, xlabel=plot.x_label, ylabel=plot.y_label)
+    if plot.y_range:
+        axes.set_ylim(plot.y_range)
     x = np.concatenate([np.asarray(series.x) for series in plot.series])
     if sideways or x.dtype.kind not in "if":
         return
@@ -96,8 +124,8 @@ def _series(axes: Axes, series: Series, colour: str) -> None:
         _intervals(axes, series, colour)
     elif series.low is not None and series.high is not None:
         axes.fill_between(x, series.low, series.high, color=colour, alpha=0.15, linewidth=0)
-    if series.style in ("line", "both"):
-        axes.plot(x, y, color=colour, linewidth=1.2)
+    if series.style in ("line", "dashed", "both"):
+        axes.plot(x, y, color=colour, linewidth=1.2, linestyle="--" if series.style == "dashed" else "-")
     if series.style in _MARKERS:
         marker, size = _MARKERS[series.style]
         faces = np.where(series.filled, colour, "white").ravel().tolist()
