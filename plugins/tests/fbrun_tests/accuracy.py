@@ -1,13 +1,14 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from fbrun import Estimate, Needs, NotApplicable, Panel, Regression, RegressionTest, Sample, difference, t_test
+from fbrun import Chart, Estimate, Needs, NotApplicable, Panel, Regression, RegressionTest, Sample, difference, t_test
 from fbrun.calendar import Calendar
 from fbrun_tests.benchmark import RANDOM_WALK, usual_benchmark
+from fbrun_tests.records import against_outcomes, hedgehog, rmse_by_horizon
 
 _MOST_NAMED = 5
 
@@ -100,6 +101,11 @@ class Accuracy(RegressionTest):
             if len(ranked) > 1 and ranked.estimate.iloc[0] > 0:
                 rankings.append(f"At horizon {horizon}, {_ranking(ranked)}.")
         return rankings + super().findings(headlines)
+
+    def charts(self, estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterator[Chart]:
+        yield from against_outcomes(samples)
+        yield from hedgehog(samples)
+        yield from rmse_by_horizon(estimates)
 
 
 def _by_group(sample: Sample, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
