@@ -6,6 +6,7 @@ from fbrun_tests.averages import Averages
 from fbrun_tests.cg import CoibionGorodnichenko
 from fbrun_tests.compare import Compare
 from fbrun_tests.encompassing import Encompassing
+from fbrun_tests.fluctuation import Fluctuation
 from fbrun_tests.frontier import Frontier
 from fbrun_tests.importance import Importance
 from fbrun_tests.influence import Influence
@@ -25,6 +26,7 @@ __all__ = [
     "CoibionGorodnichenko",
     "Compare",
     "Encompassing",
+    "Fluctuation",
     "Frontier",
     "Importance",
     "Influence",
@@ -60,6 +62,7 @@ def register_tests() -> dict[str, type[EfficiencyTest]]:
         "real_time": RealTime,
         "frontier": Frontier,
         "trend": Trend,
+        "fluctuation": Fluctuation,
     }
 
 
