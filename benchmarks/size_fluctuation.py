@@ -1,4 +1,4 @@
-"""Size and power of `fluctuation`, through the whole pipeline.
+"""Size and power of `fluctuation`.
 
     python benchmarks/size_fluctuation.py [SAMPLES [WORD ...]]
 
@@ -10,16 +10,20 @@ For `rmse_ratio`, two rivals add noise of their own to the design's forecast.
 import sys
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 
 import designs
 from designs import Draw
+from fbrun.regression.error_sizes import error_sizes
+from fbrun_tests import Fluctuation
 from panels import autoregression
 
 TERMS = ["bias", "revision", "forecast", "rmse_ratio"]
-QUARTER_ENDS = pd.Series(pd.PeriodIndex(designs.QUARTERS, freq="Q").end_time.normalize(), designs.QUARTERS)
+KINDS = ["", "_change", "_usual"]
+PANEL = SimpleNamespace(calendar=None)  # only figures use it
 
 
 def series(periods, horizon, persistence, **features):
@@ -111,24 +115,61 @@ def with_break(draw: Draw, seed: int, term: str, amount: float) -> Draw:
     return replace(draw, table=table)
 
 
-def p_values(draw: Draw, terms: list[str]) -> pd.Series:
-    options = {"fluctuation.terms": terms} | ({"fluctuation.benchmark": "second"} if "rmse_ratio" in terms else {})
-    if draw.table.target.iloc[0] in QUARTER_ENDS:  # dates are quicker to read than text
-        dates = {column: draw.table[column].map(QUARTER_ENDS) for column in ("origin", "target")}
-        draw = replace(draw, table=draw.table.assign(**dates))
-    forecaster = "first" if "rmse_ratio" in terms else "analyst"
-    rows = draw.run(forecasters=forecaster, tests="fluctuation", options=options).estimates
-    return rows.set_index(rows.term.where(rows.headline, rows.term.replace("loss", "rmse_ratio") + "_usual")).p_value
+def scored(draw: Draw, forecaster: str) -> pd.DataFrame:
+    """The rows that a run would hand to the test. A run spends ten times the test's time on reading and screening."""
+    table, size = draw.table, len(draw.table)
+    codes = pd.factorize(np.concatenate([table.origin, table.target]), sort=True)[0]
+    origin, target = codes[:size], codes[size:]
+    times = pd.factorize(table.target.str[:4], sort=True)[0] if "-" in str(table.target.iloc[0]) else target
+    unit, forecasts = table.get("author", table.firm).to_numpy(), table[forecaster].to_numpy()
+    errors, is_near = table.actual.to_numpy() - forecasts, target - origin == (target - origin).min()
+    older, public = np.full((2, unit.max() + 1, codes.max() + 1), np.nan)
+    older[unit[~is_near], target[~is_near]] = forecasts[~is_near]
+    public[unit[is_near], target[is_near]] = errors[is_near]
+    columns = {
+        "entity": unit,
+        "author": np.zeros(size, int),
+        "time": times,
+        "target": times.astype("datetime64[D]"),
+        "actual": table.actual.to_numpy(),
+        "forecast": forecasts,
+        "error": errors,
+        "revision": forecasts - older[unit, target],
+        "last_error": public[unit, origin],
+    }
+    near = np.flatnonzero(is_near)[np.argsort(origin[is_near], kind="stable")]
+    return pd.DataFrame({name: values[near] for name, values in columns.items()})
 
 
-def without_a_break(design, seed: int, worse: float = 1.0) -> pd.Series:
+def p_values(draw: Draw, terms: list[str]) -> dict[str, float]:
+    found = {}
+    all_rows = scored(draw, "first" if "rmse_ratio" in terms else "analyst")
+    for term in terms:
+        rows = all_rows.dropna(subset="revision") if term == "revision" else all_rows.assign(revision=np.nan)
+        rows["error_size"] = error_sizes(rows)
+        pair = None
+        if term == "rmse_ratio":
+            theirs = scored(draw, "second").assign(revision=np.nan)
+            pair = rows.assign(error_size=np.sqrt(rows.error_size * error_sizes(theirs))), theirs
+        sample = SimpleNamespace(
+            forecaster="", rows=rows, overlap=draw.horizon - 1, panel=PANEL, paired=lambda _, pair=pair: pair
+        )
+        estimates = Fluctuation(terms=(term,)).run(sample)
+        found |= {term + kind: estimate.p_value for kind, estimate in zip(KINDS, estimates, strict=True)}
+    return found
+
+
+def without_a_break(design, seed: int, worse: float = 1.0) -> dict[str, float]:
     draw = design(seed)
-    return pd.concat([p_values(draw, TERMS[:3]), p_values(with_rivals(draw, seed, worse), TERMS[3:])])
+    return p_values(draw, TERMS[:3]) | p_values(with_rivals(draw, seed, worse), TERMS[3:])
 
 
-def after_a_break(case, seed: int) -> pd.Series:
+def after_a_break(case, seed: int) -> dict[str, float]:
     design, amount = case
-    return pd.concat([p_values(with_break(design(seed), seed, term, amount), [term]) for term in TERMS])
+    draw, found = design(seed), {}
+    for term in TERMS:
+        found |= p_values(with_break(draw, seed, term, amount), [term])
+    return found
 
 
 def main(samples: int, words: list[str]) -> None:
@@ -144,9 +185,7 @@ def main(samples: int, words: list[str]) -> None:
                     [trial(case, seed) for seed in range(samples // 2 if cases is BREAKS else samples)]
                 )
                 rates = 100 * (found < 0.05).mean()
-                cells = [
-                    " / ".join(f"{rates[term + kind]:.0f}" for kind in ("", "_change", "_usual")) for term in TERMS
-                ]
+                cells = [" / ".join(f"{rates[term + kind]:.0f}" for kind in KINDS) for term in TERMS]
                 print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 

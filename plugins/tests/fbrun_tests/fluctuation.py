@@ -90,15 +90,21 @@ class Fluctuation(EfficiencyTest):
         return path_reports.charts(estimates)
 
     def files(self, samples: Sequence[Sample]) -> Mapping[str, pd.DataFrame]:
-        tables = {}
+        chosen: dict[tuple[str, int, str], Sample] = {}
         # Each part left a sample. Those that kept the rows with no revision come first.
-        for sample in sorted(samples, key=lambda each: bool(each.rows.revision.notna().all())):
+        for sample in sorted(samples, key=_has_revisions):
             for term in self._terms_for(sample):
-                key = sample.forecaster, sample.horizon, term
-                if key not in tables and (term != "revision" or sample.rows.revision.notna().all()):
-                    with suppress(NotApplicable):  # results.csv says why
-                        tables[key] = path_reports.table(sample, TimePath.of(sample, term, self.window, self._versus))
-        return {"fluctuation.csv": pd.concat(tables[key] for key in sorted(tables)).reset_index(drop=True)}
+                if term != "revision" or _has_revisions(sample):
+                    chosen.setdefault((sample.forecaster, sample.horizon, term), sample)
+        tables = []
+        for (_, _, name), sample in sorted(chosen.items()):
+            with suppress(NotApplicable):  # results.csv says why
+                tables.append(path_reports.table(sample, TimePath.of(sample, name, self.window, self._versus)))
+        return {"fluctuation.csv": pd.concat(tables, ignore_index=True)}
+
+
+def _has_revisions(sample: Sample) -> bool:
+    return bool(sample.rows.revision.notna().all())
 
 
 def _estimates(path: TimePath) -> Iterator[Estimate]:
