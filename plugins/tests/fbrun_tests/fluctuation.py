@@ -40,11 +40,14 @@ class Fluctuation(EfficiencyTest):
         The target periods in a window. By default a third of the sample's, or up to half of a short sample's.
     benchmark : str, optional
         The forecaster that `rmse_ratio` is measured against. The default is chosen as `accuracy`'s is.
+    lags : int, optional
+        For the spec `newey_west` alone. By default, the number of periods by which the errors overlap.
     """
 
     terms: Annotated[tuple[Term, ...], Field(min_length=1)] = ("bias", "revision", "forecast", "rmse_ratio")
     window: Annotated[int, Field(ge=3)] | None = None
     benchmark: str | None = None
+    lags: Annotated[int, Field(ge=0, le=1000)] | None = None
 
     question = "Are the findings stable over time?"
     tests_the_mean = True
@@ -74,11 +77,14 @@ class Fluctuation(EfficiencyTest):
     def run(self, sample: Sample) -> Iterator[Estimate]:
         for term in self._terms_for(sample):
             try:
-                path = TimePath.of(sample, term, self.window, self._versus)
+                path = self._path(sample, term)
             except NotApplicable as reason:
                 yield Estimate(spec="weighted", term=term, status="not_applicable", note=str(reason))
             else:
                 yield from _estimates(path)
+
+    def _path(self, sample: Sample, term: str) -> TimePath:
+        return TimePath.of(sample, term, self.window, self._versus, self.lags)
 
     def _terms_for(self, sample: Sample) -> list[Term]:
         return [term for term in self.terms if term != "rmse_ratio" or sample.forecaster != self._versus]
@@ -99,7 +105,7 @@ class Fluctuation(EfficiencyTest):
         tables = []
         for (_, _, name), sample in sorted(chosen.items()):
             with suppress(NotApplicable):  # results.csv says why
-                tables.append(path_reports.table(sample, TimePath.of(sample, name, self.window, self._versus)))
+                tables.append(path_reports.table(sample, self._path(sample, name)))
         return {"fluctuation.csv": pd.concat(tables, ignore_index=True)}
 
 

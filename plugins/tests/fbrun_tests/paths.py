@@ -43,7 +43,7 @@ class TimePath:
     usual_t: Floats
 
     @classmethod
-    def of(cls, sample: Sample, term: str, window: int | None, benchmark: str) -> "TimePath":
+    def of(cls, sample: Sample, term: str, window: int | None, benchmark: str, lags: int | None) -> "TimePath":
         rows, estimator, values, plain = _variables(sample, term, benchmark)
         times, periods = np.unique(rows.time, return_inverse=True)
         # Targets that are several periods apart share less of their news.
@@ -64,7 +64,7 @@ class TimePath:
             reference = suprema.for_a_mean(windows, overlap, float(rolled.dependence))
         else:
             reference = suprema.for_a_ratio(windows, overlap, float(rolled.dependence), len(rows))
-        usual, usual_t = _newey_west(_by_period(plain, periods), windows, overlap)
+        usual, usual_t = _newey_west(_by_period(plain, periods), windows, overlap if lags is None else lags)
         targets = rows.target.groupby(periods)
         return cls(
             term=term,
