@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fbrun import LEVEL, Floats
 from fbrun_tests.rolling import Estimator, Rolled, Windows, log_rmse_ratio, mean, slope
@@ -19,6 +20,8 @@ _LONGEST_WINDOW = 32  # a longer one is simulated on a coarser clock
 _PERSISTENCES = (0.2, 0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.995)
 _MARGIN = 6  # in units of 1 / periods; the bias of an autocorrelation near 1 is 3 of them
 _BEYOND_THE_OVERLAP = 2  # periods of further dependence that a sample can ask for
+_VOLATILITY_PERSISTENCE = 0.9
+_VOLATILITY_MARGIN = 1.2  # a short sample understates how far volatility moves
 _MANY_ROWS = 20  # in a period; their mean squared error is then nearly normal
 _STEPS_IN_THE_LIMIT = 1000
 
@@ -54,6 +57,7 @@ class _Regressor:
     common: float  # the share of its variance that lies between periods
     correlation: float  # of its period means with the residual's, which the slope within periods offsets
     own_noise: float  # of a period's score, from within the period
+    volatility: float  # the standard deviation of its shocks' log size
 
     @classmethod
     def of(cls, sums: Floats, scale: float) -> "_Regressor":
@@ -62,15 +66,16 @@ class _Regressor:
         between, within = count * x_means**2, xx - x * x / count
         common = round(20 * between.sum() / (between.sum() + within.sum())) / 20
         if not common:
-            return cls(persistence=0.0, common=0.0, correlation=0.0, own_noise=1.0)
+            return cls(persistence=0.0, common=0.0, correlation=0.0, own_noise=1.0, volatility=0.0)
 
         waves = x_means * np.sqrt(count)
         persistence = max(waves[1:] @ waves[:-1] / (waves @ waves), 0)
+        volatility = _volatility(waves[1:] - persistence * waves[:-1])
         # The estimate is biased down, and is lowest in the very samples whose slopes are most biased.
         persistence += (1 + _MARGIN * persistence) / len(count)
         persistence = next((each for each in _PERSISTENCES if each >= persistence**scale), _PERSISTENCES[-1])
         if common == 1:
-            return cls(persistence, common=1.0, correlation=0.0, own_noise=0.0)
+            return cls(persistence, common=1.0, correlation=0.0, own_noise=0.0, volatility=volatility)
 
         whole = slope(sums.sum(axis=-1))
         residuals = y_means - whole * x_means
@@ -80,7 +85,13 @@ class _Regressor:
         own -= count * own.sum() / count.sum()
         own_variance = len(count) * (own @ own) / ((between.sum() + within.sum()) * squares)
         own_noise = 2.0 ** round(np.log2(np.clip(own_variance, 1 / 64, 64)) / 2)
-        return cls(persistence, common, round(float(np.clip(correlation, -0.9, 0.9)), 1), own_noise)
+        return cls(persistence, common, round(float(np.clip(correlation, -0.9, 0.9)), 1), own_noise, volatility)
+
+
+def _volatility(shocks: Floats) -> float:
+    """If normal shocks have lognormal sizes, their root mean square exceeds their mean size by a known factor."""
+    excess = 2 / math.pi * np.mean(shocks**2) / np.mean(np.abs(shocks)) ** 2
+    return min(round(_VOLATILITY_MARGIN * math.sqrt(math.log(max(excess, 1))) * 3) / 3, 1.0)
 
 
 @dataclass(frozen=True)
@@ -147,7 +158,10 @@ def _sums(design: _Design) -> Floats:
     periods, random = design.windows.periods, np.random.default_rng(0)
     weights = np.minimum(design.span - np.arange(math.ceil(design.span)), 1.0)
     weights /= np.linalg.norm(weights)
-    shocks, own_shocks = random.standard_normal((2, _DRAWS, periods + len(weights)))
+    shocks, own_shocks, size_shocks = random.standard_normal((3, _DRAWS, periods + len(weights)))
+    if design.regressor:
+        volatility = design.regressor.volatility
+        shocks *= np.exp(volatility * _autoregression(size_shocks, _VOLATILITY_PERSISTENCE) - volatility**2)
     errors = _still_to_come(shocks, weights)
     ones, regressor = np.ones_like(errors), design.regressor
     if design.estimator is mean:
@@ -156,15 +170,21 @@ def _sums(design: _Design) -> Floats:
     if regressor is None:
         return np.array([errors + own / 2, errors - own / 2]) ** 2
 
-    x = shocks[:, :periods].copy()
-    for period in range(1, periods):
-        x[:, period] = regressor.persistence * x[:, period - 1] + math.sqrt(1 - regressor.persistence**2) * x[:, period]
+    x = _autoregression(shocks[:, :periods], regressor.persistence)
     errors = regressor.correlation * x + math.sqrt(1 - regressor.correlation**2) * errors
     x *= math.sqrt(regressor.common)
     within = regressor.own_noise * own - regressor.correlation * math.sqrt(regressor.common)
     return np.array([ones, x, errors, x * x + 1 - regressor.common, x * errors + within])
 
 
+def _autoregression(shocks: Floats, persistence: float) -> Floats:
+    """With the shocks' own variance."""
+    path = shocks.copy()
+    for period in range(1, path.shape[1]):
+        path[:, period] = persistence * path[:, period - 1] + math.sqrt(1 - persistence**2) * shocks[:, period]
+    return path
+
+
 def _still_to_come(shocks: Floats, weights: Floats) -> Floats:
     """For each period, a weighted sum of the shocks that follow it."""
-    return np.asarray(np.lib.stride_tricks.sliding_window_view(shocks[:, 1:], len(weights), axis=1) @ weights)
+    return np.asarray(sliding_window_view(shocks[:, 1:], len(weights), axis=1) @ weights)
