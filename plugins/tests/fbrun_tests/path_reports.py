@@ -25,12 +25,13 @@ def findings(headlines: pd.DataFrame) -> list[str]:
         sentences.append(f"The table has {len(rejected) - _MOST_FINDINGS} more rejections.")
     is_change = tested.term.str.endswith(CHANGE)
     for rows, claim in (
-        (tested[~is_change], "No window shows a bias, a slope or a gap in accuracy"),
-        (tested[is_change], "No change over time is found"),
+        (tested[~is_change], "The null of no bias, slope or gap in accuracy in any window"),
+        (tested[is_change], "The null of no change over time"),
     ):
         standing = int((rows.p_value >= LEVEL).sum())
         if standing:
-            sentences.append(f"{claim} in {standing} of {len(rows)} {'test' if len(rows) == 1 else 'tests'}.")
+            share = "the one test" if len(rows) == 1 else f"{standing} of the {len(rows)} tests"
+            sentences.append(f"{claim} is not rejected in {share}.")
     if len(rejected) < len(tested):
         sentences.append("A window is a small sample: the bands show how much could go unnoticed.")
     return sentences
