@@ -18,10 +18,11 @@ _DRAWS = 1999
 _AT_ONCE = 50  # draws; few enough to stay in the processor's cache
 _LONGEST_WINDOW = 32  # a longer one is simulated on a coarser clock
 _PERSISTENCES = (0.2, 0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.995)
-_MARGIN = 6  # in units of 1 / periods; the bias of an autocorrelation near 1 is 3 of them
+_PERSISTENCE_MARGIN = 6  # in units of 1 / periods; the bias of an autocorrelation near 1 is 3 of them
 _BEYOND_THE_OVERLAP = 2  # periods of further dependence that a sample can ask for
 _VOLATILITY_PERSISTENCE = 0.9
 _VOLATILITY_MARGIN = 1.2  # a short sample understates how far volatility moves
+_CORRELATION_MARGIN = 1.2  # likewise for what slow learning leaves between periods
 _MANY_ROWS = 20  # in a period; their mean squared error is then nearly normal
 _STEPS_IN_THE_LIMIT = 1000
 
@@ -72,7 +73,7 @@ class _Regressor:
         persistence = max(waves[1:] @ waves[:-1] / (waves @ waves), 0)
         volatility = _volatility(waves[1:] - persistence * waves[:-1])
         # The estimate is biased down, and is lowest in the very samples whose slopes are most biased.
-        persistence += (1 + _MARGIN * persistence) / len(count)
+        persistence += (1 + _PERSISTENCE_MARGIN * persistence) / len(count)
         persistence = next((each for each in _PERSISTENCES if each >= persistence**scale), _PERSISTENCES[-1])
         if common == 1:
             return cls(persistence, common=1.0, correlation=0.0, own_noise=0.0, volatility=volatility)
@@ -80,7 +81,7 @@ class _Regressor:
         whole = slope(sums.sum(axis=-1))
         residuals = y_means - whole * x_means
         squares = max(count @ residuals**2, np.finfo(float).tiny)
-        correlation = (count * x_means) @ residuals / math.sqrt(between.sum() * squares)
+        correlation = _CORRELATION_MARGIN * (count * x_means) @ residuals / math.sqrt(between.sum() * squares)
         own = xy - x * y / count - whole * within
         own -= count * own.sum() / count.sum()
         own_variance = len(count) * (own @ own) / ((between.sum() + within.sum()) * squares)
