@@ -59,6 +59,12 @@ def uncorrected(row, coefficients: int) -> float:
     return row.std_error * math.sqrt(1 - coefficients / row.n)
 
 
+def nordhaus(data: dict):
+    (row,) = run(data, 0, ["nordhaus"], {"nordhaus.lags": 1}, [BANK]).estimates.query("spec == 'pooled'").itertuples()
+    yield BANK, "", "nordhaus slope", row.estimate
+    yield BANK, "", "nordhaus slope, standard error", uncorrected(row, coefficients=2)
+
+
 def diebold_mariano(data: dict, horizon: int):
     def with_lags(lags: int) -> pd.DataFrame:
         rows = run(data, horizon, ["compare"], {"compare.versus": BANK, "compare.lags": lags}, MODELS).estimates
@@ -101,6 +107,8 @@ def ours(folder: Path) -> pd.DataFrame:
         data = arguments(folder, variable)
         for horizon in HORIZONS:
             found = [*whole_sample(data, horizon), *diebold_mariano(data, horizon)]
+            if horizon == 0:
+                found += nordhaus(data)
             if variable == VARIABLES[0] and horizon in ROLLING_HORIZONS:
                 found += rolling(data, horizon)
             rows += [(variable, source, horizon, window, name, value) for source, window, name, value in found]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import forecast_evaluation as fe
 import pandas as pd
+from forecast_evaluation.tests.revisions_predictability import revision_test
 
 from cases import BANK, HORIZONS, MODELS, ROLLING_HORIZONS, VARIABLES, WINDOW, K
 
@@ -44,6 +45,18 @@ def whole_sample(data):
         yield tidy(fe.diebold_mariano_table(pair, BANK, k=K), names)
 
 
+def nordhaus(data):
+    """The last revision on the one before. The public function always takes five, whatever `n_revisions` is."""
+    paths = only(data, variables=VARIABLES, sources=[BANK]).forecasts.query("metric == 'yoy'")
+    paths = paths.assign(horizon=paths.target_minus_vintage.astype(int)).sort_values("vintage_date")
+    paths["revision"] = paths.groupby(["variable", "date"]).value.diff()
+    for variable in VARIABLES:
+        fit, _ = revision_test(paths, variable, BANK, "yoy", n_revisions=1)
+        found = {"nordhaus slope": fit.params.iloc[1], "nordhaus slope, standard error": fit.bse.iloc[1]}
+        key = {"variable": variable, "source": BANK, "horizon": 0, "window": ""}
+        yield pd.DataFrame(key | {"statistic": list(found), "value": list(found.values())})
+
+
 def rolling(data):
     bank, pair = (only(data, variables=VARIABLES[:1], sources=names) for names in ([BANK], [BANK, MODELS[0]]))
     bias = fe.fluctuation_tests(bank, WINDOW, fe.bias_analysis, {"k": K})
@@ -60,7 +73,7 @@ def main(folder: Path, out: Path) -> None:
     warnings.simplefilter("ignore")
     forecasts, outturns = (pd.read_parquet(folder / f"{name}.parquet") for name in ("forecasts", "outturns"))
     data = fe.ForecastData(outturns, forecasts.drop(columns="unique_id"), data_check=False)
-    whole, windows = pd.concat(whole_sample(data)), pd.concat(rolling(data))
+    whole, windows = pd.concat([*whole_sample(data), *nordhaus(data)]), pd.concat(rolling(data))
     kept = [whole[whole.horizon.isin(HORIZONS)], windows[windows.horizon.isin(ROLLING_HORIZONS)]]
     pd.concat(kept).to_csv(out, index=False)
 
