@@ -45,7 +45,7 @@ def test_awkward_samples_in_the_further_tests(seed):
     options |= {"real_effects.of": "rd", "real_effects.draws": 50, "trend.draws": 50, "real_time.min_rows": 10}
     grid = {
         "forecasters": ["ridge", "random_walk"],
-        "tests": [*FURTHER, "real_effects", "trend", "averages", "summary"],
+        "tests": [*FURTHER, "real_effects", "trend", "averages", "summary", "fluctuation"],
         "splits": ["full", "period"],
         "sweep": {"ridge.alpha": [1, 10]},
         "export_sample": True,
