@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from fbrun.cli import main
 from fbrun_studies.spillover.simulation import simulate
 from support import history, real_data
+from test_announcements import announcements
 
 SMALL = """
 sources.simulated.firms = 30
@@ -99,6 +100,7 @@ def csv(make):
 
 FILES = {
     **dict.fromkeys(["firms.csv", "funda.csv", "mine.csv"], csv(firms)),
+    "eps.csv": csv(announcements),
     "backtest.csv": csv(backtest),
     "ibes.dta": ibes,
     "inflation.xlsx": inflation,

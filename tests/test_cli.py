@@ -29,7 +29,7 @@ def test_the_default_grid_is_labelled_as_simulated_everywhere(cli):
     result = cli("--set simulated.firms=40 --set rf.n_estimators=5 --set gbm.n_estimators=5")
     assert result.exit_code == 0
     assert sorted(path.name for path in Path("fbrun-out").iterdir()) == sorted(
-        [*FILES, "coefficients.parquet", "figures", "tables"]
+        [*FILES, "coefficients.parquet", "next.csv", "figures", "tables"]
     )
     texts = [Path("fbrun-out", name).read_text() for name in FILES if name != "forecasts.parquet"]
     for text in (result.stdout, *texts, pd.read_parquet("fbrun-out/forecasts.parquet").attrs["data"]):

@@ -105,8 +105,9 @@ class Forecaster(Plugin, ABC):
     accepts_categories : bool, default False
         If true, a category arrives as one column of codes 0, 1, 2... instead of as dummies. See `Window.categorical`.
     learns_changes : bool, default False
-        If true, and the predictors include `history`, the outcomes arrive less each row's latest one. Declare it for a
-        model that only maps X to y: trees can then follow a trend, and a penalty shrinks toward no change.
+        If true, and the predictors include `history`, the outcomes arrive less each row's latest one, or less a given
+        forecast if one is among the predictors. Declare it for a model that only maps X to y:
+        trees can then follow a trend, and a penalty shrinks toward no change.
     aims_at_mean : bool, default True
         Declare False if it minimizes another loss than squared error. Tests of the mean then say so in their findings.
     costly : bool, optional

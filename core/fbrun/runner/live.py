@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -25,12 +26,12 @@ _MOST_NOTED = 6
 
 
 def live_forecasts(engine: Engine, names: Sequence[str], horizons: Sequence[int]) -> pd.DataFrame:
-    parts = []
+    parts, awaited = [], _Awaited.of(engine.panel)
     for horizon in horizons:
         for name in names:
             with suppress(NotApplicable, ForecasterFailed):
                 rows = engine.forecasts(name, horizon)
-                is_live = _is_live(rows, engine.panel)
+                is_live = _is_live(rows, awaited)
                 if is_live.any():
                     parts.append(_with_intervals(name, rows, is_live, engine.panel))
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
@@ -50,16 +51,31 @@ def coverage_note(live: pd.DataFrame) -> Iterator[str]:
     yield note
 
 
-def _is_live(rows: pd.DataFrame, panel: Panel) -> Bools:
+@dataclass(frozen=True)
+class _Awaited:
+    """What tells which outcomes are still to come."""
+
+    calendar: Calendar
+    usual_wait: pd.Timedelta  # from a period's end to its outcome
+    latest_origin: pd.Timestamp
+    last_out: pd.Series  # by entity, the latest period that has an outcome
+
+    @classmethod
+    def of(cls, panel: Panel) -> "_Awaited":
+        calendar, outcomes = panel.calendar, panel.unfiltered
+        dated = outcomes.iloc[:: len(outcomes) // _MOST_ERRORS + 1].dropna(subset=["value", "known_at"])
+        usual_wait = (dated.known_at - calendar.last_day(dated.period)).median() if len(dated) else pd.Timedelta(0)
+        last_out = outcomes.period.where(outcomes.value.notna()).groupby(outcomes.entity).max()
+        return cls(calendar, usual_wait, outcomes.origin.max(), last_out)
+
+
+def _is_live(rows: pd.DataFrame, awaited: _Awaited) -> Bools:
     """The last forecast of each outcome that is not out yet, unless that outcome is over a period overdue."""
-    calendar, outcomes = panel.calendar, panel.unfiltered
-    unknown = rows.reset_index(drop=True).query("actual.isna()")
-    dated = outcomes.iloc[:: len(outcomes) // _MOST_ERRORS + 1].dropna(subset=["value", "known_at"])
-    usual_wait = (dated.known_at - calendar.last_day(dated.period)).median() if len(dated) else pd.Timedelta(0)
+    calendar, places = awaited.calendar, np.flatnonzero(rows.actual.isna())
+    unknown = rows[["entity", "author", "target"]].take(places).set_axis(places)
     targets = calendar.period_ending(unknown.target)
-    is_awaited = calendar.last_day(calendar.later(targets, 1)) + usual_wait >= outcomes.origin.max()
-    last_out = outcomes.period.where(outcomes.value.notna()).groupby(outcomes.entity).max()
-    unknown = unknown[is_awaited & ~(targets <= last_out.reindex(unknown.entity).to_numpy())]
+    is_due = calendar.last_day(calendar.later(targets, 1)) + awaited.usual_wait >= awaited.latest_origin
+    unknown = unknown[is_due & ~(targets <= awaited.last_out.reindex(unknown.entity).to_numpy())]
     is_live = np.zeros(len(rows), bool)
     is_live[unknown.drop_duplicates(["entity", "author", "target"], keep="last").index] = True
     return is_live

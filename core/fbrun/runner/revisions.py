@@ -6,16 +6,18 @@ The earlier one is at the next horizon, or, where the panel has `editions`, in t
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from fbrun.base.arrays import Floats
+from fbrun.base.arrays import Floats, Ints
 from fbrun.base.errors import NotApplicable
 from fbrun.base.settings import Grid
 from fbrun.data.panels.editions import Editions
 from fbrun.data.panels.panel import Panel
 from fbrun.regression.error_sizes import error_sizes
+from fbrun.runner.sharing import Shared, at, which
 
 _SERIES = ["entity", "author", "target"]
 _SAME_MONTH = pd.Timedelta(days=20)
@@ -60,6 +62,7 @@ class Revisions:
     forecasts: Callable[[str, int], pd.DataFrame]  # at every origin
     at_chosen_origins: Callable[[str, int], pd.DataFrame]
     all_origins: bool
+    shared: Shared
 
     def added(self, rows: pd.DataFrame, horizon: int, with_last: bool) -> pd.DataFrame:
         """With `with_last`, also the revision that the earlier forecast itself was."""
@@ -101,21 +104,28 @@ class Revisions:
             earlier = self.at_chosen_origins(self.forecaster, horizon + 1)
         except NotApplicable as reason:
             raise NotApplicable(f"A revision needs an earlier forecast, but {reason}") from None
+        find = partial(self._partners, rows, earlier)
+        places = self.shared.once(find, "partners", self.all_origins, which(rows), which(earlier))
+        columns = ["origin", "row", "share_factor", "horizon", "forecast"]
+        older = {older: at(earlier[name], places) for older, name in zip(_OLDER, columns, strict=True)}
+        return pd.DataFrame(older, rows.index)
+
+    def _partners(self, rows: pd.DataFrame, earlier: pd.DataFrame) -> Ints:
+        """For each row, the position of the earlier forecast that it revises, or -1."""
         # With several origins a horizon, the partner is the one made a period before.
         has_several = self.all_origins and any(each.duplicated(_SERIES).any() for each in (rows, earlier))
         calendar = self.panel.calendar
         wanted = rows[_SERIES].assign(at=calendar.before(rows.origin, "1")).sort_values("at")
-        columns = ["origin", "row", "share_factor", "horizon", "forecast"]
         older = pd.merge_asof(
             wanted,
-            earlier[[*_SERIES, *columns]].set_axis([*_SERIES, *_OLDER], axis=1),
+            earlier[[*_SERIES, "origin"]].assign(place=np.arange(len(earlier))),
             left_on="at",
-            right_on="older_origin",
+            right_on="origin",
             by=_SERIES,
             direction="nearest",
             tolerance=min(_SAME_MONTH, (calendar.period_length * 2 / 3).floor("s")) if has_several else None,
         )
-        return older.set_index(wanted.index).reindex(rows.index)
+        return older.place.set_axis(wanted.index).reindex(rows.index).fillna(-1).to_numpy(np.int64)
 
     def _in_previous_edition(self, rows: pd.DataFrame, horizon: int, editions: Editions) -> pd.DataFrame:
         panel, name = self.panel, self.forecaster

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from xxhash import xxh3_128_digest
 
 from fbrun.base.arrays import Ints
 from fbrun.base.errors import NotApplicable
@@ -25,6 +24,7 @@ from fbrun.data.panels.columns import VARIABLES
 from fbrun.data.panels.panel import KEY, Panel, as_last_stated
 from fbrun.regression.error_sizes import error_sizes
 from fbrun.runner.revisions import Revisions, revision_sizes, why_no_revision
+from fbrun.runner.sharing import Shared, at, which
 from fbrun.walk.engine import ForecasterFailed
 from fbrun.walk.planning import NO_AUTHOR
 
@@ -88,7 +88,7 @@ class Scorer:
     signals: Mapping[str, Signal] = field(default_factory=dict)
     replays: dict[tuple[str, int, Requirement, str], pd.Series | Exception] = field(default_factory=dict)
     swapped: dict[tuple[str, int], pd.DataFrame | Exception] = field(default_factory=dict)
-    _origins: dict[tuple[int, bool, bytes], Ints] = field(default_factory=dict)
+    _shared: Shared = field(default_factory=Shared)
     _scored: dict[_Key, pd.DataFrame] = field(default_factory=dict)
     _usable: dict[_Key, pd.DataFrame] = field(default_factory=dict)
     _common: dict[tuple[int, Requirement], pd.Index] = field(default_factory=dict)
@@ -104,7 +104,9 @@ class Scorer:
         if key not in self._samples:
             rows = self._rows(key)
             if self.grid.common_rows and len(self.lineup) > 1:
-                is_shared = pd.Series(_row_keys(rows).isin(self._common_rows(horizon, key.requirement)), rows.index)
+                common = self._common_rows(horizon, key.requirement)
+                found = self._shared.once(lambda: _row_keys(rows).isin(common), "common", key.requirement, which(rows))
+                is_shared = pd.Series(found, rows.index)
                 fix = "Test each on its own rows with --own-rows."
                 rows = self._keep(rows, is_shared, key, "not common to all forecasters", fix)
             self._samples[key] = Sample(
@@ -140,10 +142,12 @@ class Scorer:
 
     def _common_rows(self, horizon: int, requirement: Requirement) -> pd.Index:
         if (horizon, requirement) not in self._common:
-            keys: list[pd.Index] = []
+            distinct = {}
             for name in self.lineup:
                 with suppress(NotApplicable, ForecasterFailed):
-                    keys.append(_row_keys(self._rows(_Key(name, horizon, requirement))))
+                    rows = self._rows(_Key(name, horizon, requirement))
+                    distinct[which(rows)] = rows
+            keys: list[pd.Index] = [_row_keys(rows) for rows in distinct.values()]
             self._common[horizon, requirement] = reduce(lambda left, right: left[left.isin(right)], keys)
         return self._common[horizon, requirement]
 
@@ -210,11 +214,11 @@ class Scorer:
         is_history = not self.panel.dataset.target  # which has one origin for each target and horizon
         if all_origins or self.grid.origins == "all" or is_history:
             return rows
-        # A sweep's variants have the same rows, and finding the first origins is the slow part.
-        same_rows = horizon, name in self.panel.given, xxh3_128_digest(rows.row.to_numpy().tobytes())
-        if same_rows not in self._origins:
-            self._origins[same_rows] = np.flatnonzero(~rows.duplicated(_SERIES, keep=self.grid.origins or "first"))
-        return rows_at(rows, self._origins[same_rows])
+
+        def chosen() -> Ints:
+            return np.flatnonzero(~rows.duplicated(_SERIES, keep="last" if self.grid.origins == "last" else "first"))
+
+        return rows_at(rows, self._shared.once(chosen, "origins", which(rows)))
 
     def _errors(self, key: _Key) -> pd.DataFrame:
         if key not in self._scored:
@@ -224,11 +228,8 @@ class Scorer:
             others = len(self.forecasts(key.forecaster, key.horizon)) - len(rows)
             self.panel.ledger.lose(key.stage, f"not the {grid.origins} origin", others, len(rows))
             rows = rows.assign(error=rows.actual - rows.forecast, revision=np.nan, last_revision=np.nan)
-            public = (
-                rows[[*_SERIES, "origin", "error", "share_factor"]].assign(public=rows.known_at).dropna(subset="error")
-            )
-            last = latest_public(public, rows, ["entity", "author"], ["error", "share_factor"])
-            rows["last_error"] = last.error * (rows.share_factor / last.share_factor)
+            last = self._shared.once(partial(_latest_errors, rows), "errors", which(rows))
+            rows["last_error"] = at(rows.error, last) * (rows.share_factor / at(rows.share_factor, last))
             # Only now, since an outcome that was filed again was not known at the origins before that.
             rows = as_last_stated(rows)
             rows["error"] = rows.actual - rows.forecast
@@ -242,7 +243,7 @@ class Scorer:
     def _with_revisions(self, rows: pd.DataFrame, key: _Key) -> pd.DataFrame:
         takes_all = key.requirement.all_origins or self.grid.origins == "all"
         at_chosen_origins = partial(self._at_chosen_origins, all_origins=takes_all)
-        revisions = Revisions(self.panel, key.forecaster, self.forecasts, at_chosen_origins, takes_all)
+        revisions = Revisions(self.panel, key.forecaster, self.forecasts, at_chosen_origins, takes_all, self._shared)
         return revisions.added(rows, key.horizon, with_last="last_revision" in key.requirement.variables)
 
     def _scaled(self, rows: pd.DataFrame, amounts: list[str], key: _Key, scale: str) -> pd.DataFrame:
@@ -271,6 +272,12 @@ class Scorer:
         if kept.empty:
             raise NotApplicable(f"{key.forecaster} has no row left at horizon {key.horizon}: {reason}. {fix}".strip())
         return kept
+
+
+def _latest_errors(rows: pd.DataFrame) -> Ints:
+    """For each row, the position of its author's latest error that was public at its origin, or -1."""
+    public = rows[[*_SERIES, "origin"]].assign(public=rows.known_at, place=np.arange(len(rows)))[rows.error.notna()]
+    return latest_public(public, rows, ["entity", "author"], ["place"]).place.fillna(-1).to_numpy(np.int64)
 
 
 def _row_keys(rows: pd.DataFrame) -> pd.MultiIndex:

@@ -259,6 +259,8 @@ def _rule_faults(first: Trial, trial: Callable[..., Trial], data: pd.DataFrame) 
 def _test_faults(plugin: EfficiencyTest, data: pd.DataFrame, settings: dict[str, Any]) -> Iterator[str]:
     def tried_on(frame: pd.DataFrame) -> Results:
         forecasters = {"full": _Shrunk(1), "half": _Shrunk(0.5)}
+        if any(part.needs().swaps for part in plugin.parts()):
+            forecasters["full"] = _FirstPredictor(1)
         splits = {"whole": _Halves(whole=True), "halves": _Halves()}
         keywords: dict[str, Any] = {"sweep": {"half.weight": [0.5, 0.7, 0.9]}} | settings
         return run(frame, forecasters=forecasters, tests={_NAME: plugin}, splits=splits, **keywords)
@@ -344,6 +346,15 @@ class _Shrunk(Forecaster):
 
     def forecast(self, window: Window) -> ArrayLike:
         return self.weight**window.horizon * window.predict.last_outcome.to_numpy()
+
+
+class _FirstPredictor(_Shrunk):
+    """For a test that asks what a model relies on."""
+
+    trains = True
+
+    def forecast(self, window: Window) -> ArrayLike:
+        return window.y_train.mean() + window.X_predict[:, 0] / (np.abs(window.X_train[:, 0]).max() or 1)
 
 
 class _OneByOne(Forecaster):

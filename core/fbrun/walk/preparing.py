@@ -31,6 +31,7 @@ class Prepared:
     features: Features
     sizes: Floats | None  # NaN where a row has none
     recent: Recent | None  # if it was needed
+    anchors: Floats | None  # what a model that learns changes starts from, if it has the outcome's past
     amounts: tuple[str, ...]  # the columns that were divided by the sizes
 
     def serves(self, inputs: pd.DataFrame, chosen: Predictors, horizon: int) -> bool:
@@ -45,7 +46,7 @@ class Prepared:
     def scaled(self, store: Store, learns_changes: bool) -> tuple[Store, int]:
         """The store in a model's units, and how many of its outcomes were clipped."""
         rows, recent = store.feature_row, self.recent
-        shifts = recent.latest[rows] if recent and learns_changes and self.chosen.uses_history else None
+        shifts = self.anchors[rows] if self.anchors is not None and learns_changes else None
         if self.sizes is None and shifts is None:
             return store, 0
         scale = Scale(np.ones(len(rows)) if self.sizes is None else self.sizes[rows], shifts)
@@ -53,7 +54,9 @@ class Prepared:
         if recent and self.chosen.per == OWN_PAST:
             # A size that happens to be tiny would make an ordinary outcome outweigh all the others.
             reach = _REACH * scale.sizes
-            actual = actual.clip(recent.low[rows] - reach, recent.high[rows] + reach)
+            anchors = recent.latest if self.anchors is None else self.anchors
+            low, high = np.minimum(recent.low, anchors)[rows], np.maximum(recent.high, anchors)[rows]
+            actual = actual.clip(low - reach, high + reach)
             n_clipped = int(np.count_nonzero((np.abs(actual - store.actual) > 0) & (scale.sizes > 0)))
         actual = np.where(scale.sizes > 0, scale.applied(actual), np.nan)
         return replace(store, scale=scale, actual=actual, last_outcome=scale.applied(store.last_outcome)), n_clipped
@@ -68,7 +71,10 @@ def prepared(panel: Panel, inputs: pd.DataFrame, chosen: Predictors, horizon: in
     elif chosen.per != NO_COLUMN:
         sizes = panel.numbers(chosen.per)[inputs.row]
         sizes = np.where(sizes > 0, sizes, np.nan)
-    amounts = () if sizes is None else amounts_among(chosen.numbers, panel, inputs, sizes)
+    given = [name for name in map(panel.table.find, panel.given) if name in chosen.numbers]
+    amounts: tuple[str, ...] = ()
+    if sizes is not None:
+        amounts = tuple(sorted({*given, *amounts_among(chosen.numbers, panel, inputs, sizes)}))
 
     names = (*chosen.labels, *(own_past.names if chosen.uses_history else ()))
     fix = "Name fewer with --predictors."
@@ -78,6 +84,13 @@ def prepared(panel: Panel, inputs: pd.DataFrame, chosen: Predictors, horizon: in
 
     named, lagged = slice(len(chosen.numbers)), slice(len(chosen.numbers), None)
     _read(values[:, named], chosen.numbers, panel, inputs, jobs)
+    anchors = None
+    if recent and chosen.uses_history:
+        anchors = recent.latest
+        # A given forecast is a better place to start from than the latest outcome. As a predictor, it is a change.
+        for place in reversed([chosen.numbers.index(name) for name in given]):
+            anchors = np.where(np.isnan(values[:, place]), anchors, values[:, place])
+            values[:, place] -= recent.latest
     if sizes is not None:
         for name in amounts:
             values[:, chosen.numbers.index(name)] /= np.where(sizes > 0, sizes, np.nan)
@@ -90,7 +103,7 @@ def prepared(panel: Panel, inputs: pd.DataFrame, chosen: Predictors, horizon: in
 
     categories = tuple(Categories.of(name, panel.table.text(name).iloc[inputs.row]) for name in chosen.categories)
     features = Features(names, values, missing, categories, n_from_history=len(names) - len(chosen.numbers))
-    return Prepared(inputs, chosen, horizon, features, sizes, recent, amounts)
+    return Prepared(inputs, chosen, horizon, features, sizes, recent, anchors, amounts)
 
 
 def _read(values: Floats, names: tuple[str, ...], panel: Panel, inputs: pd.DataFrame, jobs: int | None) -> None:

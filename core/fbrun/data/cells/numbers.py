@@ -18,9 +18,10 @@ _FEW = 1000
 
 def share_of_numbers(text: pd.Series) -> float:
     """How much of a column, missing values aside, looks numeric. NaN if it is all missing."""
+    weights: Floats
     if text[:_FEW].nunique() < min(len(text), _FEW) / 2:  # labels repeat, and each need be looked at only once
         counts = text.value_counts()
-        text, weights = pd.Series(counts.index, dtype=text.dtype), counts.to_numpy()
+        text, weights = pd.Series(counts.index, dtype=text.dtype), counts.to_numpy(np.float64)
     else:
         weights = np.ones(len(text))
     values = _machine_written(text, ".")

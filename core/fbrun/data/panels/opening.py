@@ -3,6 +3,7 @@
 from fbrun.base.errors import InputError
 from fbrun.base.ledger import Ledger
 from fbrun.base.settings import Dataset, Roles
+from fbrun.data.panels.announcements import Announcements, are_announcements, as_a_forecast_table
 from fbrun.data.panels.by_horizon import by_horizon
 from fbrun.data.panels.forecast_table import ForecastTable
 from fbrun.data.panels.history import History
@@ -20,13 +21,18 @@ def check_roles(roles: Roles, needs_outcome: bool = True) -> None:
     _check_outturns(roles)
     if roles.forecaster_column and (len(roles.given) != 1 or roles.also_given):
         raise InputError("--forecaster-column needs one --given column: that which holds every forecaster's forecasts.")
+    if are_announcements(roles):
+        if not roles.outcome:
+            raise InputError("Say which column holds what was announced, with --outcome.")
+        return
     needs_outcome = (needs_outcome or not roles.target) and not roles.has_outturns
     needed = ["time", "outcome"] if needs_outcome else ["time"]
     absent = [role for role in needed if not getattr(roles, role)]
     if absent:
         raise InputError(
             f"Say which columns hold what: --{' and --'.join(absent)}, or in the registry {' and '.join(absent)}. "
-            "A panel needs --entity too, and a table of forecasts --target and --given."
+            "A panel needs --entity too, and a table of forecasts --target and --given. A file of announcements needs "
+            "--known-at and --given in place of --time."
         )
     if roles.target or roles.ahead or roles.earlier:
         return
@@ -35,7 +41,8 @@ def check_roles(roles: Roles, needs_outcome: bool = True) -> None:
             raise InputError(
                 f"--{role.replace('_', '-')} describes a forecast table, so it needs --target: the column with the "
                 "period that each forecast is for. --time is then the date when it was made. With a column for each "
-                "horizon, use --ahead or --earlier instead."
+                "horizon, use --ahead or --earlier instead. If each row is an announcement, give its date as "
+                "--known-at, and no --time."
             )
 
 
@@ -67,6 +74,8 @@ def open_panel(table: Table, settings: Dataset, names: UsualNames, ledger: Ledge
     ledger = ledger or Ledger()
     if settings.ahead or settings.earlier:
         return by_horizon(table, settings, ledger, names)
+    if are_announcements(settings):
+        return Announcements(table, as_a_forecast_table(settings, table.distinct_columns), ledger, names)
     if settings.target:
         return ForecastTable(table, settings, ledger, names)
     return History(table, settings, ledger, names)

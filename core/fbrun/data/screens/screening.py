@@ -50,6 +50,7 @@ def screen_predictors(
     table = panel.table
     trusted = {table.find(name) for name in panel.dataset.trusted}
     own_outcome = set() if panel.dataset.target else {table.find(panel.outcome_column)}  # public with its row
+    given = set(map(table.find, panel.given))
     samples = {horizon: leaks.sampled_rows(panel, horizon) for horizon in horizons}
 
     def look_at(name: str) -> _Look:
@@ -79,6 +80,8 @@ def screen_predictors(
         for horizon, rows in samples.items():
             columns = {name: look.sampled[horizon] for name, look in looks.items() if horizon in look.sampled}
             for suspect in leaks.suspects(panel, rows, columns):
+                if suspect.column in given and not suspect.is_copy:  # a good forecast does resemble its outcome
+                    continue
                 del looks[suspect.column]
                 panel.ledger.object(
                     f"{suspect} Leave it out of --predictors, or name it in --realized. If it truly was known at the "

@@ -33,15 +33,16 @@ from fbrun.data.table import Table
 from fbrun.tools.inspecting.outturns import is_matrix, outturn_roles, outturns_beside, restates_periods
 from fbrun.tools.inspecting.toml import Line, section
 
+_CONSENSUS = {"consensus", "estimate", "estimated", "est", "expected", "meanest", "medest", "surpmean"}
 _WORDS = {  # that mark a role within a longer heading, such as "Target quarter"
     "origin": {"origin", "made", "issued", "survey", "vintage", "forecast"},
     "target": {"target", "for"},
-    "known_at": {"announced", "filed", "published", "released", "release"},
-    "outcome": {"actual", "actuals", "outcome", "outturn", "realized", "realised"},
-    "given": {"forecast", "forecasts", "nowcast", "prediction", "predicted", "consensus", "estimate", "ahead"},
+    "known_at": {"announced", "filed", "published", "released", "release", "announcement", "reported"},
+    "outcome": {"actual", "actuals", "outcome", "outturn", "realized", "realised", "reported"},
+    "given": {"forecast", "forecasts", "nowcast", "prediction", "predicted", "ahead", *_CONSENSUS},
     "horizon_column": {"horizon", "ahead"},
 }
-_NO_ROLE = {"error", "errors", "revision", "lag", "lagged", "last", "previous"}
+_NO_ROLE = {"error", "errors", "revision", "lag", "lagged", "last", "previous", "surprise", "num", "number", "std"}
 _NO_POINT_FORECAST = (
     r"[-_](lo|hi)[-_][\d.]+$|[-_]ql?[-_]?[\d.]+$|-(loc|scale|df|std)$|^(index|level_0|fold|unnamed: \d+)$"
 )
@@ -148,6 +149,7 @@ class _Proposal:
         if not len(table):
             raise InputError(f"{table.name} has no rows below its header. Export the data again.")
         self.table, self.names, self.roles, self.doubts = table, names, dict(stated), dict[str, str]()
+        self.stated = set(stated)
         self.columns, self.beside = table.distinct_columns, beside
         self.panel: Panel | None = None  # once the roles are found, if it opens
         periods = [*filter(None, (stated.get("target"), stated.get("time")))]
@@ -166,18 +168,20 @@ class _Proposal:
 
     @property
     def is_backtest(self) -> bool:
-        return "target" in self.roles and bool(self.names.among([self.roles["time"]], "cutoff"))
+        return "target" in self.roles and bool(self.names.among([self.roles.get("time", "")], "cutoff"))
 
     def lines(self) -> list[Line]:
         self._propose_own_vintages()
         self._propose_dates()
-        is_table = "target" in self.roles
-        if is_table:
+        self._propose_announcements()
+        is_table = "target" in self.roles or self._has_announcements
+        if is_table and not self._has_announcements:
             self._propose_outturns()
         if not self._has_outturns_elsewhere:
             self._take("outcome", self._named("outcome", self._numbers))
         if is_table:
             self._take("author", self._named("author", self.columns))
+        if is_table and not self._has_announcements:
             self._take("horizon_column", list(filter(self._is_whole, self._named("horizon_column", self._numbers))))
         given = self._models() if self.is_backtest else self._free(self._named("given", self._numbers))
         if is_table and not given and self._has_outturns_elsewhere:  # then `value` is not the outcome
@@ -188,7 +192,7 @@ class _Proposal:
             self.roles.setdefault("given", given)
         elif is_table and "given" not in self.roles:
             self.doubts["given"] = "name their columns, to test them"
-        if is_table and self.table.dates(self.roles["time"]).span == 12:
+        if is_table and "time" in self.roles and self.table.dates(self.roles["time"]).span == 12:
             self.doubts["time"] = "A YEAR COUNTS AS ITS LAST DAY; for editions within it, derive date(year, month, day)"
         self._propose_entity()
         if "outcome" not in self.roles and not self._has_outturns_elsewhere:
@@ -214,6 +218,36 @@ class _Proposal:
         periods = [name for name in periods if name not in vintages]
         if vintages and periods and restates_periods(self.table, periods[0], vintages[0]):
             self.roles |= {"time": periods[0], "vintage": vintages[0]}
+
+    @property
+    def _has_announcements(self) -> bool:
+        return "time" not in self.roles
+
+    def _propose_announcements(self) -> None:
+        """A history with a consensus, and with days on which things came out, holds announcements."""
+        roles = self.roles
+        if self.stated & {"time", "ahead", "earlier"} or roles.keys() & {"vintage", "outturns"}:
+            return
+        if "target" in roles and "target" not in self.stated and "time" in roles:
+            return
+        forecasts = self._free(self._named("given", self._numbers))
+        if not roles.get("given") and not any(_words(name) & _CONSENSUS for name in forecasts):
+            return
+        if "known_at" not in roles and "time" in roles and self._has_scattered_days(roles["time"]):
+            roles["known_at"] = roles.pop("time")
+        if "known_at" in roles:
+            if "time" in roles:
+                roles.setdefault("target", roles.pop("time"))
+            self.doubts.pop("time", None)
+            self.doubts["known_at"] = "EACH ROW IS TAKEN FOR AN ANNOUNCEMENT, with the last forecast before it"
+
+    def _has_scattered_days(self, name: str) -> bool:
+        """Periods' dates fall on a few days of the month."""
+        when = self.table.dates(name)
+        days = pd.DatetimeIndex(when.dates).dropna()
+        if when.span or when.are_counts or days.empty:
+            return False
+        return bool(np.mean((days.day > 7) & (days.day < 24) & (days.day != 15)) > 0.1)
 
     def _propose_outturns(self) -> None:
         own = [name for name in self._named("outcome", self._numbers) if name.casefold() != "value"]
@@ -244,6 +278,8 @@ class _Proposal:
 
     def _role_lines(self, is_table: bool) -> list[Line]:
         meanings = _MEANINGS | ({"time": "when the forecast was made"} if is_table else {})
+        if self._has_announcements:
+            meanings["target"] = "the period that is reported"
         if self.is_backtest:
             meanings["time"] = "the last period that the models saw"
         if self.is_backtest or self.roles.keys() & {"outturns", "vintage"}:
@@ -253,6 +289,8 @@ class _Proposal:
         lines = []
         for role, meaning in meanings.items():
             remark = self.doubts.get(role, "" if role in self.roles else _IF_ABSENT.get(role, ""))
+            if role == "target" and self._has_announcements and role not in self.roles:
+                remark = "name it if there is one"
             if remark or role in self.roles:
                 lines.append(Line(role, self.roles.get(role), f"{meaning}: {remark}" if remark else meaning))
         return lines + [Line(key, value) for key, value in self.roles.items() if key not in meanings]
@@ -261,6 +299,9 @@ class _Proposal:
         """Settings that are left commented out, and whatever would stop a run."""
         default = "needed to train a model" if is_table else "by default, only the outcome's past"
         predictors, objections = self._screened()
+        if self._has_announcements:
+            default = "by default, the outcome's past, the forecasts and the last two surprises"
+            predictors = [OWN_PAST, *self.roles.get("given", ()), *predictors]
         others: dict[str, tuple[Any, str]] = {
             "predictors": (predictors, f"keep only what was public at the origin; {default}"),
         }
@@ -291,7 +332,7 @@ class _Proposal:
         never = [*self.names.among(self.columns, "realized"), *self.names.among(self.columns, "share_factor")]
         never += self.roles.get("realized", ())
         candidates = [name for name in self._free(self._numbers) if name not in never]
-        own_past = [] if "target" in self.roles else [OWN_PAST]
+        own_past = [] if "target" in self.roles or self._has_announcements else [OWN_PAST]
         if "outcome" not in self.roles and not self._has_outturns_elsewhere:
             return own_past + candidates, []
         try:
@@ -322,10 +363,11 @@ class _Proposal:
         if not is_dated_by_vintages:
             self._take("known_at", self._named("known_at", dates))
         self._take("time", self._named("time", dates))
-        if "time" not in self.roles:
+        if "time" not in self.roles and self._free(dates):
             self._take("time", dates)
             self.doubts["time"] = "A GUESS, the first column of dates"
-        if "time" not in self.roles:
+        has_forecasts = self.roles.get("given") or any(_words(name) & _CONSENSUS for name in self._numbers)
+        if "time" not in self.roles and not ("known_at" in self.roles and has_forecasts):
             raise InputError(
                 f"No column of {self.table.name} holds dates such as 2015-12-31, 2015Q4 or 2015. Name the column "
                 "with --time, even if it numbers the periods 1, 2, 3. For a publisher's own layout, see the sources in "
@@ -340,7 +382,7 @@ class _Proposal:
                 self.doubts["known_at"] = "A GUESS, since it follows the period"
 
     def _period(self) -> str:
-        return str(self.roles.get("target", self.roles["time"]))
+        return str(self.roles.get("target") or self.roles.get("time") or self.roles["known_at"])
 
     def _follows_the_period(self, name: str) -> bool:
         with suppress(InputError):
@@ -428,7 +470,8 @@ class _Proposal:
 
 
 def _words(name: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]+", name.casefold()))
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)  # as in reportedEPS
+    return set(re.findall(r"[^\W\d_]+", spaced.casefold()))
 
 
 def _horizon_in(name: str, otherwise: int) -> int:
