@@ -102,7 +102,7 @@ def _from_source(name: str, source: Source, inputs: Inputs, names: UsualNames, n
     # What a source leaves out, keeps from the models or vouches for is part of its meaning. A user can only add.
     combined = {key: (*getattr(own, key), *getattr(users, key)) for key in ("filters", "realized", "trusted")}
     combined["trusted"] += tuple(column for column in own.predictors or () if column in frame)
-    if own.outturns is not None and users.outturns is None and users.model_fields_set & {"growth", "release"}:
+    if own.outturns is not None and users.outturns is None and (users.growth or users.release != 1):
         raise InputError(f"{name} builds its own outcomes, so it takes no --growth or --release. Use its options.")
     settings = layered(own, users).model_copy(update=combined)
     check_roles(settings, needs_outcome)
