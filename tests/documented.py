@@ -119,5 +119,5 @@ FILES = {
     "scores.csv": stock_months("score"),
     "msf.csv": stock_months("ret"),
     "F-F_Research_Data_Factors.csv": noise(["Mkt-RF", "RF"], pd.period_range("2000", periods=24, freq="M")).to_csv,
-    "DIR": lambda path: Path(path).symlink_to(real_data("spf")),
+    "downloads": lambda path: Path(path).symlink_to(real_data("spf").parent),
 }

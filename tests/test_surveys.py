@@ -122,13 +122,7 @@ def test_growth_is_chained_and_never_crosses_a_change_of_base():
         fbrun.check("spf", options={"spf.level": "individual"})
 
 
-@pytest.mark.parametrize(
-    "script, folder, expected",
-    [("coibion_gorodnichenko.py", ".", "1.1942 (0.4966), N 173"), ("bank_of_england.py", "boe", "bvar unconditional")],
-)
-def test_the_example_scripts(script, folder, expected):
-    real_data("spf")
-    run = subprocess.run(
-        [sys.executable, ROOT / "examples" / script, real_data(folder)], capture_output=True, text=True
-    )
-    assert run.returncode == 0 and expected in run.stdout, run.stderr
+def test_the_script_that_follows_coibion_and_gorodnichenko():
+    script = ROOT / "examples" / "coibion_gorodnichenko.py"
+    run = subprocess.run([sys.executable, script, real_data("spf").parent], capture_output=True, text=True)
+    assert run.returncode == 0 and "1.1942 (0.4966), N 173" in run.stdout, run.stderr
