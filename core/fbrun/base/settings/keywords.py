@@ -2,7 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date
-from typing import Any, Literal, TypedDict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class DatasetKeywords(TypedDict, total=False):
@@ -18,12 +22,23 @@ class DatasetKeywords(TypedDict, total=False):
     target: str | None
     given: str | Sequence[str]
     also_given: str | Sequence[str]
+    forecaster_column: str | None
     author: str | None
     horizon_column: str | None
     ahead: Mapping[int, str]
     earlier: Mapping[int, str]
     columns: Mapping[str, str]
     derive: Mapping[str, str]
+    revision: Literal["edition", "horizon"] | None
+    outturns: "str | Path | pd.DataFrame | None"
+    outturn_period: str | None
+    outturn_sheet: str | None
+    vintage: str | None
+    release: int | Literal["latest"]
+    provisional: bool
+    growth: int | None
+    annualized: bool
+    given_as: Literal["level", "growth"] | None
     filters: str | Sequence[str]
     discard: str | Sequence[str]
     duplicates: Literal["refuse", "first", "last"]
@@ -51,7 +66,7 @@ class GridKeywords(DatasetKeywords, total=False):
     horizons: int | Sequence[int] | Literal["all"]
     start: str | int | date | None
     until: str | int | date | None
-    origins: Literal["first", "last", "all"]
+    origins: Literal["first", "last", "all"] | None
     common_rows: bool
     require: str | Sequence[str]
     scale: str | None
