@@ -20,7 +20,7 @@ from measure import Measured, measured
 from workloads import PAPER_WINDOWS, SUITES, Baseline, Market, Workload
 
 _HERE = Path(__file__).parent
-_COLUMNS = "Work", "Baseline", "fbrun, s", "Baseline, s", "Ratio", "Fits alone", "Target", "Peak GB", "Accuracy"
+_COLUMNS = "Work", "Baseline", "fbrun, s", "Baseline, s", "Ratio", "Fits alone", "Peak GB", "Accuracy"
 
 
 @click.command(help=__doc__)
@@ -33,13 +33,13 @@ def main(suites: tuple[str, ...], quick: bool, only: str, peers: str | None) -> 
     print(f"{os.cpu_count()} cores, {platform.platform()}, Python {platform.python_version()}\n")
     _line(*_COLUMNS)
     _line(*["---"] * len(_COLUMNS))
-    workloads = [each for suite in suites or ["targets"] for each in SUITES[suite](quick) if each.name.startswith(only)]
+    workloads = [each for suite in suites or ["peers"] for each in SUITES[suite](quick) if each.name.startswith(only)]
     with tempfile.TemporaryDirectory() as folder:
         for workload in workloads:
             job = _job(workload, Path(folder))
             ours = measured(sys.executable, "ours.py", job, repeats)
             if not workload.baselines:
-                _line(workload.name, "", f"{ours.seconds:.3g}", "", "", "", "", f"{ours.peak / 1e9:.2f}", "")
+                _line(workload.name, "", f"{ours.seconds:.3g}", "", "", "", f"{ours.peak / 1e9:.2f}", "")
             for baseline in workload.baselines:
                 options = {} if workload.contender == "command" else job.options
                 theirs = replace(job, contender=baseline.name, sample=baseline.sample, options=options)
@@ -80,13 +80,15 @@ def _compare(workload: Workload, baseline: Baseline, ours: Measured, theirs: Mea
         baseline.sample
     )
     times = f"{ours.seconds:.3g}", f"{theirs.seconds:,.{0 if theirs.seconds > 100 else 1}f}"
-    ratio, target = f"{theirs.seconds / ours.seconds:.3g}", str(baseline.target or "")
+    ratio = f"{theirs.seconds / ours.seconds:.3g}"
     alone = f"{theirs.fitting / ours.fitting:.3g}" if ours.fitting and theirs.fitting else ""
     memory = f"{ours.peak / 1e9:.1f} v {theirs.peak / 1e9:.1f}"
-    _line(workload.name, name, *times, ratio, alone, target, memory, _accuracy(ours.results, theirs.results))
+    _line(workload.name, name, *times, ratio, alone, memory, _accuracy(ours.results, theirs.results))
 
 
 def _accuracy(ours: pd.DataFrame, theirs: pd.DataFrame) -> str:
+    if theirs.empty:
+        return ""
     if "gls" in ours:
         one_only = (ours.isna() != theirs.isna()).sum(axis=None)
         return f"rates within {(ours - theirs).abs().max(axis=None):.0e}; {one_only} found by one only"

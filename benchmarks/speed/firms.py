@@ -22,6 +22,8 @@ class Firms:
     missing: float = 0.01
     tied: bool = False  # predictors are rounded to halves
     seed: int = 0
+    every: int = 1  # months from one origin to the next
+    groups: int = 0
 
     def write(self, path: Path) -> None:
         """In order of firm, as vendors' files are."""
@@ -51,6 +53,7 @@ class Firms:
         origins = _month_end(np.arange(self.months) - 1) + 15 if annual else _month_end(np.arange(self.months))
         awaited = (announced[:, None, :] <= origins[:, None]).sum(axis=2).ravel()
         firm, month = np.indices((count, self.months)).reshape(2, -1)
+        firm, month, awaited = (each[month % self.every == 0] for each in (firm, month, awaited))
 
         values = state[:, firm, awaited] + random.normal(0, 0.3, (self.predictors, len(firm)))
         values = np.round(2 * values) / 2 if self.tied else values
@@ -61,6 +64,8 @@ class Firms:
             cell = firm, awaited + horizon - 1
             columns = {"firm": firms[firm], "origin": origins[month], "target": _month_end(ends[cell])}
             columns |= {"announced": announced[cell], "horizon": np.full(len(firm), horizon), "actual": earnings[cell]}
+            if self.groups:
+                columns["group"] = np.char.add("g", (firms[firm] % self.groups).astype(str))
             tables.append(pa.table(columns | {f"x{number:03}": column for number, column in enumerate(values)}))
         return pa.concat_tables(tables)
 

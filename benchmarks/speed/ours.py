@@ -72,6 +72,14 @@ def command(job: Job) -> Timed:
     return Timed(rows[["estimate", "std_error"]], seconds)
 
 
+def plain(job: Job) -> Timed:
+    """The command on its own simulated data."""
+    line = [text for key, value in job.options.items() for text in (f"--{key}", value)]
+    started = perf_counter()
+    subprocess.run([sys.executable, "-m", "fbrun", "--cache", "cache", *line], check=True, capture_output=True)
+    return Timed(pd.DataFrame(), perf_counter() - started)
+
+
 def daily(job: Job) -> Timed:
     """The whole command, with only the roles given."""
     flags = "--entity id --time day --outcome y --forecaster ridge --test cg,accuracy --cache cache --quiet"
@@ -132,5 +140,6 @@ def events(job: Job) -> Timed:
 if __name__ == "__main__":
     serve(
         dict.fromkeys(["ridge", "gbm", "rf", "mlp", "xgb_gbm"], walk)
-        | {"command": command, "regressions": regressions, "daily": daily, "wrds": wrds, "icc": icc, "events": events}
+        | {"command": command, "plain": plain}
+        | {"regressions": regressions, "daily": daily, "wrds": wrds, "icc": icc, "events": events}
     )

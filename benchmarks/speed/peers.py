@@ -222,6 +222,11 @@ def paper(job: Job) -> Timed:
     return Timed(pd.DataFrame(results, columns=["estimate", "std_error"]), seconds + perf_counter() - started)
 
 
+def sweep(job: Job) -> Timed:
+    seconds = walk(partial(ridge, alphas=tuple(np.linspace(0.1, 40, 41))), job).seconds
+    return Timed(pd.DataFrame(), seconds)
+
+
 MODELS = {
     "Ridge": ridge,
     "GradientBoostingRegressor": exact_boosting,
@@ -233,6 +238,12 @@ MODELS = {
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", ".*singleton fixed effect")
-    others = {"mlforecast": mlforecast, "brentq": brentq, "pyfixest": regressions, "script": paper}
+    others = {
+        "mlforecast": mlforecast,
+        "brentq": brentq,
+        "pyfixest": regressions,
+        "script": paper,
+        "Ridge sweep": sweep,
+    }
     others |= {"statsmodels": partial(event_loop, on_frames), "statsmodels on arrays": partial(event_loop, on_arrays)}
     serve({name: partial(walk, model) for name, model in MODELS.items()} | others)

@@ -14,7 +14,6 @@ PAPER_WINDOWS = {1: 12, 2: 24, 3: 48}
 @dataclass(frozen=True)
 class Baseline:
     name: str
-    target: float | None = None
     sample: int | None = None
 
 
@@ -36,32 +35,58 @@ class Workload:
     refit: int = 1
 
 
-def targets(quick: bool) -> list[Workload]:
+def peers(quick: bool) -> list[Workload]:
     firms, ten_years = (1000, 48) if quick else (3000, 120)
     full, short = Firms(firms, 120 if quick else 432), Firms(firms, ten_years)
     alphas = {"alphas": np.linspace(0.1, 40, 41).tolist()}
-    exact, lightgbm = Baseline("GradientBoostingRegressor", 100, 2 if quick else 6), Baseline("LightGBM", 2)
-    forests = Baseline("RandomForestRegressor", 15, 2 if quick else 10), Baseline("scikit-learn-intelex", 3, 10)
+    exact, lightgbm = Baseline("GradientBoostingRegressor", 2 if quick else 4), Baseline("LightGBM")
+    forests = Baseline("RandomForestRegressor", 2 if quick else 6), Baseline("scikit-learn-intelex", 10)
     monthly, regressions = Firms(firms, 24 if quick else 48, period=1), (9 if quick else 81, 100_000)
     market = (2_000_000, 50_000) if quick else (20_000_000, 500_000)
-    loops = Baseline("statsmodels", 50, 5000), Baseline("statsmodels on arrays", sample=5000)
+    loops = Baseline("statsmodels", 5000), Baseline("statsmodels on arrays", sample=5000)
     tables = {"forecaster": "ridge,gbm,rf", "test": "cg", "horizon": "1,2"}
-    paper = [Workload("tables", "command", replace(short, horizons=(1, 2, 3)), (Baseline("script", 20, 2),), tables)]
+    paper = [Workload("tables", "command", replace(short, horizons=(1, 2, 3)), (Baseline("script", 2),), tables)]
     return [
-        Workload("ridge, 41 penalties", "ridge", full, (Baseline("Ridge", 100, 10 if quick else 50),), alphas),
-        Workload("ridge, one penalty", "ridge", full, (Baseline("Ridge", 5),)),
+        Workload("ridge, 41 penalties", "ridge", full, (Baseline("Ridge", 10 if quick else 50),), alphas),
+        Workload("ridge, one penalty", "ridge", full, (Baseline("Ridge"),)),
         Workload("gbm", "gbm", short, (exact, lightgbm)),
-        Workload("gbm, monthly outcomes", "gbm", monthly, (lightgbm, Baseline("mlforecast", 2))),
-        Workload("gbm, yearly refits", "gbm", short, (Baseline("LightGBM", 1),), refit=12),
+        Workload("gbm, monthly outcomes", "gbm", monthly, (lightgbm, Baseline("mlforecast"))),
+        Workload("gbm, yearly refits", "gbm", short, (Baseline("LightGBM"),), refit=12),
         Workload("rf", "rf", short, forests, {"n_estimators": 100 if quick else 500}),
-        _networks("mlp", firms // 10, 12 if quick else 48, {"epochs": 4 if quick else 20}, 5),
-        Workload(
-            "regressions, headline", "regressions", regressions, (Baseline("pyfixest", 10),), {"spec": "weighted"}
-        ),
-        Workload("regressions, within", "regressions", regressions, (Baseline("pyfixest", 2),), {"spec": "within"}),
-        Workload("five ICCs", "icc", None, (Baseline("brentq", 50),), {"rows": 20_000 if quick else 200_000}),
+        _networks("mlp", firms // 10, 12 if quick else 48, {"epochs": 4 if quick else 20}),
+        Workload("regressions, headline", "regressions", regressions, (Baseline("pyfixest"),), {"spec": "weighted"}),
+        Workload("regressions, within", "regressions", regressions, (Baseline("pyfixest"),), {"spec": "within"}),
+        Workload("five ICCs", "icc", None, (Baseline("brentq"),), {"rows": 20_000 if quick else 200_000}),
         *(Workload(f"events, {kind}", "events", Market(*market, kind), loops) for kind in ("parquet", "csv")),
         *paper[: not quick],
+    ]
+
+
+def commands(quick: bool) -> list[Workload]:
+    """Whole commands. The baseline of a sweep only forecasts, at the two horizons that `cg` needs."""
+    sweep = {"sweep": "ridge.alpha=0.1:40:41"}
+    long, wide = Firms(300, 120 if quick else 840, horizons=(1, 2)), Firms(3000, 48 if quick else 432, horizons=(1, 2))
+    loop = (Baseline("Ridge sweep", 6),)
+    ridge = {"forecaster": "ridge", "test": "cg,accuracy"}
+    return [
+        Workload("sweep, 70 years, expanding", "command", long, loop, sweep, expanding=True),
+        Workload("sweep, the paper's size", "command", wide, loop, sweep),
+        Workload("start-up", "plain", None, options={"set": "simulated.firms=10", "forecaster": "analysts"}),
+        Workload("default grid", "plain", None),
+        *(
+            Workload(f"{months} months", "command", Firms(300, months, horizons=(1, 2)), options=ridge, expanding=True)
+            for months in (120, 1200)
+        ),
+        *(
+            Workload(
+                f"{groups} groups",
+                "command",
+                Firms(5000, 456, 15, (1, 2), every=12, groups=groups),
+                options=ridge | {"split": "by", "set": "by.column=group"},
+                refit=12,
+            )
+            for groups in (6, 60)
+        ),
     ]
 
 
@@ -94,7 +119,7 @@ def scale(quick: bool) -> list[Workload]:
 
 
 def gpu(quick: bool) -> list[Workload]:
-    networks = _networks("mlp, GPU", 300, 12 if quick else 51, {"epochs": 20, "device": "cuda"}, 30, (1, 2, 3, 4, 5))
+    networks = _networks("mlp, GPU", 300, 12 if quick else 51, {"epochs": 20, "device": "cuda"}, (1, 2, 3, 4, 5))
     firms = Firms(300 if quick else 3000, 120)
     return [
         networks,
@@ -104,19 +129,17 @@ def gpu(quick: bool) -> list[Workload]:
     ]
 
 
-def _networks(
-    name: str, firms: int, years: int, options: dict[str, Any], target: int, horizons: tuple[int, ...] = (1,)
-) -> Workload:
+def _networks(name: str, firms: int, years: int, options: dict[str, Any], horizons: tuple[int, ...] = (1,)) -> Workload:
     """The dissertation's: yearly refits on ten years of rows. A fixed number of epochs makes the work equal."""
     options = options | {"ensemble": 3, "patience": None}
     return Workload(
         name,
         "mlp",
         Firms(firms, 12 * years, 38, horizons),
-        (Baseline("torch", target, 4 if len(horizons) == 1 else 2),),
+        (Baseline("torch", 4 if len(horizons) == 1 else 2),),
         options,
         refit=12,
     )
 
 
-SUITES = {"targets": targets, "shapes": shapes, "scale": scale, "gpu": gpu}
+SUITES = {"peers": peers, "commands": commands, "shapes": shapes, "scale": scale, "gpu": gpu}
