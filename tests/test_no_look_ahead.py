@@ -17,7 +17,7 @@ EVERY_FORECASTER = [
 QUICK = {f"{name}.n_estimators": 8 for name in ("gbm", "rf", "sklearn_gbm", "sklearn_rf")}
 QUICK |= {"mlp.epochs": 4, "mlp.ensemble": 2, "mlp.dropout": 0.1, "mlp.batch_size": 32, "elastic_net.alpha": "auto"}
 ROLES = dict.fromkeys(["assets", "dividends", "accruals", "total_accruals", "book"], "signal")  # of hvz, ep and ri
-QUICK |= {"ep.per": None, "ri.per": None}
+QUICK |= {"ep.per": None, "ri.per": None, "ar.min_observations": 2}
 DATE = pd.Timestamp("2006-02-20")  # in the middle of a refit group
 
 

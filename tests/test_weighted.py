@@ -193,5 +193,6 @@ def test_a_report_says_when_the_plain_loss_favours_the_other_forecaster(firms):
     is_large = SIZES[firms.firm] > np.quantile(SIZES, 0.9)
     both = firms.assign(f=firms.f + noise * ~is_large, rival=firms.f + noise * is_large)
     results = fbrun.run(both, tests="compare", **FIRMS | {"given": ["f", "rival"]})
-    assert one(results, term="loss").verdict == "less accurate" and one(results, spec="by_period").estimate < 0
+    assert one(results, term="loss").verdict == "less accurate"
+    assert one(results, term="loss", spec="by_period").estimate < 0
     assert "they lean the other way" in " ".join(results.report.exhibits[-1].findings)

@@ -1,4 +1,4 @@
-"""Names for array types."""
+"""Names for array types, and one setting for their memory."""
 
 from typing import TypeAlias
 
@@ -10,3 +10,7 @@ Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
 Dates: TypeAlias = NDArray[np.datetime64]
 Durations: TypeAlias = NDArray[np.timedelta64]
+
+# Once glibc has freed a block this large, it reuses the memory of smaller ones instead of asking the system afresh for
+# each. That nearly halves the time of a regression. The block is never touched, so it costs nothing.
+np.empty(32_000_000, np.uint8)

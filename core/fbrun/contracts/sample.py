@@ -118,6 +118,8 @@ class Sample:
         if isinstance(forecasts, Exception):
             raise forecasts
         places = pd.Index(self.rows.row).get_indexer(forecasts.index)
+        order = np.argsort(places, kind="stable")  # that of the rows, and not of the file
+        places, forecasts = places[order], forecasts.iloc[order]
         rows = self.rows.iloc[places[places >= 0]]
         own = self._forecasts(self.forecaster, self.horizon).set_index("row").forecast[rows.row].to_numpy()
         moves = (forecasts[places >= 0].to_numpy() - own[:, None]) / np.reshape(rows.get("divisor", 1.0), (-1, 1))

@@ -27,6 +27,11 @@ def is_costly(model: Forecaster) -> bool:
     return model.trains if model.costly is None else model.costly
 
 
+def does_work(model: Forecaster) -> bool:
+    """Whether it is more than a quick rule, and so is spread over the cores."""
+    return model.trains or is_costly(model)
+
+
 def checked(result: ArrayLike | Forecast, window: Window) -> Forecast:
     """A forecaster's result as a Forecast with one float for each row. Raises ValueError if it is not valid."""
     forecast = result if isinstance(result, Forecast) else Forecast(result)

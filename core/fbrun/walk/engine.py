@@ -23,7 +23,7 @@ from fbrun.data.panels.panel import KEY, Panel
 from fbrun.data.panels.predictors import AS_THE_RUN, Choice
 from fbrun.data.store import Features
 from fbrun.walk.cache.shelves import Cache
-from fbrun.walk.calling import execution, is_costly
+from fbrun.walk.calling import does_work, execution
 from fbrun.walk.coefficients import Coefficients
 from fbrun.walk.fitting import Workers, fit
 from fbrun.walk.planning import Plan, Planner, Recipe
@@ -217,7 +217,7 @@ class Engine:
             for batch in fit([self.models[name] for name in wanted], unfitted, self.workers):
                 made = {window: dict(zip(wanted, forecasts, strict=True)) for window, forecasts in batch}
                 self.cache.save(made)
-                self.fitted.update({name: len(made) for name in wanted if is_costly(self.models[name])})
+                self.fitted.update({name: len(made) for name in wanted if does_work(self.models[name])})
                 if self.on_fitted:
                     self.on_fitted(wanted, made)
                 yield from made.items()

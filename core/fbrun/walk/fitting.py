@@ -17,7 +17,7 @@ from fbrun.contracts.window import Window
 from fbrun.walk import devices
 from fbrun.walk.cache.identity import Identity, being_fitted
 from fbrun.walk.cache.workers import Expectation, WorkerDiffers
-from fbrun.walk.calling import checked, is_costly
+from fbrun.walk.calling import checked, does_work
 from fbrun.walk.cluster import on_cluster
 from fbrun.walk.gpus import on_gpus
 
@@ -47,7 +47,7 @@ def fit(
         for position, results in run(_Work(variants, list(pending.values()), expected)):
             yield list(zip(pending.pop(numbers[position]), results, strict=True))
 
-    with threadpool_limits(1), being_fitted(variants if _is_worth_sharing(model) else ()) as identities:
+    with threadpool_limits(1), being_fitted(variants if does_work(model) else ()) as identities:
         difference = None
         for attempt in _in_other_processes(model, identities, gpus, workers.scheduler, n_workers):
             try:
@@ -66,13 +66,9 @@ def side_by_side(model: Forecaster, windows: Sequence[Window], workers: Workers)
     """How many windows this machine fits at once."""
     if model.device == "cuda":
         return max(1, len(devices.visible_gpus()[: workers.jobs]))
-    if not _is_worth_sharing(model):
+    if not does_work(model):
         return 1
     return workers.jobs or _affordable(windows)
-
-
-def _is_worth_sharing(model: Forecaster) -> bool:
-    return model.trains or is_costly(model)
 
 
 def _in_other_processes(
@@ -84,7 +80,7 @@ def _in_other_processes(
     """
     if len(gpus) > 1:
         return [lambda work: on_gpus(work, len(work.batches), gpus)] * 2
-    if scheduler and _is_worth_sharing(model) and not gpus:
+    if scheduler and does_work(model) and not gpus:
         return [lambda work: on_cluster(work, len(work.batches), scheduler, identities, thread_safe=model.releases_gil)]
     if n_workers > 1 and not model.releases_gil:
         return [partial(_with_joblib, n_workers, backend="loky", inner_max_num_threads=1)] * 2
