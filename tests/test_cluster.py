@@ -51,7 +51,7 @@ def test_results_equal_the_local_runs_though_a_worker_is_killed(cluster, tmp_pat
     local = fbrun.run("firms.parquet", jobs=1, **settings)
     pd.testing.assert_frame_equal(remote.forecasts, local.forecasts, check_exact=True)
     pd.testing.assert_frame_equal(remote.estimates, local.estimates, check_exact=True)
-    assert not fbrun.run("firms.parquet", cache="cache", **settings).manifest["cache"]["fitted"]
+    assert set(fbrun.run("firms.parquet", cache="cache", **settings).manifest["cache"]["fitted"]) == {"ridge"}
 
 
 def test_failures_on_workers_are_reported(cluster, tmp_path, monkeypatch):

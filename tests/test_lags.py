@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import fbrun
-from support import TABLE, forecast_table
+from support import HISTORY, TABLE, forecast_table, history
 from test_history import ROLES, filings, public_outcome
 
 
@@ -90,3 +90,14 @@ def test_nothing_looks_ahead(formula):
 def test_what_is_needed_to_find_earlier_rows_cannot_use_them(settings, message):
     with pytest.raises(fbrun.InputError, match=message):
         fbrun.check(filings(), **ROLES | settings)
+
+
+def test_a_parquet_files_derived_columns_are_predictors_too():
+    frame = history()
+    frame.to_parquet("firms.parquet")
+    settings = HISTORY | {
+        "derive": {"change": "diff(eps, 1)", "twice": "2 * rd"},
+        "forecasters": "ridge",
+        "tests": "mz",
+    }
+    assert fbrun.run("firms.parquet", **settings).forecasts.equals(fbrun.run(frame, **settings).forecasts)

@@ -100,16 +100,21 @@ class Table:
         self._numbers[self.find(name)] = values
 
     def set_column(self, name: str, cells: pd.Series) -> None:
-        fetch, changed = self.fetch, self._position(name)
-        self.fetch = lambda position: cells if position == changed else fetch(position)
+        self._put(self._position(name), cells)
         self._numbers.pop(self.find(name), None)
 
     def add(self, name: str, values: np.ndarray) -> None:
-        fetch, added = self.fetch, len(self.columns)
-        self.fetch = lambda position: pd.Series(values) if position == added else fetch(position)
+        added = len(self.columns)
+        self._put(added, pd.Series(values))
         self.columns.append(name)
         self.added.add(name)
         self._positions.setdefault(name.casefold(), []).append(added)
+
+    def _put(self, place: int, cells: pd.Series) -> None:
+        fetch, fetch_top = self.fetch, self.fetch_top
+        self.fetch = lambda position: cells if position == place else fetch(position)
+        if fetch_top:
+            self.fetch_top = lambda position: cells if position == place else fetch_top(position)
 
     def blank(self, name: str, codes: str) -> None:
         """Read a column's cells that match this pattern, such as a vendor's short letter codes, as missing."""
@@ -152,6 +157,10 @@ class Table:
 
     def share_of_numbers(self, name: str) -> float:
         """Of the cells that are not missing. Codes that all have value labels are not numbers."""
+        if self.fetch_top and not (self.missing.of(name) or self.value_labels.get(self.find(name))):
+            top = self.fetch_top(self._position(name))
+            if types.is_float_dtype(top) and top.notna().any():  # which saves reading a long column
+                return 1.0
         raw = self._without_text_codes(name, self._raw(name))
         if types.is_datetime64_any_dtype(raw):
             return 0.0

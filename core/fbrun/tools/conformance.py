@@ -354,7 +354,8 @@ class _FirstPredictor(_Shrunk):
     trains = True
 
     def forecast(self, window: Window) -> ArrayLike:
-        return window.y_train.mean() + window.X_predict[:, 0] / (np.abs(window.X_train[:, 0]).max() or 1)
+        size = float(np.abs(window.X_train[:, 0]).max()) or 1
+        return np.asarray(window.y_train.mean() + window.X_predict[:, 0] / size)
 
 
 class _OneByOne(Forecaster):

@@ -17,7 +17,7 @@ from fbrun.contracts.window import Window
 from fbrun.walk import devices
 from fbrun.walk.cache.identity import Identity, being_fitted
 from fbrun.walk.cache.workers import Expectation, WorkerDiffers
-from fbrun.walk.calling import checked, does_work
+from fbrun.walk.calling import checked, does_work, is_costly
 from fbrun.walk.cluster import on_cluster
 from fbrun.walk.gpus import on_gpus
 
@@ -47,7 +47,9 @@ def fit(
         for position, results in run(_Work(variants, list(pending.values()), expected)):
             yield list(zip(pending.pop(numbers[position]), results, strict=True))
 
-    with threadpool_limits(1), being_fitted(variants if does_work(model) else ()) as identities:
+    stays_here = model.releases_gil and not workers.scheduler and not gpus
+    needs_identity = is_costly(model) or (model.trains and not stays_here)
+    with threadpool_limits(1), being_fitted(variants if needs_identity else ()) as identities:
         difference = None
         for attempt in _in_other_processes(model, identities, gpus, workers.scheduler, n_workers):
             try:

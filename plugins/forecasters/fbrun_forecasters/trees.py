@@ -142,20 +142,20 @@ def _partition(items: np.ndarray, goes_left: np.ndarray, bits: int, target: np.n
 
 
 @kernel
-def _mean_and_cells(members: np.ndarray, y: Floats, rows: np.ndarray, weights: Cells, bits: int, cells: Cells) -> float:
+def _mean_and_cells(members: np.ndarray, y: Floats, weights: Cells, bits: int, cells: Cells) -> float:
     """A node's mean outcome. Each member's cell gets its weighted deviation from that."""
     mask = (_ONE << np.uint64(bits)) - _ONE
     weight = weighted_sum = size = 0.0
     for item in members:
         weight += weights[item & mask]
-        weighted_sum += weights[item & mask] * y[rows[item & mask]]
+        weighted_sum += weights[item & mask] * y[item & mask]
     mean = weighted_sum / weight
     for item in members:
-        size += weights[item & mask] * abs(y[rows[item & mask]] - mean)
+        size += weights[item & mask] * abs(y[item & mask] - mean)
     per_unit = (1 << (ROOM - bits)) / size if size else 0.0
     for item in members:
         own_weight = weights[item & mask]
-        cells[item & mask] = (own_weight * np.int64((y[rows[item & mask]] - mean) * per_unit) << bits) + own_weight
+        cells[item & mask] = (own_weight * np.int64((y[item & mask] - mean) * per_unit) << bits) + own_weight
     return mean
 
 
@@ -183,8 +183,11 @@ def _grow(
     """Add each sample's tree's forecasts to `total`."""
     n_columns, max_depth = len(order), len(waiting) - 1
     mask = (_ONE << np.uint64(bits)) - _ONE
+    outcomes = np.empty(len(cells))
     for tree in range(len(samples)):
         rows, count = samples[tree], counts[tree]
+        for place in range(count):
+            outcomes[place] = y[rows[place]]
         for j in range(n_columns):
             source, target = sorted_items[tree, j], node_items[0, j * count :]
             for i in range(np.uint64(count)):
@@ -195,7 +198,7 @@ def _grow(
             start, stop, first, last, depth = nodes.pop()
             size = stop - start
             items = node_items[depth % 2, start * n_columns : stop * n_columns]
-            mean = _mean_and_cells(items[:size], y, rows, weights[tree], bits, cells)
+            mean = _mean_and_cells(items[:size], outcomes, weights[tree], bits, cells)
             chosen, cut = -1, 0
             if depth < max_depth and size >= 2 * leaf:
                 chosen, cut = _best_split(items, cells, lefts, order, state, bits, leaf, choices)

@@ -21,7 +21,7 @@ def share_of_numbers(text: pd.Series) -> float:
     weights: Floats
     if text[:_FEW].nunique() < min(len(text), _FEW) / 2:  # labels repeat, and each need be looked at only once
         counts = text.value_counts()
-        text, weights = pd.Series(counts.index, dtype=text.dtype), counts.to_numpy(np.float64)
+        text, weights = pd.Series(counts.index, dtype=text.dtype), np.asarray(counts, np.float64)
     else:
         weights = np.ones(len(text))
     values = _machine_written(text, ".")

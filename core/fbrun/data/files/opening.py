@@ -1,5 +1,6 @@
 """Opening CSV, Parquet, Stata, SAS and Excel files as a Table."""
 
+import threading
 from collections.abc import Sequence
 from functools import cache
 from itertools import islice
@@ -66,9 +67,13 @@ def _read_parquet(path: Path) -> Table:
     file = parquet.ParquetFile(source)
     names = file.schema_arrow.names
 
+    readers = threading.local()
+
     def reader() -> parquet.ParquetFile:
-        """One for each read, so that threads can read columns side by side."""
-        return parquet.ParquetFile(source, metadata=file.metadata)
+        """One for each thread, so that they can read columns side by side."""
+        if not hasattr(readers, "own"):
+            readers.own = parquet.ParquetFile(source, metadata=file.metadata)
+        return readers.own
 
     @cache
     def top_rows() -> pa.Table:
