@@ -17,7 +17,7 @@ _SECTIONS = {
     "Forecasters": "Forecaster BatchForecaster Window Block Standardized Forecast Regularization Requires",
     "Tests": "EfficiencyTest RegressionTest Regression YearlyTest Yearly Needs Sample Estimate NotApplicable",
     "Splits": "SampleSplit Groups",
-    "Sources and studies": "Source Inputs Dataset Grid Study Bench Exhibit TextTable Chart Plot Series",
+    "Sources and studies": "Source Inputs Dataset Grid Study Bench Claim Judgement Exhibit TextTable Chart Plot Series",
     "Vintages": "Vintages read_vintages",
 }
 _MODULES = ("testing", "formatting", "calendar")

@@ -10,6 +10,8 @@ from .base.settings import Grid as Grid
 from .contracts.charts import Chart as Chart
 from .contracts.charts import Plot as Plot
 from .contracts.charts import Series as Series
+from .contracts.claims import Claim as Claim
+from .contracts.claims import Judgement as Judgement
 from .contracts.estimate import LEVEL as LEVEL
 from .contracts.estimate import Estimate as Estimate
 from .contracts.exhibits import Exhibit as Exhibit

@@ -8,6 +8,7 @@ import pandas as pd
 from rich.progress import Progress
 
 from fbrun.base.settings import Dataset
+from fbrun.contracts.claims import Claim
 from fbrun.contracts.exhibits import Exhibit
 from fbrun.contracts.plugin import Plugin
 from fbrun.contracts.source import Inputs, Source
@@ -69,6 +70,10 @@ class Bench(ABC):
         """A grid on other data. Its estimates are kept only if they are passed to `record`."""
 
     @abstractmethod
+    def build_source(self, name: str, options: Mapping[str, Any] | None = None) -> Source:
+        """A registered source with these options, such as {"firms": 50}. The registry and --set override them."""
+
+    @abstractmethod
     def forecasts(self, name: str, horizon: int) -> pd.DataFrame:
         """The rows of forecasts.parquet that an earlier grid made."""
 
@@ -99,14 +104,36 @@ class Study(Plugin, ABC):
         The source that it runs on, unless --data names other data. None if it has no panel.
     dataset : Dataset
         Its own settings, such as the window. The registry and the flags override them.
+    source_options : dict
+        Its own options for sources that are chosen by name, by their class. The registry and --set override them.
     preamble : str
         How to read its findings.
+    background : str
+        What a reader who has not seen the document needs in order to follow its `claims`.
+    rule : str
+        How their verdicts are reached. The default describes `Judgement.of_effect` and `Judgement.of_no_effect`.
     """
 
     title: ClassVar[str]
     data: ClassVar[str | None] = None
     dataset: ClassVar[Dataset] = Dataset()
+    source_options: ClassVar[Mapping[type[Source], Mapping[str, Any]]] = {}
     preamble: ClassVar[str] = ""
+    background: ClassVar[str] = ""
+    rule: ClassVar[str] = (
+        "The run agrees with a claimed effect if every estimate shows it at the 5% level. It disagrees if one shows "
+        "the opposite, allowing for their number, or shows nothing and rules out the size that is claimed. It agrees "
+        "that an effect is near 0 only if every interval lies within the stated margin, and disagrees if one lies "
+        "beyond it. Otherwise it cannot tell. Brackets hold 95% intervals."
+    )
+
+    def claims(self) -> Sequence[Claim]:
+        """Override this to open the report with the document's claims, the main one first, and the run's verdicts."""
+        return ()
+
+    def built_in(self, bench: Bench) -> Sequence[str]:
+        """On simulated data, sentences that say which of the claimed effects the simulation assumes."""
+        return ()
 
     def origin(self) -> tuple[str, bool]:
         """For a study with no panel: what the outputs call its data, and whether that is simulated."""

@@ -15,17 +15,19 @@ MEAN_EARNINGS = 2.0
 INNOVATION = float(np.sqrt(1 - PERSISTENCE**2))
 _NOISE_PERSISTENCE = 0.3
 _TRANSITORY = 0.45
-_COMMON_SHARE = 0.25  # of the innovation's standard deviation, for the average firm
+COMMON_SHARE = 0.25  # of the innovation's standard deviation, for the average firm
 _BURN_IN = 15
 _DISCOUNT_RATE = 0.09
 
 
-def simulate_economy(firms: int, first_year: int, last_year: int, random: np.random.Generator) -> pd.DataFrame:
+def simulate_economy(
+    firms: int, first_year: int, last_year: int, random: np.random.Generator, common_share: float = COMMON_SHARE
+) -> pd.DataFrame:
     """One row for each firm and fiscal year. A firm that exits is replaced by a new one."""
     state = _entrants(np.arange(firms), random).assign(age=random.integers(0, 20, firms))
     years = []
     for year in range(first_year - _BURN_IN, last_year + 1):
-        state = _advance(state, random)
+        state = _advance(state, random, common_share)
         if year >= first_year:
             years.append(state.assign(year=year))
         exit_chance = 0.04 + np.where(state.age < 5, 0.04, 0) + np.where(state.eps < 0, 0.10, 0)
@@ -62,15 +64,15 @@ def _entrants(ids: np.ndarray, random: np.random.Generator) -> pd.DataFrame:
     )
 
 
-def _advance(last: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+def _advance(last: pd.DataFrame, random: np.random.Generator, common_share: float) -> pd.DataFrame:
     count = len(last)
     size = last["size"]
 
     def normal(spread: float) -> Floats:
         return random.normal(0, spread, count)
 
-    common = _COMMON_SHARE * last.loading * random.normal()
-    news = INNOVATION * (common + np.sqrt(1 - _COMMON_SHARE**2) * heavy_tailed(random, count))
+    common = common_share * last.loading * random.normal()
+    news = INNOVATION * (common + np.sqrt(1 - common_share**2) * heavy_tailed(random, count))
     fundamental = PERSISTENCE * last.fundamental + news
     eps = size * (MEAN_EARNINGS + fundamental + _TRANSITORY * heavy_tailed(random, count))
 

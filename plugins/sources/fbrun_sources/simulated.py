@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from fbrun import Dataset, Inputs, Source
 from fbrun.calendar import MONTHLY
-from fbrun_sources.economy import INNOVATION, MEAN_EARNINGS, PERSISTENCE, simulate_economy
+from fbrun_sources.economy import COMMON_SHARE, INNOVATION, MEAN_EARNINGS, PERSISTENCE, simulate_economy
 from fbrun_sources.processes import check_size, january_of
 
 _FIRST_YEAR = 1986
@@ -40,6 +40,8 @@ class Simulated(Source):
         The shrinkage of technical analysts from 2013 on.
     seed : int, optional
         Set it to hold the data fixed while the run's seed varies.
+    common_share : float
+        The share of the standard deviation of the average firm's news that comes from a shock to all firms.
     """
 
     firms: Annotated[int, Field(ge=2)] = 600
@@ -48,6 +50,7 @@ class Simulated(Source):
     penalty: NonNegativeFloat = 0.6
     technical_penalty: NonNegativeFloat = 0.1
     seed: NonNegativeInt | None = None
+    common_share: Annotated[float, Field(ge=0, le=1)] = COMMON_SHARE
 
     @property
     def simulated(self) -> bool:
@@ -62,7 +65,7 @@ class Simulated(Source):
 
     def load(self, inputs: Inputs) -> tuple[pd.DataFrame, Dataset]:
         random = np.random.default_rng(inputs.seed if self.seed is None else self.seed)
-        years = simulate_economy(self.firms, _FIRST_YEAR - 1, _LAST_YEAR, random)
+        years = simulate_economy(self.firms, _FIRST_YEAR - 1, _LAST_YEAR, random, self.common_share)
         years = years.set_index(["firm", "year"], drop=False)
         # A fiscal year is reported early in the next, which is when forecasts are made from it.
         years["announced"] = MONTHLY.first_day(_report_month(years)) + pd.to_timedelta(years.report_day - 1, "D")

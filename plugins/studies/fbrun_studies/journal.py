@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fbrun import EfficiencyTest, TextTable, with_adjusted_p_values
+from fbrun import Estimate, TextTable, t_test
 from fbrun.formatting import number, starred, whole
-from fbrun_tests import CoibionGorodnichenko
 
 STATISTICS = {"mean": "Mean", "sd": "SD", "p25": "P25", "median": "Median", "p75": "P75", "min": "Min", "max": "Max"}
 T_NOTE = "t-statistics are in parentheses. *, ** and *** mark 10%, 5% and 1%."
@@ -45,15 +44,11 @@ def pick(estimates: pd.DataFrame, **key: object) -> Any:
     return next(matches.itertuples(), None)
 
 
-def findings(estimates: pd.DataFrame, test: str = "cg", plugin: EfficiencyTest | None = None) -> list[str]:
-    """A table's findings from one test, in the words of `plugin` if it is given."""
-    return findings_of(estimates[estimates.test == test], plugin)
-
-
-def findings_of(estimates: pd.DataFrame, plugin: EfficiencyTest | None = None) -> list[str]:
-    """The findings, with Holm's p over these verdicts alone, since the grids that they came from may hold others."""
-    rows = estimates[estimates.headline & (estimates.status == "ok")].reset_index(drop=True)
-    return (plugin or CoibionGorodnichenko()).findings(with_adjusted_p_values(rows))
+def mean_of_panels(values: pd.Series, **key: object) -> dict[str, Any]:
+    """A row for `Bench.record`: the mean over independent simulated panels, with its Monte Carlo error and t test."""
+    mean, error = values.agg(["mean", "sem"])
+    result = t_test(mean, error, len(values) - 1) if error > 0 else Estimate(estimate=mean, std_error=error)
+    return vars(result) | {"headline": False, "n": len(values), "hypothesis": "the mean is 0", **key}
 
 
 def t_statistic(row: Any) -> str:

@@ -1,21 +1,28 @@
 """The paper's theory: its calibration, its comparative statics, and a check of both by simulation."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from fbrun import Bench, Chart, Exhibit, Plot, Series, Study
+from fbrun import Bench, Chart, Claim, Exhibit, Judgement, Plot, Series, Study
 from fbrun.formatting import number
 from fbrun_forecasters import Ridge
-from fbrun_studies.journal import Sheet, published
+from fbrun_studies.journal import Sheet, mean_of_panels, pick, published, where
 from fbrun_studies.signal_model import SignalModel
 
 _NOISES = {"Low noise": 0.25, "Medium noise": 0.5, "High noise": 1.0}
 _SHARES = (0, 0.1, 0.3, 0.5)
+_CLOSE = 0.02  # to equation 10, whose slopes span 0.4
+_CONTRASTS = {
+    "penalty": "Slope at a penalty of 0.5, less that at 0 (low noise)",
+    "noise": "Slope with high noise, less that with low (no penalty)",
+    "persistence": "Slope with noise that does not persist, less that with low noise (no penalty)",
+    "mse": "MSE at a penalty of 0.1, less that at 0 (high noise)",
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,22 @@ class TheoryStudy(Study):
     published: bool = False
 
     title = "Regularization and forecast bias, in theory"
+    background = (
+        'The claims are those of the theory in "Behavioral Machine Learning? Regularization and Forecast Bias", and '
+        "the first is its main one. The usual test of rational forecasts regresses errors on the latest revisions. A "
+        "negative slope is read as overreaction, and a positive one as underreaction. Here a ridge regression "
+        "forecasts from one noisy signal. Its penalty regularizes it, by shrinking the weight on that signal."
+    )
+
+    def claims(self) -> Sequence[Claim]:
+        return _CLAIMS
+
+    def built_in(self, bench: Bench) -> Sequence[str]:
+        return [
+            "The data is drawn from the paper's own model: a persistent fundamental, seen through noise that fades "
+            "sooner. So claims 1-5 check its algebra, and not its assumptions.",
+            "Not built in: a short training sample, in which shrinking could make up for imprecise weights (claim 7).",
+        ]
 
     def exhibits(self) -> Mapping[str, Callable[[Bench], Exhibit]]:
         return {
@@ -62,32 +85,60 @@ class TheoryStudy(Study):
 
     def _simulation(self, bench: Bench) -> Exhibit:
         sheet = _sheet()
-        misses = []
         estimates = []
+        misses = []
+        panels = {label: self._panels(bench, model, _SHARES) for label, model in _models()}
         for label, model in _models():
-            options = {"signals.noise_variance": model.noise_variance, "signals.horizons": 2, "cg.specs": "within"}
-            ridges = {str(share): Ridge(penalty=share) for share in _SHARES}
-            seeds = range(bench.seed * self.panels, (bench.seed + 1) * self.panels)
-            runs = (bench.run("signals", forecasters=ridges, tests="cg", options=options, seed=seed) for seed in seeds)
-            slopes = pd.concat(run.estimates for run in runs).groupby(["spec", "forecaster"]).estimate
-            means = slopes.mean().unstack(0)
-            errors = slopes.sem().unstack(0)
+            rows = panels[label]
             truths = [model.cg_slope(share * model.signal_variance) for share in _SHARES]
-            misses += np.abs(np.subtract(means["weighted"], truths) / errors["weighted"]).tolist()
             sheet.block(label)
             sheet.line("Equation 10", map(number, truths))
-            sheet.line("Headline", map(number, means["weighted"]))
-            sheet.line("Its Monte Carlo error", (f"[{number(error)}]" for error in errors["weighted"]))
-            sheet.line("With firm and year effects", map(number, means["within"]))
-            estimates.append(slopes.agg(estimate="mean", std_error="sem").reset_index().assign(group=label))
-        rows = pd.concat(estimates).rename(columns={"forecaster": "variant"})
-        bench.record("simulation", rows.assign(forecaster="ridge", test="cg", term="revision", n=self.panels))
+            sheet.line("Headline", map(number, rows["weighted"].mean()))
+            sheet.line("Its Monte Carlo error", (f"[{number(error)}]" for error in rows["weighted"].sem()))
+            sheet.line("With firm and year effects", map(number, rows["within"].mean()))
+            for share, truth in zip(map(str, _SHARES), truths, strict=True):
+                key = {"group": label, "variant": share}
+                estimates += [mean_of_panels(rows[spec, share], spec=spec, **key) for spec in ("weighted", "within")]
+                misses.append(mean_of_panels(rows["weighted", share] - truth, term="miss", **key))
+        bench.record("simulation", pd.DataFrame(estimates).assign(forecaster="ridge", test="cg", term="revision"))
+
+        low, high = panels["Low noise"], panels["High noise"]
+        passing = self._panels(bench, SignalModel(noise_persistence=0), shares=[0])
+        differences = {
+            "penalty": low["weighted", "0.5"] - low["weighted", "0"],
+            "noise": high["weighted", "0"] - low["weighted", "0"],
+            "persistence": passing["weighted", "0"] - low["weighted", "0"],
+            "mse": high["mse", "0.1"] - high["mse", "0"],
+        }
+        contrasts = Sheet("Differences, panel by panel", ["Mean", "Monte Carlo error"], numbered=False)
+        means = [mean_of_panels(values, term=term) for term, values in differences.items()]
+        for mean in means:
+            contrasts.line(_CONTRASTS[mean["term"]], [number(mean["estimate"]), number(mean["std_error"])])
+        bench.record("contrasts", pd.DataFrame([*means, *misses]).assign(forecaster="ridge", spec="paired"))
         note = (
-            f"Mean slopes in {self.panels} panels of the source `signals`, forecast walk-forward by ridge on the "
-            "signal alone. The twelve cases share their shocks, so their errors are not independent."
+            f"Mean slopes in {self.panels} simulated panels, forecast walk-forward by ridge on the signal alone. All "
+            "the cases share their shocks, so their errors are not independent."
         )
-        finding = f"The headline lies at most {max(misses):.1f} Monte Carlo errors from equation 10."
-        return Exhibit(panels=[sheet.table()], notes=[note], findings=[finding])
+        finding = f"The simulated slopes lie within {max(abs(miss['estimate']) for miss in misses):.3f} of equation 10."
+        return Exhibit(panels=[sheet.table(), contrasts.table()], notes=[note], findings=[finding])
+
+    def _panels(self, bench: Bench, model: SignalModel, shares: Sequence[float]) -> pd.DataFrame:
+        """A row for each panel. The columns are by measure (a spec's slope, or "mse"), and then by penalty."""
+        options = {
+            "signals.noise_variance": model.noise_variance,
+            "signals.noise_persistence": model.noise_persistence,
+            "signals.horizons": 2,
+            "cg.specs": "within",
+        }
+        ridges = {str(share): Ridge(penalty=share) for share in shares}
+        rows = []
+        for seed in range(bench.seed * self.panels, (bench.seed + 1) * self.panels):
+            run = bench.run("signals", forecasters=ridges, tests="cg", options=options, seed=seed)
+            slopes = run.estimates.set_index(["spec", "forecaster"]).estimate
+            ahead = run.forecasts.query("horizon == 1")
+            losses = ((ahead.actual - ahead.forecast) ** 2).groupby(ahead.forecaster.astype("str")).mean()
+            rows.append(pd.concat([slopes, pd.concat({"mse": losses[list(ridges)]})]))
+        return pd.DataFrame(rows).sort_index(axis=1)
 
 
 def _models() -> Iterator[tuple[str, SignalModel]]:
@@ -130,3 +181,56 @@ def _statics(bench: Bench) -> Exhibit:
     ]
     bench.record("statics", pd.DataFrame(neutral))
     return Exhibit(charts=[Chart("comparative statics", caption, plots, columns=2)])
+
+
+def _contrast(estimates: pd.DataFrame, term: str) -> dict[str, Any]:
+    return {_CONTRASTS[term]: pick(estimates, grid="contrasts", term=term)}
+
+
+def _fails_with_no_bias(estimates: pd.DataFrame) -> Judgement:
+    key = {"grid": "simulation", "spec": "weighted", "variant": "0"}
+    return Judgement.of_effect({label: pick(estimates, group=label, **key) for label in _NOISES}, "negative")
+
+
+def _follows_the_equation(estimates: pd.DataFrame) -> Judgement:
+    misses = where(estimates, grid="contrasts", term="miss").itertuples()
+    labelled = {f"{row.group}, penalty {row.variant}, less the equation": row for row in misses}
+    return Judgement.of_no_effect(labelled, _CLOSE)
+
+
+def _reproduces_the_table(estimates: pd.DataFrame) -> Judgement:
+    printed = [float(cell) for label in _NOISES for cell in published("regularization")["A2"][label].split()]
+    equal = np.abs(where(estimates, grid="calibration").estimate.to_numpy() - printed) <= 0.0005
+    evidence = f"{equal.sum()} of {len(equal)} agree to three decimals, with less noise than the paper's text states."
+    return Judgement("agrees" if equal.all() else "disagrees", evidence)
+
+
+_CLAIMS = (
+    Claim(
+        "A forecaster with no bias, who gives a noisy signal its best weight, still seems to overreact.",
+        "Table T1",
+        _fails_with_no_bias,
+    ),
+    Claim(
+        "The more a forecaster regularizes, the higher the slope.",
+        "Table T1",
+        lambda estimates: Judgement.of_effect(_contrast(estimates, "penalty"), "positive"),
+    ),
+    Claim(
+        "The noisier the signal, the lower the slope.",
+        "Table T1",
+        lambda estimates: Judgement.of_effect(_contrast(estimates, "noise"), "negative"),
+    ),
+    Claim(
+        "The sooner the noise fades, the lower the slope.",
+        "Table T1",
+        lambda estimates: Judgement.of_effect(_contrast(estimates, "persistence"), "negative"),
+    ),
+    Claim(f"One formula, equation 10, gives the slope (within {_CLOSE}).", "Table T1", _follows_the_equation),
+    Claim("That formula gives the twelve slopes that the paper prints.", "Table A2", _reproduces_the_table),
+    Claim(
+        "When the signal is noisy, regularizing makes forecasts more accurate.",
+        "Table T1",
+        lambda estimates: Judgement.of_effect(_contrast(estimates, "mse"), "negative"),
+    ),
+)

@@ -46,11 +46,22 @@ class Request:
     data: DataChoice
     dataset: Dataset
     defaults: Dataset  # the study's own
+    source_options: Mapping[type[Source], Mapping[str, Any]]  # the study's own
     builder: Builder
     for_every_grid: Mapping[str, Any]
     cache: Path | None
     out: Path | None
     export_sample: bool
+
+
+def _with_source_options(builder: Builder, options: Mapping[Any, Mapping[str, Any]]) -> Builder:
+    """A builder whose sources, by class, have these options wherever neither the registry nor the user sets them."""
+    entries = builder.catalog.entries
+    sources = {
+        name: replace(entry, options={**options.get(entry.plugin, {}), **entry.options})
+        for name, entry in entries["source"].items()
+    }
+    return replace(builder, catalog=replace(builder.catalog, entries=entries | {"source": sources}))
 
 
 @dataclass
@@ -69,7 +80,8 @@ class SharedBench(Bench):
     @cached_property
     def data(self) -> Data:
         request = self.request
-        data = load(request.data, request.dataset, request.builder, self.seed, request.defaults)
+        builder = _with_source_options(request.builder, request.source_options)
+        data = load(request.data, request.dataset, builder, self.seed, request.defaults)
         if request.out is not None:
             output.check_folder(request.out, data.path, *map(Path, data.files))
         return data
@@ -81,6 +93,12 @@ class SharedBench(Bench):
     @property
     def source(self) -> Source | None:
         return self.data.source
+
+    def build_source(self, name: str, options: Mapping[str, Any] | None = None) -> Source:
+        builder = self.request.builder
+        kind, _ = builder.class_and_options("source", name, name)
+        source: Source = _with_source_options(builder, {kind: options or {}}).build("source", name, name)
+        return source
 
     def chosen_predictors(self, horizon: int) -> tuple[str, ...]:
         engine = self.engines.get(None)
@@ -147,6 +165,10 @@ class SharedBench(Bench):
             prefix = f"With {len(predictors)} predictors only: " if predictors else ""
             notes += [prefix + note for note in engine.notes()]
         return replace(self.panel.ledger, notes=notes)
+
+    def all_estimates(self) -> pd.DataFrame:
+        grids = [rows.assign(grid=grid) for grid, rows in self.estimates.items()]
+        return pd.concat(grids, ignore_index=True) if grids else as_table([])
 
     def all_forecasts(self) -> Forecasts:
         parts = [(name, rows) for (name, _), rows in self._forecasts.items()]

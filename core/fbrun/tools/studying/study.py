@@ -22,13 +22,13 @@ from fbrun.contracts.source import Inputs
 from fbrun.contracts.study import Bench, Study
 from fbrun.report import output
 from fbrun.report.rows import summary
-from fbrun.runner.cells import as_table
 from fbrun.runner.job import no_effect, resolved
 from fbrun.runner.loading import DataChoice, labelled
 from fbrun.runner.manifest import DataRecord, describe_all, described, manifest
 from fbrun.runner.progress import progress_bars
 from fbrun.runner.results import Results
 from fbrun.tools.studying.bench import FOR_EVERY_FILE, Request, SharedBench
+from fbrun.tools.studying.verdicts import claims_exhibit
 from fbrun.walk.cache.folder import locate
 
 _Makers = Mapping[str, Callable[[Bench], Exhibit]]
@@ -90,6 +90,7 @@ def study(
         data=plugin.data if data is None else data,
         dataset=dataset,
         defaults=plugin.dataset,
+        source_options=plugin.source_options,
         builder=builder,
         for_every_grid=shared | {"jobs": jobs, "scheduler": scheduler},
         cache=locate(cache),
@@ -158,7 +159,7 @@ def _results(name: str, plugin: Study, bench: SharedBench, exhibits: list[Exhibi
         title=plugin.title,
         data=data.label,
         simulated=data.simulated,
-        exhibits=exhibits,
+        exhibits=[*claims_exhibit(plugin, bench, exhibits, data.simulated), *exhibits],
         setup=_setup(bench, is_seeded=has_panel or data.simulated),
         notes=ledger.notes,
         preamble=plugin.preamble,
@@ -166,10 +167,8 @@ def _results(name: str, plugin: Study, bench: SharedBench, exhibits: list[Exhibi
         rows=summary(attrition),
         warnings=ledger.warnings,
     )
-    grids = [rows.assign(grid=grid) for grid, rows in bench.estimates.items()]
-    estimates = pd.concat(grids, ignore_index=True) if grids else as_table([])
     return Results(
-        estimates=estimates.assign(data=data.label),
+        estimates=bench.all_estimates().assign(data=data.label),
         attrition=attrition,
         manifest=record,
         files=bench.files,

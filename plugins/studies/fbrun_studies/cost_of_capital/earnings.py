@@ -9,13 +9,34 @@ import pandas as pd
 from fbrun import Exhibit, NotApplicable, TextTable, Yearly
 from fbrun.formatting import whole
 from fbrun_studies.cost_of_capital.grids import MEDIANS, QUALITY, Among, Grids
-from fbrun_studies.journal import STATISTICS, T_NOTE, Sheet, correlations, findings, findings_of, pick, value, where
-from fbrun_tests import Encompassing
+from fbrun_studies.journal import STATISTICS, T_NOTE, Sheet, correlations, pick, value, where
+from fbrun_studies.sentences import Words, findings, with_holm
 
 _SIX = ("assets", "dividends", "pays_dividends", "earnings", "loss", "accruals")
 _PERIOD_YEARS = 6
 _PANELS = {"A": ("Bias", "bias"), "B": ("Accuracy", "mae"), "C": ("Earnings response coefficient", "erc")}
-_JUDGED = ("absolute_bias_difference", "mae_difference", "erc_difference")
+_JUDGED = {
+    "absolute_bias_difference": Words(
+        below="The network is less biased than {rival} {}.",
+        above="The network is more biased than {rival} {}.",
+        neither="No difference in bias is found {}.",
+    ),
+    "mae_difference": Words(
+        below="The network is more accurate than {rival} {}.",
+        above="The network is less accurate than {rival} {}.",
+        neither="No difference in accuracy is found {}.",
+    ),
+    "erc_difference": Words(
+        below="Returns respond less to the network's surprises than to those of {rival} {}.",
+        above="Returns respond more to the network's surprises than to those of {rival} {}.",
+        neither="No difference in the response of returns is found {}.",
+    ),
+}
+_ADDS = Words(
+    below="Beside the other forecast, outcomes move against that of {}.",
+    above="Beside the other forecast, there is information in that of {}.",
+    neither="Beside the other forecast, no information is found in that of {}.",
+)
 _QUALITY_NOTE = (
     "Averages over years, on common rows. Bias is the actual less the forecast, over June's market equity, and "
     "accuracy its absolute value. The response coefficient is the slope of the buy-and-hold return on the bias at unit "
@@ -121,13 +142,19 @@ def encompassing(grids: Grids) -> Exhibit:
         "the jackknives by firm and by year. The headline divides each row by its errors' likely size, and takes the "
         "most cautious of its tests by year and by firm."
     )
-    return Exhibit(
-        panels=[sheet.table()], notes=[note, T_NOTE], findings=findings(rows, "encompassing", Encompassing())
+    authors = {"forecast": "the analysts", "other": "the network"}
+    sentences = findings(
+        where(rows[rows.term.isin(list(authors))], forecaster="analysts"), _ADDS, lambda row: authors[row.term]
     )
+    return Exhibit(panels=[sheet.table()], notes=[note, T_NOTE], findings=sentences)
 
 
 def _comparison(grids: Grids, rows: pd.DataFrame, names: Mapping[str, str], key: str) -> Exhibit:
-    sentences = findings_of(rows[rows.term.isin(_JUDGED) & (rows.test != "medians")])
+    judged = with_holm(rows[rows.term.isin(list(_JUDGED)) & (rows.test != "medians")])
+    rival = "the analysts" if "analysts" in names else "the linear model"
+    sentences = []
+    for term, words in _JUDGED.items():
+        sentences += words.about(where(judged, term=term), lambda row: f"in year {row.horizon}", rival=rival)
     return Exhibit(panels=list(_panels(grids, rows, names, key)), notes=[_QUALITY_NOTE], findings=sentences)
 
 

@@ -52,6 +52,10 @@ class Grids:
     def deciles(self) -> pd.DataFrame:
         return self.run("deciles", {"deciles.models": "composite"}, tests="deciles", common_rows=False)
 
+    def compared_deciles(self) -> pd.DataFrame:
+        options = {"compared.models": "composite", "compared.versus": self.linear}
+        return self.run("compared", options, tests={"compared": "deciles"}, common_rows=False)
+
     def trimmed_deciles(self) -> pd.DataFrame:
         options = {"trimmed.models": "composite", "trimmed.trim": 0.01}
         return self.run("trimmed", options, tests={"trimmed": "deciles"}, common_rows=False)

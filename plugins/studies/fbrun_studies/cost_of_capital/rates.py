@@ -1,12 +1,14 @@
 """The tables about the implied cost of capital: 4-6."""
 
 from itertools import product
+from typing import Any
 
 import pandas as pd
 
 from fbrun import Exhibit
 from fbrun_studies.cost_of_capital.grids import Grids
-from fbrun_studies.journal import T_NOTE, Sheet, correlations, findings, pick, value, where
+from fbrun_studies.journal import T_NOTE, Sheet, correlations, pick, value, where
+from fbrun_studies.sentences import Words, findings
 from fbrun_valuation import MODELS, Deciles
 
 _HELD = {1: "1 year", 2: "2 years", 3: "3 years"}
@@ -17,7 +19,17 @@ _RETURNS_NOTE = (
 )
 _TRIMMING_NOTE = (
     "The dissertation leaves out each year's highest and lowest 1% of returns, which selects firms on what happened "
-    "later. The findings and the figure come from Panel A."
+    "later. The figure comes from Panel A. Panel C is an addition, on the firms that both forecast."
+)
+_SPREAD = Words(
+    below="Returns fall with the implied cost of capital of {}.",
+    above="Returns rise with the implied cost of capital of {}.",
+    neither="Returns are not found to follow the implied cost of capital of {}.",
+)
+_GAP = Words(
+    below="The network's spread in returns is narrower than the linear model's over {}.",
+    above="The network's spread in returns is wider than the linear model's over {}.",
+    neither="The two models' spreads in returns cannot be told apart over {}.",
 )
 
 
@@ -26,11 +38,23 @@ def deciles(grids: Grids) -> Exhibit:
     headline = _by_decile("Panel A: Headline", rows, grids)
     trimmed = _by_decile("Panel B: The dissertation's specification, trimmed", grids.trimmed_deciles(), grids)
     trimmed.quote(grids.quoted("4"))
+    compared = where(grids.compared_deciles(), forecaster=grids.network)
+    gaps = Sheet("Panel C: The network less the linear model", list(_HELD.values()), numbered=False)
+    gaps.coefficients("10 less 1", [pick(compared, term=f"spread_{years}y_difference") for years in _HELD])
+
+    def held(row: Any) -> str:
+        return next(text for years, text in _HELD.items() if row.term.startswith(f"spread_{years}y"))
+
+    def model(row: Any) -> str:
+        return f"{'the network' if row.forecaster == grids.network else 'the linear model'} over {held(row)}"
+
+    spreads = findings(rows[rows.term.isin([f"spread_{years}y" for years in _HELD])], _SPREAD, model)
+    differences = findings(compared[compared.term.isin([f"spread_{years}y_difference" for years in _HELD])], _GAP, held)
     return Exhibit(
-        panels=[headline.table(), trimmed.table()],
+        panels=[headline.table(), trimmed.table(), gaps.table()],
         charts=list(Deciles().charts(rows, ())),
         notes=[_RETURNS_NOTE, _TRIMMING_NOTE],
-        findings=findings(rows, "deciles"),
+        findings=spreads + differences,
     )
 
 
@@ -67,7 +91,12 @@ def each_model(grids: Grids) -> Exhibit:
 
 def characteristics(grids: Grids) -> Exhibit:
     rows = grids.run("characteristics", forecasters=grids.network, tests="characteristics")
-    specs = {"returns": "Alone", "alone": "Alone", "controlled": "With beta, size and log_bm", "all": "All together"}
+    specs = {
+        "returns": "Alone",
+        "alone": "Alone",
+        "controlled": "With beta, size and book to market",
+        "all": "All together",
+    }
     rate = "The network's composite rate"
     sheet = Sheet("", list(specs.values()), spans=["Next year's return", rate, rate, rate])
     for term in where(rows, spec="alone").term:

@@ -1,9 +1,10 @@
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from fbrun import Bench, Dataset, Exhibit, Study
+from fbrun import Bench, Claim, Dataset, Exhibit, Study
 from fbrun_studies.cost_of_capital import earnings, rates
+from fbrun_studies.cost_of_capital.claims import BACKGROUND, built_in, claims_about
 from fbrun_studies.cost_of_capital.grids import Grids
 from fbrun_studies.journal import HOLM_NOTE
 
@@ -40,10 +41,17 @@ class CostOfCapitalStudy(Study):
     data = "simulated_annual"
     dataset = Dataset(window="119m", window_by="known_at", refit="1y")
     preamble = f"Each finding is at the 5% level. {HOLM_NOTE}"
+    background = BACKGROUND
 
     def __post_init__(self) -> None:
         if self.network == self.linear:
             raise ValueError("network and linear must be two different forecasters.")
+
+    def claims(self) -> Sequence[Claim]:
+        return claims_about(self.network)
+
+    def built_in(self, bench: Bench) -> Sequence[str]:
+        return built_in(bench.source)
 
     def exhibits(self) -> Mapping[str, Callable[[Bench], Exhibit]]:
         return {title: partial(self._exhibit, make) for title, make in _EXHIBITS.items()}

@@ -8,11 +8,17 @@ import pandas as pd
 
 from fbrun import Exhibit, NotApplicable, attrition_table, regress
 from fbrun.formatting import number, whole
-from fbrun_studies.journal import T_NOTE, Sheet, findings, pick, value, where
+from fbrun_studies.journal import T_NOTE, Sheet, pick, value, where
 from fbrun_studies.regularization.columns import SPECS_NOTE, slopes
-from fbrun_studies.regularization.grids import Grids
+from fbrun_studies.regularization.grids import BACKGROUND_YEARS, Grids
 from fbrun_studies.regularization.tables import forecasters, lacks_human
+from fbrun_studies.sentences import Words, findings
 
+_CHANGE = Words(
+    below="From 2007 the slope is lower for {}.",
+    above="From 2007 the slope is higher for {}.",
+    neither="From 2007 no change in the slope is found for {}.",
+)
 _COVERAGE = {"stocks": "Stocks", "age": "Age", "log_assets": "Log assets", "high_tech": "High tech"}
 
 
@@ -83,7 +89,7 @@ def subperiods(grids: Grids, horizon: int) -> Exhibit:
         title = f"Panel {letter}: Forecasts made {group}"
         quoted = grids.quoted(f"OA{6 + horizon}{letter}")
         panels.append(slopes(title, rows, forecasters(grids, group=group), quoted).table())
-    changes = findings(rows[rows.group == "later - earlier"])
+    changes = findings(rows[rows.group == "later - earlier"], _CHANGE, grids.name)
     return Exhibit(panels=panels, notes=[SPECS_NOTE, *lacks_human(grids)], findings=changes)
 
 
@@ -91,6 +97,11 @@ def coverage(grids: Grids) -> Exhibit:
     followed = grids.bench.table(
         "coverage", "who follows which firm. With WRDS, add the detail and backgrounds tables."
     )
+    if grids.has_papers_years:
+        first, last = BACKGROUND_YEARS
+        ledger = grids.bench.panel.ledger
+        ledger.start("Table OA9", "analysts' firm-years", len(followed))
+        followed = ledger.keep(followed, followed.year.between(first, last), "Table OA9", f"outside {first}-{last}")
     if followed.technical.nunique() < 2:
         raise NotApplicable("It needs both technical and non-technical analysts.")
     followed = followed.assign(log_assets=np.log(followed.assets.where(followed.assets > 0)))

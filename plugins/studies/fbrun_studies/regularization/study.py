@@ -2,13 +2,15 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from fbrun import Bench, Dataset, Exhibit, NotApplicable, Study
+from fbrun import Bench, Claim, Dataset, Exhibit, NotApplicable, Study
+from fbrun_sources import WRDS, Simulated
 from fbrun_studies.journal import HOLM_NOTE
-from fbrun_studies.regularization import appendix, tables
+from fbrun_studies.regularization import appendix, rationality, tables
+from fbrun_studies.regularization.claims import BACKGROUND, CLAIMS, built_in
 from fbrun_studies.regularization.grids import Grids
 
 _EXHIBITS: dict[str, Callable[[Grids], Exhibit]] = {
@@ -31,10 +33,16 @@ _EXHIBITS: dict[str, Callable[[Grids], Exhibit]] = {
     "Table OA7: Subperiods, one year ahead": partial(appendix.subperiods, horizon=1),
     "Table OA8: Subperiods, two years ahead": partial(appendix.subperiods, horizon=2),
     "Table OA9: What technical analysts cover": appendix.coverage,
+    "Table S1: Ridge over a wider range of penalties": tables.wide_penalties,
+    "Table S2: Outcomes on forecasts (Mincer-Zarnowitz)": rationality.mincer_zarnowitz,
+    "Table S3: Errors on what was known (orthogonality)": rationality.orthogonality,
 }
 # The grids that take nearly all of the time, each with the exhibits that need its fits.
 _SLOW: list[tuple[Callable[[Grids], object], str]] = [
-    (partial(Grids.main, horizon=1), "Table 1, Table 2, Figure 1, Table 3, Table OA1, Table OA4, Table OA5, Table OA7"),
+    (
+        partial(Grids.main, horizon=1),
+        "Table 1, Table 2, Figure 1, Table 3, Table OA1, Table OA4, Table OA5, Table OA7, Table S2, Table S3",
+    ),
     (partial(Grids.main, horizon=2), "Table 4, Table OA6, Table OA8"),
     (Grids.levels, "Table 9"),
     (Grids.few_predictors, "Table 5"),
@@ -65,11 +73,23 @@ class RegularizationStudy(Study):
 
     title = "Regularization and forecast bias"
     data = "simulated"
-    dataset = Dataset(window="12m,24m,48m")
+    dataset = Dataset(window="12m,24m,48m", fill="mean")
+    source_options: ClassVar = {
+        WRDS: {"consensus": "median", "financials": False},
+        # About the paper's number of firms. As in its theory they share no shock, which would blur every interval.
+        Simulated: {"firms": 2400, "common_share": 0},
+    }
+    background = BACKGROUND
     preamble = f"Findings come from the headline specification, each at the 5% level. {HOLM_NOTE}"
 
     def exhibits(self) -> Mapping[str, Callable[[Bench], Exhibit]]:
         return {title: partial(self._exhibit, make) for title, make in _EXHIBITS.items()}
+
+    def claims(self) -> Sequence[Claim]:
+        return CLAIMS
+
+    def built_in(self, bench: Bench) -> Sequence[str]:
+        return built_in(bench.source)
 
     def plan(self, bench: Bench, titles: Sequence[str]) -> None:
         grids = Grids(bench, self.analysts, self.limited, self.every, self.published, only_planning=True)

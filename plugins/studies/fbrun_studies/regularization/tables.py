@@ -1,21 +1,43 @@
-"""Tables 1-10 and Figures 1-2."""
+"""Tables 1-10 and S1, and Figures 1-2."""
 
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 import pandas as pd
 
 from fbrun import Chart, Exhibit, NotApplicable, Plot, Series, TextTable
-from fbrun_studies.journal import STATISTICS, T_NOTE, Sheet, findings, pick, value, where
+from fbrun_studies.journal import STATISTICS, T_NOTE, Sheet, pick, value, where
 from fbrun_studies.regularization.columns import HEADLINE, PAPERS_SPEC, SPECS_NOTE, Column, slopes
-from fbrun_studies.regularization.grids import MODELS, SHOWN, SWEEPS, Grids
-from fbrun_tests import Accuracy
+from fbrun_studies.regularization.grids import MODELS, PENALTIES, SHOWN, SWEEPS, Grids
+from fbrun_studies.sentences import REACTION, Words, findings
 
 _CHARACTERISTICS = {"Book to market": ("bm",), "Return on assets": ("roa",), "Debt to assets": ("debt_at", "leverage")}
 _PERIODS = {"all": "Full sample", "before 2013": "Before 2013", "from 2013": "From 2013"}
 _KINDS = {"technical": "Technical", "non-technical": "Non-technical"}
 _SWEPT = {"ridge.alpha": "Panel A: Ridge's penalty", "gbm.learning_rate": "Panel B: Boosting's learning rate"}
 _YEARS = {1: "One year ahead", 2: "Two years ahead"}
+_AXES = {"ridge.alpha": "penalty", "gbm.learning_rate": "learning rate (lower regularizes more)"}
+_ACCURACY = Words(
+    below="The analysts are less accurate than {}.",
+    above="The analysts are more accurate than {}.",
+    neither="The analysts' accuracy cannot be told from that of {}.",
+)
+_TREND = Words(
+    below="The slope falls with regularization for {}.",
+    above="The slope rises with regularization for {}.",
+    neither="The slope is not found to change with regularization for {}.",
+)
+_CHANGE = Words(
+    below="From 2013 the slope is lower for {}.",
+    above="From 2013 the slope is higher for {}.",
+    neither="From 2013 no change in the slope is found for {}.",
+)
+_INVESTMENT = Words(
+    below="Investment moves against the predictable error of {}.",
+    above="Investment follows the predictable error of {}.",
+    neither="Investment is not found to follow the predictable error of {}.",
+)
 
 
 def forecasters(grids: Grids, **key: object) -> list[Column]:
@@ -69,10 +91,16 @@ def accuracy(grids: Grids) -> Exhibit:
             wins.line(label, (value(pick(rows, forecaster=name, group=group, term="win_rate")) for group in _PERIODS))
     losses.quote(grids.quoted("2A"))
     wins.quote(grids.quoted("2B"))
+    note = "The rows of Table 3, divided by the date of the forecast."
+    if not grids.human:
+        return Exhibit(panels=[losses.table()], notes=[note, *lacks_human(grids)])
+    gaps = where(grids.against_analysts(), term="loss", headline=True)
+    tests = Sheet("Panel C: Squared error, less the analysts'", list(MODELS.values()), numbered=False)
+    tests.coefficients("Weighted mean difference", [pick(gaps, forecaster=name) for name in MODELS])
     return Exhibit(
-        panels=[losses.table(), wins.table()] if grids.human else [losses.table()],
-        notes=["The rows of Table 3, divided by the date of the forecast. A tie is half a win.", *lacks_human(grids)],
-        findings=Accuracy().findings(overall.query("headline and status == 'ok'"))[:1],
+        panels=[losses.table(), wins.table(), tests.table()],
+        notes=[note, "A tie is half a win. Panel C is an addition, and weights rows as the headline does.", T_NOTE],
+        findings=findings(gaps, _ACCURACY, grids.name),
     )
 
 
@@ -96,7 +124,7 @@ def main_slopes(grids: Grids, horizon: int) -> Exhibit:
     rows = grids.main(horizon)
     sheet = slopes("", rows, forecasters(grids), grids.quoted(str(2 + horizon)))
     notes = [f"The error {_YEARS[horizon].lower()}, on the revision.", SPECS_NOTE, *lacks_human(grids)]
-    return Exhibit(panels=[sheet.table()], notes=notes, findings=findings(rows))
+    return Exhibit(panels=[sheet.table()], notes=notes, findings=findings(where(rows, test="cg"), REACTION, grids.name))
 
 
 def few_predictors(grids: Grids) -> Exhibit:
@@ -109,7 +137,9 @@ def few_predictors(grids: Grids) -> Exhibit:
     if grids.show_published:
         notes.append("The published two-year columns repeat one-year sample sizes, so they are a poor target.")
     sheet = slopes("", rows, columns, grids.quoted("5"))
-    return Exhibit(panels=[sheet.table()], notes=notes, findings=findings(rows[rows.forecaster != grids.human]))
+    models = where(rows[rows.forecaster != grids.human], test="cg")
+    sentences = findings(models, REACTION, lambda row: f"{grids.name(row)} {_YEARS[row.horizon].lower()}")
+    return Exhibit(panels=[sheet.table()], notes=notes, findings=sentences)
 
 
 def intensity(grids: Grids) -> Exhibit:
@@ -136,7 +166,7 @@ def intensity(grids: Grids) -> Exhibit:
     return Exhibit(
         panels=[*panels, sheet.table()],
         notes=[note, SPECS_NOTE],
-        findings=findings(pd.concat(trends).assign(versus=""), "trend"),
+        findings=findings(pd.concat(trends), _TREND, grids.name),
     )
 
 
@@ -147,15 +177,29 @@ def intensity_curves(grids: Grids) -> Exhibit:
             yield Series(rows.variant.astype(float), rows.estimate, label, low=rows.conf_low, high=rows.conf_high)
 
     plots = [
-        Plot(list(curves(key)), title=_SWEPT[key], x_label=key, y_label="slope on revision", level=0) for key in SWEEPS
+        Plot(list(curves(key)), title=_SWEPT[key], x_label=_AXES[key], y_label="slope on revision", level=0)
+        for key in SWEEPS
     ]
     return Exhibit(charts=[Chart("figure 2", "Slopes of error on revision, with 95% intervals.", plots)])
+
+
+def wide_penalties(grids: Grids) -> Exhibit:
+    rows = grids.wide_penalties()
+    span = "Penalty for each training row"
+    columns = [Column(shown, {"forecaster": "ridge_wide", "variant": shown}, span) for shown in PENALTIES]
+    note = (
+        "An addition. Table 6's penalties are on a sum over thousands of rows, so they barely shrink a forecast. These "
+        "are the theory's: a penalty of 1 halves the weight on a lone predictor."
+    )
+    swept = where(rows, test="cg", forecaster="ridge_wide")
+    sentences = findings(swept, REACTION, lambda row: f"a penalty of {row.variant}")
+    return Exhibit(panels=[slopes("", rows, columns, None).table()], notes=[note, SPECS_NOTE], findings=sentences)
 
 
 def heterogeneity(grids: Grids) -> Exhibit:
     panels = []
     notes = []
-    interactions = []
+    sentences = []
     for letter, role, label in (("A", "rd", "R&D"), ("B", "age", "Age")):
         try:
             rows = grids.by_characteristic(role)
@@ -169,7 +213,13 @@ def heterogeneity(grids: Grids) -> Exhibit:
                 columns.append(Column(group.capitalize(), key, span=grids.names[name], headline_key={"split": role}))
         terms = {"revision": "Revision", f"revision:{role}": f"Revision x {label}"}
         panels.append(slopes(f"Panel {letter}: {label}", rows, columns, grids.quoted(f"7{letter}"), terms).table())
-        interactions.append(where(rows, split=role, group="interaction"))
+        trait = label if role == "rd" else "the firm's age"
+        words = Words(
+            below=f"The slope falls with {trait} for {{}}.",
+            above=f"The slope rises with {trait} for {{}}.",
+            neither=f"The slope is not found to vary with {trait} for {{}}.",
+        )
+        sentences += findings(where(rows, split=role, group="interaction", term=f"revision:{role}"), words, grids.name)
     if not panels:
         raise NotApplicable(" ".join(notes))
     note = (
@@ -177,7 +227,7 @@ def heterogeneity(grids: Grids) -> Exhibit:
         "counted high; that uses the future. The headline's sort on the value public at each origin. Interactions "
         "use that value, and include its level."
     )
-    return Exhibit(panels=panels, notes=[*notes, note, SPECS_NOTE], findings=findings(pd.concat(interactions)))
+    return Exhibit(panels=panels, notes=[*notes, note, SPECS_NOTE], findings=sentences)
 
 
 def adoption(grids: Grids) -> Exhibit:
@@ -189,7 +239,17 @@ def adoption(grids: Grids) -> Exhibit:
     changes["difference-in-differences"] = "Difference"
     columns += [Column(label, {"group": group}, "Change") for group, label in changes.items()]
     sheet = slopes("", rows, columns, grids.quoted("8"))
-    return Exhibit(panels=[sheet.table()], notes=[SPECS_NOTE], findings=findings(rows[rows.group.isin(list(changes))]))
+    return Exhibit(
+        panels=[sheet.table()],
+        notes=[SPECS_NOTE],
+        findings=findings(rows[rows.group.isin(list(changes))], _CHANGE, _kind),
+    )
+
+
+def _kind(row: Any) -> str:
+    if row.group == "difference-in-differences":
+        return "technical analysts beside the others"
+    return f"{row.group.partition(',')[0]} analysts"
 
 
 def levels(grids: Grids) -> Exhibit:
@@ -203,13 +263,20 @@ def levels(grids: Grids) -> Exhibit:
         raise NotApplicable(" ".join(absent))
     rows = grids.levels()
     panels = []
+    sentences = []
     for name, (letter, label) in signals.items():
         if grids.bench.panel.has(name):
             title = f"Panel {letter}: {label}"
             quoted = grids.quoted(f"9{letter}")
             panels.append(slopes(title, rows, forecasters(grids), quoted, terms={name: label}, test="levels").table())
+            words = Words(
+                below=f"After high {label.lower()}, forecasts are too high for {{}}.",
+                above=f"After high {label.lower()}, forecasts are too low for {{}}.",
+                neither=f"{label} is not found to predict the errors of {{}}.",
+            )
+            sentences += findings(where(rows, test="levels", term=name), words, grids.name)
     notes = ["The error two years ahead, on the level of a signal.", SPECS_NOTE, *absent, *lacks_human(grids)]
-    return Exhibit(panels=panels, notes=notes, findings=findings(rows, "levels"))
+    return Exhibit(panels=panels, notes=notes, findings=sentences)
 
 
 def real_effects(grids: Grids) -> Exhibit:
@@ -243,5 +310,7 @@ def real_effects(grids: Grids) -> Exhibit:
         T_NOTE,
     ]
     return Exhibit(
-        panels=[sheet.table()], notes=notes, findings=findings(rows[rows.group.isin(groups)], "real_effects")
+        panels=[sheet.table()],
+        notes=notes,
+        findings=findings(where(rows[rows.group.isin(groups)], term="predicted_error"), _INVESTMENT, _kind),
     )

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -7,10 +7,11 @@ from typing import Annotated, NamedTuple
 import pandas as pd
 from pydantic import Field
 
-from fbrun import Bench, Exhibit, Study
+from fbrun import Bench, Claim, Exhibit, Study
 from fbrun_events import Design, File
 from fbrun_studies.journal import published
 from fbrun_studies.spillover import tables
+from fbrun_studies.spillover.claims import BACKGROUND, CLAIMS
 from fbrun_studies.spillover.pairs import Sample
 from fbrun_studies.spillover.reading import read_sample
 from fbrun_studies.spillover.simulation import simulate
@@ -78,6 +79,7 @@ class SpilloverStudy(Design, Study):
 
     title = "Reputational spillovers"
     preamble = "Each finding is for all types of case, from the clustered test, at the 5% level."
+    background = BACKGROUND
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -94,6 +96,22 @@ class SpilloverStudy(Design, Study):
         name = self.cases.name if isinstance(self.cases, Path) else "cases"
         is_simulated = not self._files
         return name, is_simulated
+
+    def claims(self) -> Sequence[Claim]:
+        return CLAIMS
+
+    def built_in(self, bench: Bench) -> Sequence[str]:
+        spillover = "Not built in: any spillover (claims 1 and 2)."
+        if self.planted:
+            spillover = (
+                f"For three months after a case, prices react {100 * self.planted:g}% less to that brokerage's buys "
+                "and sells (claims 1 and 2)."
+            )
+        return [
+            spillover,
+            "Nothing happens a year before or after a case, or to other brokerages (claims 4 and 5).",
+            "Not built in: any difference by gender (claim 3).",
+        ]
 
     def exhibits(self) -> Mapping[str, Callable[[Bench], Exhibit]]:
         sample: Sample | None = None
