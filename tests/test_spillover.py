@@ -33,7 +33,7 @@ def row(results, grid, term="difference", spec="clustered", test="sell", group="
 
 def test_a_planted_spillover_is_found_at_the_true_dates_and_nowhere_else():
     results = fbrun.study("spillover", options={"spillover.published": True}, out="out")
-    assert [each.title.split(":")[0] for each in results.report.exhibits][:8] == [f"Table {n}" for n in range(10, 18)]
+    assert [each.title.split(":")[0] for each in results.report.exhibits][1:9] == [f"Table {n}" for n in range(10, 18)]
     for side in ("buy", "sell"):
         assert row(results, "table_10", test=side).verdict == "the reaction weakens"
         assert all(row(results, f"table_{number}", test=side).p_value > 0.05 for number in (12, 13, 16))
@@ -103,7 +103,7 @@ def test_missing_inputs_are_named(files):
 
 def test_the_difference_between_groups_carries_the_finding():
     results = fbrun.study("spillover", tables=["11"], published=True)
-    (exhibit,) = results.report.exhibits
+    _, exhibit = results.report.exhibits
     # The planted effects are equal, but only the larger group's is significant.
     assert row(results, "table_11", split="male").p_value < 0.05 < row(results, "table_11", split="female").p_value
     assert len(exhibit.findings) == 2
@@ -122,7 +122,7 @@ def test_the_group_that_loses_more_is_named(others):
     sham = files["cases"].assign(date=lambda rows: rows.date + pd.DateOffset(months=18))
     sham["gender"] = np.resize(others, len(sham))
     results = study(files | {"cases": pd.concat([real, sham])}, ["11"])
-    assert results.report.exhibits[0].findings[1].startswith("For sells, the reaction weakens more for female than")
+    assert results.report.exhibits[1].findings[1].startswith("For sells, the reaction weakens more for female than")
 
 
 def test_no_reaction_is_said_to_weaken_where_prices_went_against_the_advice():

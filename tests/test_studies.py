@@ -1,6 +1,7 @@
 """The studies: their tables hold what the same grid gives when it is run alone."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize
+from sklearn.linear_model import Ridge
 
 import fbrun
 from fbrun.formatting import starred
@@ -18,7 +20,9 @@ from support import HISTORY, history, one
 
 QUICK = {"rf.n_estimators": 5, "gbm.n_estimators": 5, "regularization.every": 40}
 SMALL = QUICK | {"simulated.firms": 240}
-LABELS = [f"Table {label}" for label in (*range(1, 11), "OA1", *(f"OA{number}" for number in range(4, 10)))]
+LABELS = [
+    f"Table {label}" for label in (*range(1, 11), "OA1", *(f"OA{number}" for number in range(4, 10)), "S1", "S2", "S3")
+]
 
 
 def exhibits(results):
@@ -43,7 +47,8 @@ def test_the_whole_paper():
         forecasters="ridge",
         tests="cg",
         horizons=2,
-        options={"simulated.firms": 240},
+        options={"simulated.firms": 240, "simulated.common_share": 0},
+        fill="mean",
         window="12m,24m,48m",
         refit="1y",
         min_train=50,
@@ -65,6 +70,15 @@ def test_the_whole_paper():
     # Alpha 30 is Table 3's ridge, and Table OA1 ends at Table 3's sample.
     assert lines(made["Table 6"].panels[0], "Revision")[0][4] == lines(made["Table 3"].panels[0], "Revision")[0][1]
     assert made["Table OA1"].panels[0].cells.Left.iloc[-1] == lines(made["Table 3"].panels[0], "N")[0][1]
+    for grid, label, term, line in (
+        ("mz", "Table S2", "forecast", "Forecast"),
+        ("orthogonality", "Table S3", "revision", "Revision"),
+    ):
+        found = one(results, grid=grid, split="full", forecaster="rf", term=term, spec="weighted")
+        assert lines(made[label].panels[0], line)[1][3] == starred(found) and found.n > 5000
+    assert results.files["claims.csv"].evidence.str.contains(r"\d \[|p [=<]|allows no test").all()
+    said = " ".join(sentence for exhibit in results.report.exhibits for sentence in exhibit.findings)
+    assert "boosting" in said and not re.search(r"_|\bgbm\b|\brf\b|horizon", said)
     fitted = json.loads(Path("out/manifest.json").read_text())["grids"]["periods_2"]["cache"]["fitted"]
     assert fitted["rf"] <= 3 * 34  # once for each horizon and year, however many tables use it
 
@@ -78,6 +92,29 @@ def test_it_runs_unchanged_on_raw_tables(cli):
     assert result.exit_code == 0 and "Not made" not in result.stdout and "Published" not in result.stdout
     assert "predictors: consensus, consumption, gdp, last_eps, prc, production, ret, unemployment." in result.stdout
     assert "over 40% of analysts" in result.stdout and "IBES unadjusted summary" in result.stdout
+    assert "a financial firm" in result.stdout and "with the means public" in result.stdout
+
+
+def test_the_papers_choices_are_defaults_that_the_registry_and_the_user_override(cli):
+    cli("wrds simulate raw --firms 40 --from 2014 --format parquet")
+
+    def run(source="wrds", options=None, **settings):
+        options = QUICK | {f"{source}.folder": "raw"} | (options or {})
+        results = fbrun.study("regularization", source, tables=3, options=options, refit="5y", min_train=20, **settings)
+        chosen = results.manifest["source"][source]["options"]
+        return chosen["consensus"], chosen["financials"], one(results, forecaster="analysts", term="mse").n
+
+    consensus, financials, n = run()
+    assert (consensus, financials) == ("median", False)
+    assert run(until="2017-12-31")[2] < n < run(options={"wrds.financials": True})[2]
+    Path("registry.toml").write_text('[sources.mine]\nuse = "wrds"\nconsensus = "mean"')
+    assert run("mine")[:2] == ("mean", False)
+
+
+def test_on_the_default_sample_the_slope_crosses_zero():
+    results = fbrun.study("regularization", tables="S1", jobs=1)
+    least, most = (one(results, variant=penalty, spec="weighted", term="revision") for penalty in ("0", "10"))
+    assert least.conf_high < 0 < most.conf_low
 
 
 def test_a_table_whose_inputs_are_missing_says_which():
@@ -139,6 +176,8 @@ def test_table_a2_and_equation_10_by_simulation():
     truth, found = (results.estimates.query(rows) for rows in ("grid == 'calibration'", "spec == 'weighted'"))
     assert (np.abs(found.estimate.to_numpy() - truth.estimate.to_numpy()) < 3 * found.std_error).all()
     assert found.std_error.max() < 0.015 and Path("out/figures/comparative-statics.pdf").exists()
+    verdicts = list(results.files["claims.csv"].verdict)
+    assert verdicts[:4] == ["agrees"] * 4 and verdicts[5:] == ["agrees", "disagrees"]
 
 
 def test_the_signal_model():
@@ -168,8 +207,36 @@ def test_shares_issued_maximize_the_firms_revenue():
     )
 
 
-def test_table_oa11_has_monte_carlo_errors():
-    options = {"monte-carlo.panels": 3, "equilibrium.firms": 100, "equilibrium.periods": 15}
+def test_table_oa11_matches_the_papers_differences_across_penalties():
+    results = fbrun.study("monte-carlo", options={"monte-carlo.panels": 8})
+    gaps = results.estimates.query("term == 'gap'").set_index("group").estimate * 1000
+    assert list(gaps[["Alpha: 500", "Alpha: 2000", "Alpha: 6000"]]) == pytest.approx([0.0032, 0.0138, 0.0408], rel=0.1)
+    matched, unmatched, *_ = exhibits(results)["Table OA11"].findings
+    assert "alpha 6000" in matched and unmatched.startswith("Not matched") and "noise in shares at 2" in unmatched
+
+
+def test_one_fit_on_the_whole_sample_is_scikit_learns():
+    options = {"monte-carlo.panels": 2, "equilibrium.firms": 30, "equilibrium.periods": 12}
+    slopes = []
+    for seed in range(2):
+        table, roles = Equilibrium(firms=30, periods=12).load(fbrun.Inputs(seed))
+        for horizon in (1, 2):
+            earlier = table.groupby("firm")[list(roles.predictors)].shift(horizon).dropna()
+            model = Ridge(alpha=1000).fit(earlier, table.profitability[earlier.index])
+            table.loc[earlier.index, f"from_{horizon}"] = model.predict(earlier)
+        rows = table.dropna()
+        slopes.append(np.polyfit(rows.from_1 - rows.from_2, rows.profitability - rows.from_1, 1)[0])
+    found = one(fbrun.study("monte-carlo", options=options), group="Baseline", term="revision")
+    assert found.estimate == pytest.approx(np.mean(slopes))
+
+
+def test_table_oa11_walk_forward_has_monte_carlo_errors():
+    options = {
+        "monte-carlo.fit": "walk_forward",
+        "monte-carlo.panels": 3,
+        "equilibrium.firms": 100,
+        "equilibrium.periods": 15,
+    }
     rows = fbrun.study("monte-carlo", options=options).estimates.set_index(["group", "term"])
     ridge = {"ridge.alpha": 6000, "ridge.standardize": False, "equilibrium.firms": 100, "equilibrium.periods": 15}
     runs = [fbrun.run("equilibrium", forecasters="ridge", tests="cg", options=ridge, seed=seed) for seed in range(3)]

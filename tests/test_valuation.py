@@ -288,7 +288,7 @@ def test_the_study_makes_every_table_with_any_network():
     options = {"cost-of-capital.network": "ridge", "cost-of-capital.published": True, "ridge.alpha": 3}
     options |= {"simulated_annual.firms": 200, "simulated_annual.first_year": 2004}
     results = fbrun.study("cost-of-capital", options=options, out="out")
-    assert not results.failures and [bool(exhibit.panels) for exhibit in results.report.exhibits] == [True] * 9
+    assert not results.failures and [bool(exhibit.panels) for exhibit in results.report.exhibits] == [True] * 10
     assert results.manifest["grids"]["six"]["plugins"]["forecaster"]["ridge_six"]["options"]["alpha"] == 3
     key = {"test": "means", "horizon": 1, "group": "common", "term": "mae"}
     ours, theirs = (one(results, grid=grid, **key) for grid in ("covered", "analysts"))
@@ -299,16 +299,21 @@ def test_the_study_makes_every_table_with_any_network():
     biases = [one(results, grid=grid, **key | {"term": "bias"}).estimate for grid in ("covered", "analysts")]
     size = one(results, grid="against_analysts", test="means", horizon=1, term="absolute_bias_difference")
     assert size.estimate == pytest.approx(abs(biases[0]) - abs(biases[1])) and size.verdict
-    assert "against analysts" in " ".join(results.report.exhibits[7].findings)
+    assert "than the analysts in year 1" in " ".join(results.report.exhibits[8].findings)
 
     spreads = results.estimates.query("grid == 'deciles' and headline")
     holm = multipletests(spreads.p_value, method="holm")[1]
     assert len(spreads) == 6 and list(spreads.p_holm) == pytest.approx(holm)
-    table = results.report.exhibits[3]
-    for panel, grid in zip(table.panels, ("deciles", "trimmed"), strict=True):
+    table = results.report.exhibits[4]
+    for panel, grid in zip(table.panels[:2], ("deciles", "trimmed"), strict=True):
         spread = one(results, grid=grid, forecaster="hvz", term="spread_3y")
         assert starred(spread) in panel.cells.iloc[10].to_list()
     assert "trimmed" in table.panels[1].title and spread.n < spreads.n.iloc[-1]
+
+    claims = results.files["claims.csv"]
+    gap = one(results, grid="compared", forecaster="ridge", term="spread_1y_difference")
+    assert gap.estimate == pytest.approx(spreads.estimate.iloc[0] - spreads.estimate.iloc[3], abs=0.005)
+    assert f"{gap.estimate:.3f}" in claims.evidence[0] and claims.evidence.str.contains(r"\d [\[(]").all()
 
 
 def test_a_code_among_the_forecasts_is_named_by_its_own_column_and_row():

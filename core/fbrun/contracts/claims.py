@@ -41,7 +41,7 @@ class Judgement:
         """Judge a claim that every one of some estimates differs from its null.
 
         The run agrees if each does so at 5%, with the claimed sign. It disagrees if any has the other sign at 5%
-        divided by their number, or shows no effect and has an interval that rules out `size`.
+        divided by their number, or does not show the effect and has an interval that rules out `size`.
 
         Parameters
         ----------
@@ -54,15 +54,16 @@ class Judgement:
 
         def verdict(row: Any) -> Verdict:
             side = row.estimate if pd.isna(row.statistic) else row.statistic
-            if row.p_value >= LEVEL:
-                too_small = size is not None and (
-                    (sign == "negative" or row.conf_high < abs(size))
-                    and (sign == "positive" or row.conf_low > -abs(size))
-                )
-                return "disagrees" if too_small else "cannot tell"
-            if sign in ("either", "positive" if side > 0 else "negative"):
+            has_the_sign = sign in ("either", "positive" if side > 0 else "negative")
+            if has_the_sign and row.p_value < LEVEL:
                 return "agrees"
-            return "disagrees" if row.p_value < LEVEL / len(estimates) else "cannot tell"
+            is_opposite = not has_the_sign and row.p_value < LEVEL / len(estimates)
+            is_too_small = (
+                size is not None
+                and (sign == "negative" or row.conf_high < abs(size))
+                and (sign == "positive" or row.conf_low > -abs(size))
+            )
+            return "disagrees" if is_opposite or is_too_small else "cannot tell"
 
         judgement = cls._of_each(estimates, verdict)
         if size is None or judgement.verdict == "agrees" or not estimates:

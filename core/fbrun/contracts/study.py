@@ -122,7 +122,7 @@ class Study(Plugin, ABC):
     background: ClassVar[str] = ""
     rule: ClassVar[str] = (
         "The run agrees with a claimed effect if every estimate shows it at the 5% level. It disagrees if one shows "
-        "the opposite, allowing for their number, or shows nothing and rules out the size that is claimed. It agrees "
+        "the opposite, allowing for their number, or misses it and rules out the size that is claimed. It agrees "
         "that an effect is near 0 only if every interval lies within the stated margin, and disagrees if one lies "
         "beyond it. Otherwise it cannot tell. Brackets hold 95% intervals."
     )

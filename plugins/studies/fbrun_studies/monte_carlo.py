@@ -21,9 +21,9 @@ _NOISES = {f"Noise in shares: {sd}": {"measurement_sd": sd} for sd in (0.5, 1.5,
 _ANALYSTS = {f"Rational analysts: {share}": {"rational_share": share} for share in (0.5, 0)}
 _LEAST = "Alpha: 50"
 # Each line that is compared with the paper, and the line that is taken from it.
-_PENALTY_GAPS = {line: _LEAST for line in _ALPHAS if line != _LEAST}
+_PENALTY_GAPS = {line: _LEAST for line in _ALPHAS if line not in (_LEAST, _BASELINE)}
 _NOISE_GAPS = dict.fromkeys(_NOISES, _BASELINE)
-_GAPS = _PENALTY_GAPS | _NOISE_GAPS | dict.fromkeys(_ANALYSTS, _BASELINE)
+_GAPS = _PENALTY_GAPS | {_BASELINE: _LEAST} | _NOISE_GAPS | dict.fromkeys(_ANALYSTS, _BASELINE)
 _PERIODS = {"whole_sample": 300, "walk_forward": 99}
 _FITS = {
     "whole_sample": "fitted once on the whole sample, as the paper's figures imply",
@@ -35,6 +35,10 @@ _MATCHED = {"agrees": "Yes", "disagrees": "No", "cannot tell": "Too imprecise"}
 _MATCHING = (
     "A figure is matched if its whole 95% interval lies within 10% of the paper's, allowing for rounding, and is not "
     "matched if the interval lies wholly outside that range."
+)
+_OFF_THE_LINE = (
+    "The paper's baseline lies about 0.002 above the straight line through its own four other penalties, which "
+    "affects every comparison with it."
 )
 
 
@@ -112,7 +116,7 @@ class MonteCarloStudy(Study):
             "uses the same shocks, so a difference between lines is far more precise than a level."
         )
         comparison, findings = _against_the_paper(estimates)
-        return Exhibit(panels=[sheet.table(), comparison], notes=[note, _MATCHING], findings=findings)
+        return Exhibit(panels=[sheet.table(), comparison], notes=[note, _MATCHING, _OFF_THE_LINE], findings=findings)
 
     def _slopes(self, bench: Bench, seed: int) -> dict[str, float]:
         def pooled(options: Mapping[str, float], alphas: Sequence[float]) -> list[float]:
@@ -159,7 +163,7 @@ def _walk_forward(bench: Bench, source: Source, seed: int, alphas: Sequence[floa
 
 
 def _decimal(value: float) -> str:
-    return f"{value:.4f}" if abs(value) < 1 else number(value)
+    return f"{value:z.4f}" if abs(value) < 1 else number(value)
 
 
 def _scaled(estimates: pd.DataFrame, line: str, term: str = "gap", less: float = 0.0) -> Any:
@@ -177,7 +181,10 @@ def _match(estimates: pd.DataFrame, line: str, term: str = "gap") -> Judgement:
     theirs = _papers(line, term)
     miss = _scaled(estimates, line, term, less=theirs)
     judgement = Judgement.of_no_effect({line: miss}, margin=_TOLERANCE * abs(theirs) + _ROUNDING)
-    return replace(judgement, evidence=f"{line}: {_decimal(miss.estimate + theirs)} against {_decimal(theirs)}.")
+    return replace(
+        judgement,
+        evidence=f"{_in_words(line, term).capitalize()}: {_decimal(miss.estimate + theirs)} against {_decimal(theirs)}.",
+    )
 
 
 def _against_the_paper(estimates: pd.DataFrame) -> tuple[TextTable, list[str]]:
@@ -202,6 +209,8 @@ def _against_the_paper(estimates: pd.DataFrame) -> tuple[TextTable, list[str]]:
 def _in_words(line: str, term: str) -> str:
     if term != "gap":
         return "the level of the slope"
+    if line == _BASELINE:
+        return "the baseline"
     return f"alpha {_ALPHAS[line]}" if line in _ALPHAS else line.lower().replace(":", " at")
 
 
@@ -233,9 +242,13 @@ _CLAIMS = (
         "Table OA11",
         _rises,
     ),
-    Claim("The penalty's effects are as large as the paper prints.", "Table OA11", partial(_all_match, _PENALTY_GAPS)),
+    Claim(
+        "Raising alpha from 50 moves the slope by as much as the paper prints.",
+        "Table OA11",
+        partial(_all_match, _PENALTY_GAPS),
+    ),
     Claim("Noise in a predictor moves a forecast toward overreaction.", "Table OA11", _falls),
-    Claim("The noise's effects are as large as the paper prints.", "Table OA11", partial(_all_match, _NOISE_GAPS)),
+    Claim("Noise moves the slope by as much as the paper prints.", "Table OA11", partial(_all_match, _NOISE_GAPS)),
     Claim("The slope differs from 0 even when every analyst is rational.", "Table OA11", _not_zero),
     Claim(
         "Biased analysts move the machine's slope by less than the penalty does (0.04).",

@@ -11,7 +11,7 @@ from fbrun.contracts.exhibits import Exhibit, TextTable
 from fbrun.contracts.study import Study
 from fbrun.tools.studying.bench import SharedBench
 
-_TITLE = "Claims and verdicts"
+_TITLE = "Table 0: Claims and verdicts"  # numbered, or LaTeX would call it Table 1, as it does the document's own
 _BUILT_IN_NOTE = "Finding an effect that was built in shows only that the method works. It says nothing of real data."
 
 
@@ -49,7 +49,20 @@ def claims_exhibit(study: Study, bench: SharedBench, exhibits: Sequence[Exhibit]
         effects = list(study.built_in(bench)) or ["The study does not know what this simulation assumes."]
         assumed = pd.DataFrame({"Built into the simulation": effects})
         panels.append(TextTable("", assumed, frozenset(), notes=[_BUILT_IN_NOTE]))
-    return [Exhibit(_TITLE, panels)]
+    return [Exhibit(_TITLE, panels, findings=_summary(verdicts, simulated))]
+
+
+def _summary(verdicts: pd.DataFrame, simulated: bool) -> list[str]:
+    counts = verdicts.verdict.value_counts().reindex(["agrees", "disagrees", "cannot tell"], fill_value=0)
+    sentences = [f"The main claim: {verdicts.claim.iloc[0]} This run {verdicts.verdict.iloc[0]}."]
+    if len(verdicts) > 1:
+        sentences.append(
+            f"Of the {len(verdicts)} claims, it agrees with {counts['agrees']}, disagrees with {counts['disagrees']}, "
+            f"and cannot tell for {counts['cannot tell']}."
+        )
+    if simulated:
+        sentences.append("The data is simulated, so the verdicts follow from what was built into it.")
+    return sentences
 
 
 def _label(title: str) -> str:

@@ -45,7 +45,9 @@ def _accurate_yet_rejected(estimates: pd.DataFrame) -> Judgement:
 
 def _rises(estimates: pd.DataFrame) -> Judgement:
     trends = {
-        f"{MODELS[model]}, a step": pick(estimates, grid=f"{model}_sweep", forecaster=model, term="rank", headline=True)
+        f"{MODELS[model]}, for each step": pick(
+            estimates, grid=f"{model}_sweep", forecaster=model, term="rank", headline=True
+        )
         for model in ("ridge", "gbm")
     }
     return Judgement.of_effect(trends, "positive")

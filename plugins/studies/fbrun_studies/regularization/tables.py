@@ -10,7 +10,7 @@ from fbrun import Chart, Exhibit, NotApplicable, Plot, Series, TextTable
 from fbrun_studies.journal import STATISTICS, T_NOTE, Sheet, pick, value, where
 from fbrun_studies.regularization.columns import HEADLINE, PAPERS_SPEC, SPECS_NOTE, Column, slopes
 from fbrun_studies.regularization.grids import MODELS, PENALTIES, SHOWN, SWEEPS, Grids
-from fbrun_studies.sentences import REACTION, Words, findings
+from fbrun_studies.sentences import REACTION, Words, findings, with_holm
 
 _CHARACTERISTICS = {"Book to market": ("bm",), "Return on assets": ("roa",), "Debt to assets": ("debt_at", "leverage")}
 _PERIODS = {"all": "Full sample", "before 2013": "Before 2013", "from 2013": "From 2013"}
@@ -32,6 +32,11 @@ _CHANGE = Words(
     below="From 2013 the slope is lower for {}.",
     above="From 2013 the slope is higher for {}.",
     neither="From 2013 no change in the slope is found for {}.",
+)
+_DIFFERENCE = Words(
+    below="Technical analysts moved further toward overreaction than {}.",
+    above="Technical analysts moved further toward underreaction than {}.",
+    neither="Technical analysts are not found to have changed differently from {}.",
 )
 _INVESTMENT = Words(
     below="Investment moves against the predictable error of {}.",
@@ -239,16 +244,13 @@ def adoption(grids: Grids) -> Exhibit:
     changes["difference-in-differences"] = "Difference"
     columns += [Column(label, {"group": group}, "Change") for group, label in changes.items()]
     sheet = slopes("", rows, columns, grids.quoted("8"))
-    return Exhibit(
-        panels=[sheet.table()],
-        notes=[SPECS_NOTE],
-        findings=findings(rows[rows.group.isin(list(changes))], _CHANGE, _kind),
-    )
+    judged = with_holm(rows[rows.group.isin(list(changes))])
+    is_gap = judged.group == "difference-in-differences"
+    sentences = _CHANGE.about(judged[~is_gap], _kind) + _DIFFERENCE.about(judged[is_gap], lambda _: "the others")
+    return Exhibit(panels=[sheet.table()], notes=[SPECS_NOTE], findings=sentences)
 
 
 def _kind(row: Any) -> str:
-    if row.group == "difference-in-differences":
-        return "technical analysts beside the others"
     return f"{row.group.partition(',')[0]} analysts"
 
 
