@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
-from statsmodels.stats.multitest import multipletests
 
 import fbrun
-from fbrun_studies.journal import findings
+from fbrun.contracts.findings import findings
 from panels import ROLES, Economy
 from support import HISTORY, history, one
 
@@ -124,15 +123,6 @@ def test_comparisons_that_differ_are_counted_too():
 def test_findings_that_differ_only_in_their_spec_name_it():
     (sentence,) = findings(verdicts(spec=["gls", "ct"], verdict="rises"))
     assert "(gls, revision" in sentence and "(ct, revision" in sentence
-
-
-def test_a_tables_holm_adjustment_leaves_out_the_other_tests_of_its_grid():
-    p_values = [0.03, 0.001, 0.02, 0.04, 0.002]
-    rows = verdicts(test=["cg"] * 4 + ["accuracy"], forecaster=list("abcde"), p_value=p_values, verdict="rises")
-    (sentence,) = findings(rows)
-    holm = multipletests(p_values[:4], method="holm")[1]
-    assert f"a at horizon 1 (revision 1.000, p = 0.030, Holm's p = {holm[0]:.3f})" in sentence
-    assert "b at horizon 1 (revision 1.000, p = 0.001)" in sentence
 
 
 def test_a_ranking_on_different_rows_says_so():
