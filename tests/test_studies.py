@@ -212,7 +212,7 @@ def test_table_oa11_matches_the_papers_differences_across_penalties():
     gaps = results.estimates.query("term == 'gap'").set_index("group").estimate * 1000
     assert list(gaps[["Alpha: 500", "Alpha: 2000", "Alpha: 6000"]]) == pytest.approx([0.0032, 0.0138, 0.0408], rel=0.1)
     matched, unmatched, *_ = exhibits(results)["Table OA11"].findings
-    assert "alpha 6000" in matched and unmatched.startswith("Not matched") and "noise in shares at 2" in unmatched
+    assert "alpha 6000" in matched and unmatched.startswith("Not matched: the baseline")
 
 
 def test_one_fit_on_the_whole_sample_is_scikit_learns():
@@ -226,8 +226,8 @@ def test_one_fit_on_the_whole_sample_is_scikit_learns():
             table.loc[earlier.index, f"from_{horizon}"] = model.predict(earlier)
         rows = table.dropna()
         slopes.append(np.polyfit(rows.from_1 - rows.from_2, rows.profitability - rows.from_1, 1)[0])
-    found = one(fbrun.study("monte-carlo", options=options), group="Baseline", term="revision")
-    assert found.estimate == pytest.approx(np.mean(slopes))
+    rows = fbrun.study("monte-carlo", options=options).estimates.set_index(["group", "term"])
+    assert rows.estimate["Baseline", "revision"] == pytest.approx(np.mean(slopes))
 
 
 def test_table_oa11_walk_forward_has_monte_carlo_errors():

@@ -94,7 +94,7 @@ class TheoryStudy(Study):
             sheet.block(label)
             sheet.line("Equation 10", map(number, truths))
             sheet.line("Headline", map(number, rows["weighted"].mean()))
-            sheet.line("Its Monte Carlo error", (f"[{number(error)}]" for error in rows["weighted"].sem()))
+            sheet.line("Its Monte Carlo error", (f"[{number(error)}]" for error in rows.sem()["weighted"]))
             sheet.line("With firm and year effects", map(number, rows["within"].mean()))
             for share, truth in zip(map(str, _SHARES), truths, strict=True):
                 key = {"group": label, "variant": share}

@@ -105,7 +105,7 @@ def _adoption(estimates: pd.DataFrame) -> Judgement:
 
 
 def _levels(estimates: pd.DataFrame) -> Judgement:
-    slopes = {}
+    slopes: dict[str, Any] = {}
     for term, signal in (("investment", "investment"), ("debt_issuance", "debt issuance")):
         found = _by_forecaster(estimates, analysts=True, grid="levels", term=term)
         slopes |= {f"{label}, on {signal}": row for label, row in found.items()}
@@ -118,7 +118,7 @@ def _investment(estimates: pd.DataFrame) -> Judgement:
 
 
 def _other_tests(estimates: pd.DataFrame) -> Judgement:
-    joint = {}
+    joint: dict[str, Any] = {}
     for grid, test in (("mz", "outcomes on forecasts"), ("orthogonality", "errors on what was known")):
         found = _by_forecaster(estimates, grid=grid, split="full", term="joint")
         joint |= {f"{label}, {test}": row for label, row in found.items()}
