@@ -57,10 +57,8 @@ def _crosses_zero(estimates: pd.DataFrame) -> Judgement:
     most, *_, least = SHOWN["gbm.learning_rate"]
     return Judgement.of_all(
         [
-            Judgement.of_effect(
-                {"Boosting's slope, least regularized": _boosting_at(estimates, least)}, "negative", 0.04
-            ),
-            Judgement.of_effect({"Most regularized": _boosting_at(estimates, most)}, "positive", 0.675),
+            Judgement.of_effect({"Boosting's slope, least regularized": _boosting_at(estimates, least)}, "negative"),
+            Judgement.of_effect({"Most regularized": _boosting_at(estimates, most)}, "positive"),
         ]
     )
 
