@@ -68,7 +68,8 @@ class Judgement:
         judgement = cls._of_each(estimates, verdict)
         if size is None or judgement.verdict == "agrees" or not estimates:
             return judgement
-        return cls(judgement.verdict, f"{judgement.evidence} Size claimed: {abs(size):g}.")
+        claimed = -abs(size) if sign == "negative" else abs(size)
+        return cls(judgement.verdict, f"{judgement.evidence} Claimed: {claimed:g}.")
 
     @classmethod
     def of_no_effect(cls, estimates: Mapping[str, Any], margin: float, exactly: bool = False) -> Self:

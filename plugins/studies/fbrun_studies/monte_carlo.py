@@ -63,7 +63,7 @@ class MonteCarloStudy(Study):
 
     title = "Slopes in the paper's equilibrium model"
     background = (
-        'The claims are those of Appendix C of "Behavioral Machine Learning? Regularization and Forecast Bias", and '
+        "The claims are those of Appendix C of “Behavioral Machine Learning? Regularization and Forecast Bias”, and "
         "the first is its main one. Ridge forecasts firms' profitability in a model economy, and its errors are "
         "regressed on its revisions. A negative slope is read as overreaction, and a positive one as underreaction. "
         "The penalty, alpha, regularizes ridge by shrinking its weights. Slopes are times 1,000."
@@ -197,7 +197,11 @@ def _against_the_paper(estimates: pd.DataFrame) -> tuple[TextTable, list[str]]:
         verdicts[line, term] = _match(estimates, line, term).verdict
         figures = (_SCALE * row.estimate, _SCALE * row.std_error, _papers(line, term))
         sheet.line(label, [*map(_decimal, figures), _MATCHED[verdicts[line, term]]])
-    openings = {"agrees": "Matched", "disagrees": "Not matched", "cannot tell": "Too imprecise to compare"}
+    openings = {
+        "agrees": "Matched with the paper",
+        "disagrees": "Not matched",
+        "cannot tell": "Too imprecise to compare",
+    }
     findings = []
     for verdict, opening in openings.items():
         names = [_in_words(*key) for key, found in verdicts.items() if found == verdict]

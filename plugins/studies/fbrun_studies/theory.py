@@ -42,7 +42,7 @@ class TheoryStudy(Study):
 
     title = "Regularization and forecast bias, in theory"
     background = (
-        'The claims are those of the theory in "Behavioral Machine Learning? Regularization and Forecast Bias", and '
+        "The claims are those of the theory in “Behavioral Machine Learning? Regularization and Forecast Bias”, and "
         "the first is its main one. The usual test of rational forecasts regresses errors on the latest revisions. A "
         "negative slope is read as overreaction, and a positive one as underreaction. Here a ridge regression "
         "forecasts from one noisy signal. Its penalty regularizes it, by shrinking the weight on that signal."

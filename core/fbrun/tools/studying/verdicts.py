@@ -1,6 +1,7 @@
 """A study's first exhibit: its document's claims, and how this run judges them."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 import pandas as pd
@@ -53,7 +54,7 @@ def claims_exhibit(study: Study, bench: SharedBench, exhibits: Sequence[Exhibit]
 
 
 def _summary(verdicts: pd.DataFrame, simulated: bool) -> list[str]:
-    counts = verdicts.verdict.value_counts().reindex(["agrees", "disagrees", "cannot tell"], fill_value=0)
+    counts = defaultdict(lambda: "none", verdicts.verdict.value_counts().astype("str").to_dict())
     sentences = [f"The main claim: {verdicts.claim.iloc[0]} This run {verdicts.verdict.iloc[0]}."]
     if len(verdicts) > 1:
         sentences.append(

@@ -10,7 +10,7 @@ from fbrun_sources import Annual, SimulatedAnnual
 from fbrun_studies.journal import pick
 
 BACKGROUND = (
-    'The claims are those of chapter 1 of "Machines, Analysts, and Financial Markets", and the first is its main one. '
+    "The claims are those of chapter 1 of “Machines, Analysts, and Financial Markets”, and the first is its main one. "
     "It forecasts firms' earnings with a neural network, and with the linear model of Hou, van Dijk and Zhang (2012). "
     "The implied cost of capital is the discount rate at which those forecasts justify a stock's price. The spread is "
     "the yearly return of the tenth of stocks with the highest rate, less that of the lowest. Errors are over market "

@@ -10,8 +10,9 @@ from fbrun_studies.journal import pick, where
 from fbrun_studies.regularization.grids import MODELS, SHOWN
 
 BACKGROUND = (
-    'The claims are those of "Behavioral Machine Learning? Regularization and Forecast Bias", and the first is its '
-    "main one. The usual test of rational forecasts regresses errors on the latest revisions. A negative slope is "
+    "The claims are those of the paper “Behavioral Machine Learning? Regularization and Forecast Bias”. It "
+    "sets analysts' forecasts of firms' earnings beside those of three machines: ridge regression, boosting and a "
+    "random forest. The usual test of rational forecasts regresses errors on the latest revisions. A negative slope is "
     "read as overreaction, and a positive one as underreaction. To regularize is to shrink a model toward the average, "
     "so that it fits less noise: by a higher penalty in ridge, or a lower learning rate in boosting."
 )
@@ -125,8 +126,8 @@ def _other_tests(estimates: pd.DataFrame) -> Judgement:
 
 CLAIMS = (
     Claim(
-        "Failing the usual test of rational forecasts need not show a behavioral bias: a machine tuned for accuracy "
-        "fails it too.",
+        "Failing the usual test of rational forecasts need not show a behavioral bias, since a machine tuned for "
+        "accuracy fails it too.",
         "Table 6",
         _accurate_yet_rejected,
     ),

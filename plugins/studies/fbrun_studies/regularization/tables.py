@@ -272,8 +272,8 @@ def levels(grids: Grids) -> Exhibit:
             quoted = grids.quoted(f"9{letter}")
             panels.append(slopes(title, rows, forecasters(grids), quoted, terms={name: label}, test="levels").table())
             words = Words(
-                below=f"After high {label.lower()}, forecasts are too high for {{}}.",
-                above=f"After high {label.lower()}, forecasts are too low for {{}}.",
+                below=f"After high {label.lower()}, the forecasts of {{}} are too high.",
+                above=f"After high {label.lower()}, the forecasts of {{}} are too low.",
                 neither=f"{label} is not found to predict the errors of {{}}.",
             )
             sentences += findings(where(rows, test="levels", term=name), words, grids.name)
