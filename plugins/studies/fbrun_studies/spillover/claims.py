@@ -13,9 +13,9 @@ from fbrun_studies.journal import pick, where
 BACKGROUND = (
     "The claims are those of chapter 2 of “Machines, Analysts, and Financial Markets”, and the first is its main one. "
     "A case is the disclosure of misconduct by one of a brokerage's advisers, or buy-side analysts. The reaction is a "
-    "stock's abnormal return around a recommendation by its sell-side analysts. Changes are before less after, so a weaker "
-    "reaction is negative for sells and positive for buys. In the last two claims the margin is the change that this "
-    "run finds for sells, and any significant change counts against the claim."
+    "stock's abnormal return around a recommendation by its sell-side analysts. Changes are before less after, so a "
+    "weaker reaction is negative for sells and positive for buys. In the last two claims the margin is the change that "
+    "this run finds for sells, and any significant change counts against the claim."
 )
 
 
