@@ -181,10 +181,8 @@ def _match(estimates: pd.DataFrame, line: str, term: str = "gap") -> Judgement:
     theirs = _papers(line, term)
     miss = _scaled(estimates, line, term, less=theirs)
     judgement = Judgement.of_no_effect({line: miss}, margin=_TOLERANCE * abs(theirs) + _ROUNDING)
-    return replace(
-        judgement,
-        evidence=f"{_in_words(line, term).capitalize()}: {_decimal(miss.estimate + theirs)} against {_decimal(theirs)}.",
-    )
+    figures = f"{_decimal(miss.estimate + theirs)} against {_decimal(theirs)}"
+    return replace(judgement, evidence=f"{_in_words(line, term).capitalize()}: {figures}.")
 
 
 def _against_the_paper(estimates: pd.DataFrame) -> tuple[TextTable, list[str]]:
