@@ -118,6 +118,7 @@ writing = _together(
     cache,
     click.option("--no-cache", is_flag=True, help="Fit everything afresh, and keep nothing."),
 )
+reporting = _of_settings(Grid, "labels", "digits", "beneath")
 general = _together(
     heading("General"),
     registry,

@@ -1,23 +1,95 @@
-"""Numbers as text, for tables and sentences."""
+"""Numbers and names as text, for tables and sentences."""
 
 import math
+import re
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from fbrun.base.disk import slug
+from fbrun.base.naming import IN_FORCE
 
-__all__ = ["number", "probability", "slug", "starred", "stars", "stated", "whole", "with_t"]
+__all__ = [
+    "amount",
+    "decimals",
+    "label",
+    "number",
+    "probability",
+    "slug",
+    "starred",
+    "stars",
+    "stated",
+    "whole",
+    "with_t",
+]
+
+_LARGE = {"trillion": 1e12, "billion": 1e9, "million": 1e6}
+
+
+def label(name: str, default: str | None = None) -> str:
+    """What the report calls a forecaster, column, term or group: the user's `--label` for it, if there is one.
+
+    Parameters
+    ----------
+    name : str
+    default : str, optional
+        For a name with no label. Without it the name stands, with spaces for the underscores between lowercase words.
+    """
+    naming = IN_FORCE.get()
+    if naming and name in naming.labels:
+        naming.asked_for.add(name)
+        return naming.labels[name]
+    if default is not None:
+        return default
+    return name.replace("_", " ") if re.fullmatch("[a-z]+(_[a-z]+)+", name) else str(name)
+
+
+def decimals(values: ArrayLike, std_errors: ArrayLike = ()) -> int:
+    """How many decimal places suit numbers that stand side by side, unless the user has set `--digits`.
+
+    The largest keeps three or four significant digits. Up to two more places are added until no standard error prints
+    as 0 and, if it helps, until different values print differently.
+    """
+    naming = IN_FORCE.get()
+    if naming and naming.digits is not None:
+        return naming.digits
+    distinct = np.unique(np.asarray(values, float))
+    distinct = distinct[np.isfinite(distinct)]
+    if not distinct.any():
+        return 3
+    power = math.floor(math.log10(np.abs(distinct).max()))
+    fewest = 2 - power if power < 0 else max(3 - power, 0)
+    errors = np.asarray(std_errors, float)
+    smallest_error = errors[errors > 0].min(initial=np.inf)
+    choices = [places for places in range(fewest, fewest + 3) if smallest_error >= 10.0**-places] or [fewest + 2]
+    # Among many values, two are bound to be close.
+    wanted = min(len(np.unique(distinct.round(choices[-1]))), 4)
+    return next(places for places in choices if len(np.unique(distinct.round(places))) >= wanted)
 
 
 def number(value: float) -> str:
-    """Format an estimate: "0.123" or "1,235", or "1.23e-04" if it is below 0.001 or from a million up. NaN is ""."""
+    """Format an estimate: "0.123", "0.00312" or "1,235", or "1.23e-05" if it is tiny or from a million up. NaN is ""."""
     if math.isnan(value):
         return ""
     size = abs(value)
-    if size != 0 and not 1e-3 <= size < 1e6:
+    if size != 0 and not 1e-4 <= size < 1e6:
         return f"{value:.2e}"
+    naming = IN_FORCE.get()
+    if naming and naming.digits is not None:
+        return f"{value:z,.{naming.digits}f}"
+    if 0 < size < 0.01:
+        return f"{value:#.3g}"
     return f"{value:,.0f}" if size >= 1000 else f"{value:.3f}"
+
+
+def amount(value: float) -> str:
+    """Format an estimate for a sentence: as `number` does, but "1.23 billion" for a large one."""
+    for word, size in _LARGE.items():
+        if size <= abs(value) < 1000 * size:
+            return f"{value / size:.4g} {word}"
+    return number(value)
 
 
 def probability(value: float) -> str:

@@ -65,6 +65,7 @@ class _Main(click.Group):
 @flags.testing
 @flags.selecting
 @flags.writing
+@flags.reporting
 @flags.general
 @click.version_option(package_name="fbrun")
 @click.pass_context

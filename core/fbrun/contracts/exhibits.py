@@ -17,7 +17,8 @@ class TextTable:
     ----------
     title : str
     cells : DataFrame
-        The text of each cell. The column names are the header. `fbrun.formatting` turns numbers into text.
+        The text of each cell. The column names are the header. Long text wraps.
+        `fbrun.formatting` turns numbers into text.
     numeric : frozenset of str
         The columns to align right.
     notes : list of str, optional
@@ -28,6 +29,10 @@ class TextTable:
         The rows, counted from 0, that start a new block and so have a rule above them.
     quoted : frozenset of int, optional
         The rows, counted from 0, whose figures are quoted from elsewhere. They are set apart from computed ones.
+    marked : frozenset of (int, int), optional
+        The cells to set in bold, by row and column, counted from 0.
+    name : str, optional
+        For one of an exhibit's `details`, as `Exhibit.name` is for its panels.
     """
 
     title: str
@@ -37,6 +42,8 @@ class TextTable:
     above: Sequence[Sequence[tuple[str, int]]] = ()
     rules: frozenset[int] = frozenset()
     quoted: frozenset[int] = frozenset()
+    marked: frozenset[tuple[int, int]] = frozenset()
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,11 @@ class Exhibit:
     details : sequence of TextTable, optional
         Further tables, which the HTML page folds away.
     brief : sequence of TextTable, optional
-        Shorter tables for the terminal to show in place of the panels.
+        Shorter tables for the terminal to show in place of the panels, followed by the findings.
+    caveats : sequence of str, optional
+        Sentences that qualify the findings. The page has them under the table, and not in the summary.
+    name : str, optional
+        What its file in tables/ and its LaTeX label are named after. By default, the title.
     """
 
     title: str = ""
@@ -70,6 +81,8 @@ class Exhibit:
     topic: str = ""
     details: Sequence[TextTable] = ()
     brief: Sequence[TextTable] | None = None
+    caveats: Sequence[str] = ()
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -86,6 +99,7 @@ class Report:
     attrition: TextTable | None = None
     rows: Sequence[str] = ()  # sentences on how many rows were read and used
     warnings: Sequence[str] = ()
+    sample: Mapping[str, str] = field(default_factory=dict)  # dates, units and entities
 
 
 def attrition_table(attrition: pd.DataFrame) -> TextTable:

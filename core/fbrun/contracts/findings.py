@@ -1,17 +1,21 @@
-"""A test's verdicts in words, unless it has words of its own."""
+"""A test's verdicts in sentences. The test words each case, and this says whose it is and how strong."""
 
-import math
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fbrun.contracts.estimate import ALL, GROUPS_DIFFER, INTERACTION, LEVEL, NO_DIFFERENCE, NO_VERDICT, NOT_REJECTED
-from fbrun.formatting import number, probability, stated
+from fbrun.formatting import amount, label, probability, stated
 
-_MOST_CASES = 6
+STANDING = (NOT_REJECTED, NO_DIFFERENCE)
+_MOST_SENTENCES = 8
+_MOST_NAMED = 4
 _CELL = ["forecaster", "versus", "horizon", "group"]
+_CASE = ["forecaster", "versus", "group", "spec", "term"]
+Namer = Callable[[str], str]
 
 
 def listing(items: Iterable[str]) -> str:
@@ -20,96 +24,167 @@ def listing(items: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def findings(headlines: pd.DataFrame) -> list[str]:
-    """A sentence for each kind of rejection, naming the forecasters, and a count of the tests that did not reject."""
+def horizons_in_words(horizons: Iterable[int]) -> str:
+    """As in "horizon 1", or "horizons 0 to 3 and 6"."""
+    ordered = np.unique(list(horizons))
+    runs = []
+    for run in np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1):
+        runs += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else map(str, run)
+    return f"horizon{'s' if len(ordered) > 1 else ''} {listing(runs)}"
+
+
+def group_label(group: str) -> str:
+    """A group, or a difference such as "high - low"."""
+    sides = group.split(" - ")
+    return label(group, " less ".join(sides) if len(sides) == 2 else None)
+
+
+def in_words(text: str, names: dict[str, str]) -> str:
+    """A stored note or null, with a label for each of these names where it stands as a word."""
+    pattern = "|".join(re.escape(name) for name in sorted(names, key=len, reverse=True) if name)
+    return re.sub(rf"(?<![\w.])({pattern})(?!\w|\.\w)", lambda found: names[found[0]], text) if pattern else text
+
+
+def plain_clause(row: Any, name: Namer) -> str:
+    """What any test's row says, from its verdict or its null."""
+    if row.verdict in STANDING:
+        null = re.sub(r" \([^()]*\)$", "", row.hypothesis)
+        names = {word: label(word) for word in [row.versus, *re.findall(r"\w+_\w+", null)]}
+        return f"the null that {in_words(null, {row.term: label(row.term), **names})} is not rejected"
+    against = f" against {label(row.versus)}" if row.versus else ""
+    if pd.isna(row.estimate):
+        return f"the null that {row.hypothesis} is rejected"
+    return f"{_quantity(row, name)}{against} was {amount(row.estimate)}: {row.verdict}"
+
+
+def findings(headlines: pd.DataFrame, clause: Callable[[Any], str], name: Namer) -> list[str]:
+    """A sentence for each rejection, and one for each null that stands. `name` labels a term."""
     judged = headlines[headlines.verdict != ""]
     # The spec is named only where nothing else would tell two cases apart.
-    name_spec = bool(judged.duplicated(["forecaster", "versus", "horizon", "group", "term"]).any())
-    sentences = _rejections(judged, name_spec)
+    names_spec = bool(judged.duplicated([*_CELL, "term"]).any())
+    names_horizon = bool((headlines.horizon != 1).any())
 
-    is_comparison = judged.verdict.isin([NO_DIFFERENCE, GROUPS_DIFFER]) | (judged.group == INTERACTION)
-    is_comparison |= (judged.versus != "") & judged.term.str.endswith("_difference")
-    sentences += _nulls_not_rejected(judged[~is_comparison & (judged.group == ALL)], headlines)
-    n_alike = int((judged.verdict == NO_DIFFERENCE).sum())
-    if n_alike:
-        sentence = f"No difference is found in {_share(n_alike, int(is_comparison.sum()), 'comparison')}."
-        sentences.append(sentence + _detectable(judged[judged.verdict == NO_DIFFERENCE]))
-    return sentences + _withheld(headlines)
+    def said(row: Any) -> str:
+        return _between_groups(row, name) if _compares_groups(row) else clause(row)
 
-
-def _rejections(judged: pd.DataFrame, name_spec: bool) -> list[str]:
-    sentences = []
-    rejected = judged[~judged.verdict.isin([NOT_REJECTED, NO_DIFFERENCE])]
-    for verdict, rows in rejected.groupby("verdict", sort=False):
-        cases = [_evidence(row, name_spec) for row in rows.head(_MOST_CASES).itertuples()]
-        if len(rows) > _MOST_CASES:
-            cases.append(f"{len(rows) - _MOST_CASES} more in the table")
-        words = str(verdict)
-        sentences.append(f"{words[0].upper()}{words[1:]}: {listing(cases)}.")
-    return sentences
-
-
-def _nulls_not_rejected(judged: pd.DataFrame, headlines: pd.DataFrame) -> list[str]:
-    sentences = []
-    for hypothesis, rows in judged.groupby("hypothesis", sort=False):
-        not_rejected = rows[rows.verdict == NOT_REJECTED]
-        if len(not_rejected):
-            tests = _share(len(not_rejected), len(rows), "test")
-            sentence = f"The null that {hypothesis} is not rejected in {tests}{_range(not_rejected.estimate)}."
-            if not_rejected.estimate.isna().all():  # a joint test's terms have rows of their own
-                not_rejected = headlines.merge(not_rejected[_CELL].drop_duplicates())
-            sentences.append(sentence + _detectable(not_rejected))
-    return sentences
-
-
-def _detectable(rows: pd.DataFrame) -> str:
-    """A sentence to follow one about nulls that stand: how far from them the truth could be, and go unnoticed."""
-    distances = []
-    for term, of_term in rows[np.isfinite(rows.detectable)].groupby("term", sort=False):
-        ends = dict.fromkeys(map(number, (of_term.detectable.min(), of_term.detectable.max())))
-        distances.append(f"{' to '.join(ends)} in {term}")
-    return f" A departure of {listing(distances)} would be detected four times in five." if distances else ""
-
-
-def _withheld(headlines: pd.DataFrame) -> list[str]:
-    rows = headlines[headlines.note.str.startswith(NO_VERDICT) & (headlines.group == ALL)].drop_duplicates(_CELL)
+    stands = judged.verdict.isin(STANDING)
     return [
-        str(row.note).replace(NO_VERDICT, f"{NO_VERDICT} on {row.forecaster} at horizon {row.horizon}", 1)
-        for row in rows.head(_MOST_CASES).itertuples()
+        *_rejections(judged[~stands], said, names_spec, names_horizon),
+        *_nulls_that_stand(judged, said, names_horizon),
+        *_withheld(headlines),
     ]
 
 
-def _range(estimates: pd.Series) -> str:
-    """The range of some estimates, in brackets. It is empty for joint tests, which have no estimate."""
-    lowest = number(estimates.min())
-    highest = number(estimates.max())
-    if lowest and highest and lowest != highest:
-        return f" (estimates from {lowest} to {highest})"
-    if lowest or highest:
-        return f" (estimate {lowest or highest})"
-    return ""
+def _rejections(rejected: pd.DataFrame, said: Callable[[Any], str], spec: bool, horizon: bool) -> Iterator[str]:
+    """A verdict that holds at several horizons is told once, where its evidence is strongest."""
+    cases: dict[tuple[str, ...], list[Any]] = {}
+    for row in rejected.itertuples():
+        cases.setdefault((*(getattr(row, key) for key in _CASE), row.verdict), []).append(row)
+    strongest = {key: min(rows, key=lambda row: row.p_value) for key, rows in cases.items()}
+    told = sorted(cases, key=lambda key: strongest[key].p_value)[:_MOST_SENTENCES]
+    for key, row in strongest.items():
+        if key not in told:
+            continue
+        who = _who(row, spec) + (f" at horizon {row.horizon}" if horizon else "")
+        sentence = f"For {who}, {said(row)} ({_evidence(row)})."
+        others = [other.horizon for other in cases[key] if other.horizon != row.horizon]
+        yield f"{sentence} The verdict is the same at {horizons_in_words(others)}." if others else sentence
+    if len(cases) > len(told):
+        yield f"These are the {len(told)} strongest of {len(cases)} findings. The table has them all."
 
 
-def _share(part: int, total: int, noun: str) -> str:
-    if total == 1:
-        return f"the one {noun}"
-    if part == total:
-        return f"any of the {total} {noun}s"
-    return f"{part} of the {total} {noun}s"
+def _nulls_that_stand(judged: pd.DataFrame, said: Callable[[Any], str], names_horizon: bool) -> Iterator[str]:
+    nulls: dict[str, list[Any]] = {}
+    for row in judged[judged.verdict.isin(STANDING)].itertuples():
+        nulls.setdefault(said(row), []).append(row)
+    for text, rows in list(nulls.items())[:_MOST_SENTENCES]:
+        horizons: dict[str, list[int]] = {}
+        for row in rows:
+            horizons.setdefault(_who(row, names_spec=False), []).append(row.horizon)
+        when = {who: f" at {horizons_in_words(own)}" if names_horizon else "" for who, own in horizons.items()}
+        if len(when) > _MOST_NAMED:
+            who = f"In {len(rows)} cases"
+        elif len(set(when.values())) == 1:
+            who = f"For {listing(when)}{next(iter(when.values()))}"
+        else:
+            who = "For " + "; ".join(name + at for name, at in when.items())
+        yield f"{who}, {text}{_sizes(rows)}."
+    if len(nulls) > _MOST_SENTENCES:
+        yield "The table has more nulls that are not rejected."
 
 
-def _evidence(row: Any, name_spec: bool) -> str:
-    name = f"{row.forecaster} against {row.versus}" if row.versus else row.forecaster
+def _sizes(rows: list[Any]) -> str:
+    """The estimates, and how far from the null the truth could be and go unnoticed. A joint test has neither."""
     facts = []
-    if row.group != ALL:
-        facts.append(row.group)
-    if name_spec:
-        facts.append(row.spec)
-    if not math.isnan(row.estimate):
-        facts.append(f"{row.term} {number(row.estimate)}")
-    facts.append(stated(row.p_value))
+    estimates = _range([row.estimate for row in rows])
+    if estimates:
+        facts.append(f"estimate{'s' if ' to ' in estimates else ''} {estimates}")
+    distances = _range([row.detectable for row in rows])
+    if distances:
+        facts.append(f"a departure under {distances} could go undetected")
+    return f" ({'; '.join(facts)})" if facts else ""
+
+
+def _range(values: list[float]) -> str:
+    finite = [value for value in values if np.isfinite(value)]
+    return " to ".join(dict.fromkeys(map(amount, (min(finite), max(finite))))) if finite else ""
+
+
+def _compares_groups(row: Any) -> bool:
+    if row.group == ALL:
+        return False
+    is_contrast = row.hypothesis.endswith((f"({row.group}) is 0", "is the same in every group"))
+    return bool(row.group == INTERACTION or row.verdict == GROUPS_DIFFER or is_contrast)
+
+
+def _between_groups(row: Any, name: Namer) -> str:
+    stands = row.verdict in STANDING
+    against = f" against {label(row.versus)}" if row.versus else ""
+    if row.group == INTERACTION:
+        term, _, characteristic = row.term.rpartition(":")
+        slope = f"the slope on {name(term)}{against}"
+        if stands:
+            return f"{slope} did not vary significantly with {label(characteristic)}"
+        moved = "rose" if row.estimate > 0 else "fell"
+        return f"{slope} {moved} by {amount(abs(row.estimate))} for each unit of {label(characteristic)}"
+    if pd.isna(row.estimate):
+        differed = "did not differ significantly" if stands else "differed"
+        return f"the groups {differed} in {name(row.group.removeprefix('equal '))}{against}"
+    quantity, sides = _quantity(row, name) + against, [label(side) for side in row.group.split(" - ")]
+    if len(sides) != 2:
+        size = "not significant" if stands else amount(row.estimate)
+        return f"the contrast '{label(row.group)}' in {quantity} was {size}"
+    if stands:
+        return f"{quantity} did not differ significantly between {sides[0]} and {sides[1]}"
+    side = "higher" if row.estimate > 0 else "lower"
+    return f"{quantity} was {amount(abs(row.estimate))} {side} for {sides[0]} than for {sides[1]}"
+
+
+def _quantity(row: Any, name: Namer) -> str:
+    is_slope = pd.notna(getattr(row, "trimmed_estimate", None))
+    return f"the slope on {name(row.term)}" if is_slope else f"the {name(row.term)}"
+
+
+def _who(row: Any, names_spec: bool) -> str:
+    facts = [] if row.group == ALL or _compares_groups(row) else [label(row.group)]
+    if names_spec:
+        facts.append(label(row.spec))
+    return label(row.forecaster) + (f" ({', '.join(facts)})" if facts else "")
+
+
+def _evidence(row: Any) -> str:
+    facts = [stated(row.p_value)]
     if row.p_holm >= LEVEL:
         facts.append(f"Holm's p = {probability(row.p_holm)}")
     if row.rests_on_few_rows:
         facts.append("but it rests on a few rows")
-    return f"{name} at horizon {row.horizon} ({', '.join(filter(None, facts))})"
+    return ", ".join(facts)
+
+
+def _withheld(headlines: pd.DataFrame) -> list[str]:
+    rows = headlines[headlines.note.str.startswith(NO_VERDICT) & (headlines.group == ALL)].drop_duplicates(_CELL)
+    sentences = []
+    for (forecaster, note), same in rows.groupby(["forecaster", "note"], sort=False):
+        whose = f"{NO_VERDICT} on {label(str(forecaster))} at {horizons_in_words(same.horizon)}"
+        sentences.append(str(note).replace(NO_VERDICT, whose, 1))
+    return sentences[:_MOST_SENTENCES]

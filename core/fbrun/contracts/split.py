@@ -1,6 +1,7 @@
 """The SampleSplit contract."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 
 from fbrun.contracts.groups import Groups
 from fbrun.contracts.plugin import Plugin
@@ -51,6 +52,21 @@ class SampleSplit(Plugin, ABC):
     ...         edges = [-np.inf, self.threshold, np.inf]
     ...         return fbrun.Groups(pd.cut(sample.rows.last_outcome, edges, labels=["low", "high"]))
     """
+
+    @property
+    def heading(self) -> str:
+        """What the groups are made by, to follow "by" in a table's title. By default, the split's name."""
+        return ""
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        """The reader's words for its groups and its characteristic, as in {"low": "small firms"}."""
+        return {}
+
+    def table_note(self) -> str:
+        """How the groups were made, for the note under a table. By default, the first line of the docstring."""
+        summary = (type(self).__doc__ or "").strip().partition("\n")[0]
+        return f"Groups: {summary}" if summary.endswith(".") else ""
 
     def needs(self) -> Needs:
         """The `signals` that `split` will ask for, if any. The other fields of `Needs` are for tests."""

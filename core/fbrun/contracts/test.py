@@ -3,18 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 
 from fbrun.base.errors import NotApplicable
 from fbrun.contracts.charts import Chart
 from fbrun.contracts.estimate import Estimate
-from fbrun.contracts.findings import findings
+from fbrun.contracts.findings import findings, plain_clause
 from fbrun.contracts.plugin import Plugin
 from fbrun.contracts.sample import Sample
 from fbrun.contracts.source import Inputs
 from fbrun.data.panels.panel import Panel
+from fbrun.formatting import label
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,11 @@ class EfficiencyTest(Plugin, ABC):
     Attributes
     ----------
     question : str
-        The report's heading for this test.
+        What the test asks, which the report puts over its findings.
+    heading : str
+        The title of its table. By default, the name under which it runs.
+    labels : dict
+        The reader's words for its terms and verdicts, in lowercase, as in {"r2_oos": "out-of-sample R2"}.
     side_by_side : bool
         If true, tables give each term a column rather than a line.
     sweep_term : str or None
@@ -102,6 +107,8 @@ class EfficiencyTest(Plugin, ABC):
     """
 
     question: ClassVar[str] = ""
+    heading: ClassVar[str] = ""
+    labels: ClassVar[Mapping[str, str]] = {}
     side_by_side: ClassVar[bool] = False
     sweep_term: ClassVar[str | None] = None
     label: ClassVar[str] = ""
@@ -146,7 +153,22 @@ class EfficiencyTest(Plugin, ABC):
 
     def findings(self, headlines: pd.DataFrame) -> list[str]:
         """Sentences about this test's headline rows of results.csv, for one split. By default, its verdicts."""
-        return findings(headlines)
+        return findings(headlines, self.clause, self.term_label)
+
+    def clause(self, row: Any) -> str:
+        """What one row with a verdict says, to follow "For ridge, ". A rejection should give its direction and size.
+
+        Rows that are not rejected share a sentence if their clauses are the same, so leave their numbers out.
+        """
+        return plain_clause(row, self.term_label)
+
+    def term_label(self, term: str) -> str:
+        """A term in the reader's words: the user's `--label` for it, or else its entry in `labels`."""
+        return label(term, self.labels.get(term))
+
+    def table_note(self) -> str:
+        """What its table shows, such as the dependent variable. The report adds the scale, weights and inference."""
+        return ""
 
     def charts(self, estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterable[Chart]:
         """Figures, from this test's estimates for one split. `samples` is empty if that split made groups."""

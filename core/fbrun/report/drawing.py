@@ -3,6 +3,7 @@
 import io
 import itertools
 import math
+import textwrap
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -28,6 +29,8 @@ _STYLE: dict[Any, object] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
+_CHARACTERS_AN_INCH = 11  # with room left for the vertical axis
+_TALLEST_LABEL = 30
 # The shape and size of each style's points.
 _MARKERS = {"points": ("o", 18), "dots": ("o", 3), "both": ("o", 12), "star": ("*", 140), "intervals": ("o", 30)}
 
@@ -77,10 +80,11 @@ def _with_plots(chart: Chart) -> Figure:
     figure = Figure(figsize=(width, 0.3 + rows * row_height), layout="constrained")
     colours = _colours(all_series)
     for number, plot in enumerate(chart.plots, start=1):
-        _plot(figure.add_subplot(rows, columns, number), plot, colours)
+        _plot(figure.add_subplot(rows, columns, number), plot, colours, int(_CHARACTERS_AN_INCH * width / columns))
     if len(colours) > 1:
         keys = [Line2D([], [], color=colour, linewidth=3) for colour in colours.values()]
-        figure.legend(keys, list(colours), loc="outside lower center", ncols=min(len(colours), 5), frameon=False)
+        across = min(len(colours), 5, max(int(_CHARACTERS_AN_INCH * width) // (max(map(len, colours)) + 5), 1))
+        figure.legend(keys, list(colours), loc="outside lower center", ncols=across, frameon=False)
     return figure
 
 
@@ -94,14 +98,16 @@ def _colours(all_series: list[Series]) -> dict[str, str]:
     return colours
 
 
-def _plot(axes: Axes, plot: Plot, colours: dict[str, str]) -> None:
+def _plot(axes: Axes, plot: Plot, colours: dict[str, str], room: int) -> None:
+    """`room` is how many characters fit across it."""
     for series in plot.series:
         _series(axes, series, series.colour or colours.get(series.label, "C0"))
     sideways = any(series.style == "intervals" for series in plot.series)
     if plot.level is not None:
         reference_line = axes.axvline if sideways else axes.axhline
         reference_line(plot.level, color="grey", linewidth=0.8, zorder=0)
-    axes.set(title=plot.title, xlabel=plot.x_label, ylabel=plot.y_label)
+    title, x_label = (textwrap.fill(text, room) for text in (plot.title, plot.x_label))
+    axes.set(title=title, xlabel=x_label, ylabel=textwrap.fill(plot.y_label, _TALLEST_LABEL))
     if plot.y_range:
         axes.set_ylim(plot.y_range)
     x = np.concatenate([np.asarray(series.x) for series in plot.series])

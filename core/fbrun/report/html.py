@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fbrun.contracts.exhibits import Report
+from fbrun.report.widths import longest
 
 
 def page(report: Report, drawings: Mapping[int, bytes]) -> str:
@@ -27,4 +28,5 @@ def _render(template: str, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["longest"] = longest
     return environment.get_template(template).render(values)

@@ -1,5 +1,6 @@
 """Booktabs tables that compile alone, or go into a paper with \\input."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -7,8 +8,10 @@ from collections.abc import Iterator, Sequence
 from fbrun.base.disk import slug, unused
 from fbrun.base.messages import printable
 from fbrun.contracts.exhibits import Report, TextTable
+from fbrun.report.widths import wrapped
 
-_LINES_A_PAGE = 56
+_LINES_A_PAGE = 52
+_CHARACTERS_A_LINE = 120
 _NUMBERED = re.compile(r"Table ([A-Z]*\d+): (.*)")
 _OVERHEAD = 4  # the lines that a panel's title and header take
 _GREEK = (
@@ -33,13 +36,14 @@ _ESCAPES = str.maketrans(
 _OPENING = r"""% Compile this file alone, or \input it in a document that loads booktabs and graphicx.
 \makeatletter
 \ifx\documentclass\@twoclasseserror
-  \def\fbrunpage{}\def\fbrunend{}\def\fbrunnumber#1{}
+  \def\fbrunpage{}\def\fbrunend{}\def\fbrunnumber#1{}\def\fbrunalone#1{}
 \else
   \documentclass{article}
   \usepackage{booktabs,graphicx}
   \usepackage[margin=15mm]{geometry}
   \pagestyle{empty}
   \def\fbrunpage{\clearpage}\def\fbrunend{\end{document}}\def\fbrunnumber#1{\renewcommand\thetable{#1}}
+  \def\fbrunalone#1{{\small\parindent0pt\parskip4pt #1\par}}
   \begin{document}
 \fi
 \makeatother
@@ -53,35 +57,56 @@ def files(report: Report) -> dict[str, bytes]:
     """tables.tex with every table, and each alone in tables/, under the name that is its label."""
     tables: dict[str, str] = {}
 
-    def add(title: str, panels: Sequence[TextTable], notes: Sequence[str]) -> None:
+    def add(name: str, title: str, panels: Sequence[TextTable], notes: Sequence[str], text: Sequence[str]) -> None:
         short_title = title.partition(":")[0] if _NUMBERED.fullmatch(title) else title
-        name = unused(slug(short_title).lower(), tables)
-        tables[name] = "\n".join(_floats(title, name, panels, notes, report))
+        name = unused(slug(name or short_title).lower(), tables)
+        lines = [*_floats(title, name, panels, notes, report), *_alone(text), "\\fbrunpage\n"]
+        tables[name] = "\n".join(lines)
 
     for exhibit in report.exhibits:
         if exhibit.panels:
-            add(exhibit.title, exhibit.panels, exhibit.notes)
+            add(exhibit.name, exhibit.title, exhibit.panels, exhibit.notes, [*exhibit.findings, *exhibit.caveats])
+    for exhibit in report.exhibits:  # the detail comes last, as an appendix would
         for table in exhibit.details:
-            add(table.title, [table], notes=[])
-    bodies = {"tables.tex": "\n".join(tables.values())} | {f"tables/{name}.tex": body for name, body in tables.items()}
+            add(table.name, table.title, [table], notes=[], text=[])
+    sample = [f"Data: {report.data}", *(f"{key}: {value}" for key, value in report.sample.items()), *report.rows]
+    bodies = {"tables.tex": "\n".join([*_alone(sample), *tables.values()])}
+    bodies |= {f"tables/{name}.tex": body for name, body in tables.items()}
     return {path: "\n".join([_OPENING, body, r"\fbrunend", ""]).encode() for path, body in bodies.items()}
+
+
+def _alone(paragraphs: Sequence[str]) -> Iterator[str]:
+    """Text that is set only when the file is compiled alone, and not when a paper takes its tables."""
+    return (rf"\fbrunalone{{{_escape(paragraph)}}}" for paragraph in paragraphs)
 
 
 def _pages(panels: Sequence[TextTable]) -> list[list[tuple[TextTable, range]]]:
     """For each page, the panels on it, and which of their rows."""
-    most_rows = _LINES_A_PAGE - _OVERHEAD
     pages: list[list[tuple[TextTable, range]]] = []
     room = 0
     for panel in panels:
-        for start in range(0, len(panel.cells), most_rows):
-            rows = range(start, min(start + most_rows, len(panel.cells)))
-            height = len(rows) + _OVERHEAD + len(panel.above)
+        for rows, height in _parts(panel):
             if height > room:
                 pages.append([])
                 room = _LINES_A_PAGE
             room -= height
             pages[-1].append((panel, rows))
     return pages
+
+
+def _parts(panel: TextTable) -> Iterator[tuple[range, int]]:
+    """Runs of rows that each fit a page, with their height in lines."""
+    widths = wrapped(panel, _CHARACTERS_A_LINE)
+    start, height = 0, _OVERHEAD + len(panel.above)
+    for number, row in enumerate(panel.cells.to_numpy()):
+        lines = max([1, *(math.ceil(len(row[place]) / width) for place, width in widths.items())])
+        is_beneath = not row[0] and any(cell.startswith(("(", "[")) for cell in row)  # it stays with its estimate
+        if height + lines > _LINES_A_PAGE and number > start and not is_beneath:
+            yield range(start, number), height
+            start, height = number, _OVERHEAD + len(panel.above)
+        height += lines
+    if len(panel.cells):
+        yield range(start, len(panel.cells)), height
 
 
 def _floats(title: str, label: str, panels: Sequence[TextTable], notes: Sequence[str], report: Report) -> Iterator[str]:
@@ -108,12 +133,13 @@ def _floats(title: str, label: str, panels: Sequence[TextTable], notes: Sequence
             panel_notes = [note for panel in panels for note in panel.notes]
             remarks = " ".join(dict.fromkeys([*panel_notes, *notes]))
             yield rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {_escape(remarks)}}}"
-        yield "\\end{table}\\fbrunpage\n"
+        yield r"\end{table}" if page is pages[-1] else r"\end{table}\fbrunpage"
 
 
 def _tabular(table: TextTable, rows: range) -> Iterator[str]:
     numeric = [header in table.numeric for header in table.cells]
     most_stars = [max(map(_stars, column), default=0) for column in table.cells.to_numpy().T]
+    widths = wrapped(table, _CHARACTERS_A_LINE)
     alignment = "".join("r" if is_number else "l" for is_number in numeric)
     yield rf"\par\smallskip\fbruntable{{{alignment}}}{{\toprule"
     for line in table.above:
@@ -123,6 +149,12 @@ def _tabular(table: TextTable, rows: range) -> Iterator[str]:
         texts = list(map(_cell, row, numeric, most_stars))
         if number in table.quoted:
             texts = [rf"\textit{{{text}}}" for text in texts]
+        for place, text in enumerate(texts):
+            if (number, place) in table.marked:
+                texts[place] = rf"\textbf{{{text}}}"
+            if place in widths:  # a p column would need the package array to be ragged
+                share = widths[place] / _CHARACTERS_A_LINE
+                texts[place] = rf"\parbox[t]{{{share:.2f}\linewidth}}{{\raggedright\strut {texts[place]}\strut}}"
         rule = r"\midrule " if number in table.rules and number > rows.start else ""
         yield rule + " & ".join(texts) + r" \\"
     yield r"\bottomrule}"

@@ -11,13 +11,19 @@ from fbrun.contracts.estimate import ALL
 from fbrun.contracts.exhibits import Exhibit, TextTable
 from fbrun.contracts.test import EfficiencyTest
 from fbrun.contracts.variant import Sweep
-from fbrun.formatting import number, starred, whole, with_t
-from fbrun.report.tables import WITH_T
+from fbrun.formatting import amount, label, whole
+from fbrun.report.digits import Digits
+from fbrun.report.words import SPECS, WITH_T, capitalized
 
 
 def sweep_exhibits(
-    estimates: pd.DataFrame, tests: Mapping[str, EfficiencyTest], lineup: Sequence[str], sweeps: Mapping[str, Sweep]
+    estimates: pd.DataFrame,
+    tests: Mapping[str, EfficiencyTest],
+    lineup: Sequence[str],
+    sweeps: Mapping[str, Sweep],
+    scale: str,
 ) -> Iterator[Exhibit]:
+    """`scale` is a sentence on the outcome's units."""
     terms = estimates.test.map({name: test.sweep_term for name, test in tests.items()})
     wanted = estimates[(estimates.term == terms) & (estimates.period == ALL) & (estimates.status == "ok")]
     for key, sweep in sweeps.items():
@@ -29,22 +35,30 @@ def sweep_exhibits(
         if len(ungrouped):
             rows = ungrouped[ungrouped.split == ungrouped.split.iloc[0]]
         rows = rows.iloc[np.argsort([as_listed.index(name) for name in rows.forecaster], kind="stable")]
-        yield _exhibit(f"Sweep of {key}", sweep, rows)
+        rows = rows.assign(subject=[_subject(row, tests[str(row.test)]) for row in rows.itertuples()])
+        yield _exhibit(f"Sweep of {key}", sweep, rows, scale)
 
 
-def _exhibit(title: str, sweep: Sweep, rows: pd.DataFrame) -> Exhibit:
-    option, headlines = sweep[0].option, rows[rows.headline]
+def _subject(row: Any, test: EfficiencyTest) -> str:
+    term = test.term_label(row.term)
+    return f"slope on {term}" if pd.notna(row.adj_r2) or pd.notna(row.trimmed_estimate) else term
+
+
+def _exhibit(name: str, sweep: Sweep, rows: pd.DataFrame, scale: str) -> Exhibit:
+    option, headlines = label(sweep[0].option), rows[rows.headline]
+    title = f"Sweep of {option} for {label(sweep[0].forecaster)}"
     direction = f"higher is {sweep.raising} regularized" if sweep.raising else ""
     table = _table(title, option, direction, rows)
-    charts = list(_charts(title, f"{option} ({direction})" if direction else option, headlines))
-    return Exhibit(title, [table], charts, findings=list(_findings(option, headlines)), brief=[table])
+    charts = list(_charts(name, title, f"{option} ({direction})" if direction else option, headlines))
+    findings = list(_findings(option, headlines))
+    return Exhibit(title, [table], charts, notes=[scale], findings=findings, brief=[table], name=name)
 
 
-def _charts(title: str, option: str, rows: pd.DataFrame) -> Iterator[Chart]:
+def _charts(name: str, title: str, option: str, rows: pd.DataFrame) -> Iterator[Chart]:
     values = pd.to_numeric(rows.variant, errors="coerce")
     rows = rows.assign(x=values).sort_values("x") if values.notna().all() else rows.assign(x=rows.variant)
     rows["line"] = "horizon " + rows.horizon.astype("str") + (", " + rows.group).where(rows.group != ALL, "")
-    terms = {f"{test}: {term}": same for (test, term), same in rows.groupby(["test", "term"], sort=False)}
+    terms = {capitalized(same.subject.iloc[0]): same for _, same in rows.groupby(["test", "term"], sort=False)}
     plots = []
     for term, same in terms.items():
         lines = [
@@ -52,7 +66,7 @@ def _charts(title: str, option: str, rows: pd.DataFrame) -> Iterator[Chart]:
             for line, own in same.groupby("line")
         ]
         plots.append(Plot(lines, x_label=option, y_label=term, level=0 if same.conf_low.notna().any() else None))
-    yield Chart(title, f"{title}, with 95% intervals where tested.", plots)
+    yield Chart(name, f"{title}, with 95% intervals where tested.", plots)
     if len(terms) == 2:
         tested, other = sorted(terms, key=lambda term: bool(terms[term].conf_low.isna().all()))
         pairs = terms[tested].merge(terms[other], on=["line", "variant"], suffixes=("", "_other"))
@@ -62,7 +76,7 @@ def _charts(title: str, option: str, rows: pd.DataFrame) -> Iterator[Chart]:
         ]
         if series:
             caption = f"The bias-accuracy frontier: each point is a value of {option}."
-            yield Chart(f"{title} frontier", caption, [Plot(series, x_label=tested, y_label=other)])
+            yield Chart(f"{name} frontier", caption, [Plot(series, x_label=tested, y_label=other)])
 
 
 def _ends(labels: pd.Series) -> list[str]:
@@ -70,34 +84,40 @@ def _ends(labels: pd.Series) -> list[str]:
 
 
 def _table(title: str, option: str, direction: str, rows: pd.DataFrame) -> TextTable:
-    lines: dict[tuple[Any, ...], dict[str, str]] = {}
+    rows = rows[rows.headline | (rows.spec == "within")].sort_values(["horizon", "split", "group"], kind="stable")
+    digits = {test: Digits.of(list(same.itertuples()), rescale=True) for test, same in rows.groupby("test")}
+    lines: dict[tuple[Any, ...], dict[tuple[str, str], str]] = {}  # by test and header
     row: Any
-    for row in rows.sort_values(["horizon", "split", "group"], kind="stable").itertuples():
-        group = "" if row.group == ALL else f"{row.split}: {row.group}"
-        line = lines.setdefault((row.horizon, group, row.variant), {"Horizon": str(row.horizon), "Group": group})
-        line[option] = row.variant
+    for row in rows.itertuples():
+        group = "" if row.group == ALL else f"{label(row.split)}: {label(row.group)}"
+        keys = {("", "Horizon"): str(row.horizon), ("", "Group"): group, ("", option): row.variant}
+        line = lines.setdefault((row.horizon, group, row.variant), keys)
+        own = digits[row.test]
+        text = f"{own.starred(row)} {own.beneath(row, 't')}".strip()
         if row.headline:
-            line[f"{row.test} {row.term}"] = with_t(row) if row.hypothesis else starred(row)
-            line[f"N {row.test}"] = whole(row.n)
-        elif row.spec == "within":
-            line[f"{row.test} within"] = with_t(row)
-    cells = pd.DataFrame(lines.values()).fillna("")
-    notes = [
-        *([f"{option}: {direction}."] if direction else []),
-        WITH_T,
-        "within has entity effects, as published tables do, and is biased on short panels.",
-    ]
-    return TextTable(title, cells.loc[:, (cells != "").any()], frozenset(cells.columns[2:]), notes)
+            line[row.test, capitalized(row.subject) + own.unit] = text
+            line[row.test, "N"] = whole(row.n)
+        else:
+            line[row.test, SPECS["within"].phrase] = text
+    columns = list(dict.fromkeys(key for line in lines.values() for key, text in line.items() if text))
+    headers = [header for _, header in columns]
+    cells = pd.DataFrame([[line.get(key, "") for key in columns] for line in lines.values()], columns=headers)
+    notes = [*([f"{option}: {direction}."] if direction else []), WITH_T]
+    if (rows.spec == "weighted").any():
+        notes.append("Slopes are weighted, with no effects. Each test's own table gives the weights and inference.")
+    if (rows.spec == "within").any():
+        notes.append(SPECS["within"].legend)
+    return TextTable(title, cells, frozenset(headers) - {"Horizon", "Group"}, notes)
 
 
 def _findings(option: str, headlines: pd.DataFrame) -> Iterator[str]:
     ungrouped = headlines[headlines.group == ALL]
-    for (horizon, test, term), rows in ungrouped.groupby(["horizon", "test", "term"], sort=False):
+    for (horizon, _, subject), rows in ungrouped.groupby(["horizon", "test", "subject"], sort=False):
         first, last, lowest = rows.iloc[0], rows.iloc[-1], rows.iloc[int(rows.estimate.argmin())]
         inside = ""
         if lowest.variant not in (first.variant, last.variant):
-            inside = f", and is lowest at {lowest.variant} ({number(lowest.estimate)})"
+            inside = f", and is lowest at {lowest.variant} ({amount(lowest.estimate)})"
         yield (
-            f"At horizon {horizon}, {test}'s {term} goes from {number(first.estimate)} at {option}={first.variant} to "
-            f"{number(last.estimate)} at {last.variant}{inside}."
+            f"At horizon {horizon}, the {subject} goes from {amount(first.estimate)} to {amount(last.estimate)} as "
+            f"{option} goes from {first.variant} to {last.variant}{inside}."
         )

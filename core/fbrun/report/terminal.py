@@ -1,6 +1,7 @@
 """Tables in a terminal. Everything is passed as Text, so that no label is taken for markup."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
 
 from rich import box
 from rich.console import Console, RenderableType
@@ -9,13 +10,16 @@ from rich.text import Text
 
 from fbrun.base.messages import printable
 from fbrun.contracts.exhibits import Report, TextTable
+from fbrun.report.widths import wrapped
 
 _UNLIMITED = 1000
+_LINE = 130  # beyond which long text in a table wraps
 Parts = Iterable[RenderableType]
 
 
 def report_parts(report: Report) -> Iterator[RenderableType]:
     yield Text(f"Data: {printable(report.data)}", "bold yellow" if report.simulated else "bold")
+    yield from lines(f"{key}: {value}" for key, value in report.sample.items())
     yield from lines(report.rows)
     yield from lines(report.notes, "dim")
     yield from lines((f"Warning: {text}" for text in report.warnings), "bold yellow")
@@ -23,6 +27,9 @@ def report_parts(report: Report) -> Iterator[RenderableType]:
         if exhibit.brief is not None:
             for table in exhibit.brief:
                 yield from table_parts(table, exhibit.topic)
+            if exhibit.brief:
+                said = " ".join(note for table in exhibit.brief for note in table.notes)
+                yield from lines(f"- {finding}" for finding in exhibit.findings if finding not in said)
         elif exhibit.panels or not exhibit.charts:
             yield Text(f"\n{printable(exhibit.title)}", "bold underline")
             for table in exhibit.panels:
@@ -35,11 +42,14 @@ def table_parts(source: TextTable, subtitle: str = "") -> Iterator[RenderableTyp
         yield Text.assemble("\n", (printable(source.title), "bold"), (f"  {subtitle}".rstrip(), "italic"))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     above = [_by_column(line) for line in source.above]
-    for header, *texts_above in zip(source.cells, *above, strict=True):
+    widths = wrapped(source, _LINE)
+    for place, (header, *texts_above) in enumerate(zip(source.cells, *above, strict=True)):
         text = "\n".join(map(printable, [*texts_above, str(header)]))
-        table.add_column(Text(text), justify="right" if header in source.numeric else "left")
+        side: Literal["left", "right"] = "right" if header in source.numeric else "left"
+        table.add_column(Text(text), justify=side, max_width=widths.get(place), overflow="fold")
     for number, row in enumerate(source.cells.to_numpy()):
-        table.add_row(*(Text(printable(cell)) for cell in row), style="italic" if number in source.quoted else None)
+        texts = [Text(printable(cell), "bold" if (number, at) in source.marked else "") for at, cell in enumerate(row)]
+        table.add_row(*texts, style="italic" if number in source.quoted else None)
     yield table
     yield from lines(source.notes, "dim")
 

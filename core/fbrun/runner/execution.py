@@ -8,12 +8,14 @@ from time import perf_counter
 import pandas as pd
 
 from fbrun.base.errors import InputError
+from fbrun.base.naming import Naming
 from fbrun.data.screens import screening
 from fbrun.regression.multiple import with_adjusted_p_values
 from fbrun.report import rows
 from fbrun.report.layout import GridSummary, lay_out
+from fbrun.report.sample import Extent
 from fbrun.runner.cells import Cells, as_table, as_written
-from fbrun.runner.extras import Extras
+from fbrun.runner.extras import Extras, naming_of
 from fbrun.runner.forecasts import Forecasts
 from fbrun.runner.job import Job, needs_of
 from fbrun.runner.live import NEXT, coverage_note, live_forecasts
@@ -47,7 +49,8 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
     estimates = with_adjusted_p_values(cells.estimates(engine.progress))
     screening.screen_codes(panel, from_source)  # of the columns that tests and splits read
     screening.stop_at_objections(panel)
-    extras = Extras.of(cells, estimates, job.models)
+    naming = naming_of(job.plan, job.sweeps)
+    extras = Extras.of(cells, estimates, job.models, naming)
     if extras.failures:
         estimates = pd.concat([estimates, as_table(extras.failures, with_details=True)], ignore_index=True)
     exported = {name: file for export in job.catalog.exporters.values() for name, file in export(cells.solved).items()}
@@ -60,7 +63,7 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
     for note in (*engine.notes(), *panel.table.notes(), *extras.notes(), *coverage_note(to_come)):
         panel.ledger.note(note)
     seconds = {"reading": read - started, "forecasting": trained - read, "testing": perf_counter() - trained}
-    summary = _summary(job, engine, scorer)
+    summary = _summary(job, engine, scorer, naming)
     record = manifest(job.catalog, DataRecord.of(job.data), job.plan.seed, panel.ledger, [engine])
     return Results(
         estimates=as_written(estimates, job.lineup).assign(data=job.data.label),
@@ -112,7 +115,7 @@ def _swap_predictors(job: Job, engine: Engine, scorer: Scorer) -> None:
                 scorer.swapped[name, horizon] = error
 
 
-def _summary(job: Job, engine: Engine, scorer: Scorer) -> GridSummary:
+def _summary(job: Job, engine: Engine, scorer: Scorer, naming: Naming) -> GridSummary:
     panel = job.data.panel
     attrition = panel.ledger.attrition()
     return GridSummary(
@@ -120,11 +123,15 @@ def _summary(job: Job, engine: Engine, scorer: Scorer) -> GridSummary:
         simulated=job.data.simulated,
         training=panel.training,
         horizons=job.horizons,
-        outcome=f"{panel.outcome_column}, {panel.frequency}",
+        outcome=panel.outcome_column,
+        frequency=panel.frequency,
+        extent=Extent.of(scorer.samples()),
         was_trained=bool(engine.predictors),
         plan=job.plan,
+        naming=naming,
         lineup=job.lineup,
         sweeps=job.sweeps,
+        splits=job.splits,
         attrition=attrition,
         source_steps=job.data.source_steps,
         row_counts=rows.summary(attrition, scorer.sample_sizes(), built=panel.table.name),

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -12,15 +12,31 @@ import pyarrow as pa
 from fbrun.base.disk import slug
 from fbrun.base.errors import NotApplicable
 from fbrun.base.messages import some_of
+from fbrun.base.naming import Naming
+from fbrun.base.settings import Grid
 from fbrun.contracts.charts import Chart
 from fbrun.contracts.estimate import ALL, Estimate
 from fbrun.contracts.findings import listing
 from fbrun.contracts.forecaster import Forecaster
+from fbrun.contracts.variant import Sweep
+from fbrun.formatting import label
 from fbrun.runner.cells import Cells
 
 _OUR_OWN = ("results.csv", "forecasts.parquet", "coefficients.parquet", "next.csv")
 _MOST_NAMED = 6
 _log = logging.getLogger("fbrun")
+
+
+def naming_of(plan: Grid, sweeps: Mapping[str, Sweep]) -> Naming:
+    """The user's labels and digits. A sweep's variants take their forecaster's and their option's labels."""
+    naming = Naming(plan.labels, plan.digits)
+    with naming.applied():
+        variants = {
+            str(variant): f"{label(variant.forecaster)} {label(variant.option)}={variant.value}"
+            for sweep in sweeps.values()
+            for variant in sweep
+        }
+    return replace(naming, labels=variants | plan.labels)
 
 
 @dataclass
@@ -32,7 +48,7 @@ class Extras:
     _caveats: dict[str, list[str]] = field(default_factory=dict)  # the tests whose findings have each
 
     @classmethod
-    def of(cls, cells: Cells, estimates: pd.DataFrame, models: Mapping[str, Forecaster]) -> "Extras":
+    def of(cls, cells: Cells, estimates: pd.DataFrame, models: Mapping[str, Forecaster], naming: Naming) -> "Extras":
         """They are made at once, since the samples are not kept."""
         extras, has_files = cls(), set()
         done = estimates[estimates.status == "ok"]
@@ -40,12 +56,15 @@ class Extras:
             name = rows.test.iloc[0]
             cell = name, rows.split.iloc[0]
             test, samples = cells.tests[name], cells.whole_samples[cell]
-            with extras._alone("findings", rows):
+            with naming.applied():
+                split_labels = cells.splits[cell[1]].labels
+            with extras._alone("findings", rows), naming.applied(split_labels):
                 found = test.findings(rows[rows.headline & (rows.period == ALL)])
                 extras.findings[cell] = [found] if isinstance(found, str) else list(map(str, found or ()))
             if any(part.tests_the_mean for part in test.parts()):
-                extras._add_caveat(cell, [each for each in rows.forecaster.unique() if not _aims_at_mean(each, models)])
-            with extras._alone("charts", rows):
+                others = [each for each in rows.forecaster.unique() if not _aims_at_mean(each, models)]
+                extras._add_caveat(cell, [naming.labels.get(each, each) for each in others])
+            with extras._alone("charts", rows), naming.applied(split_labels):
                 extras.charts[cell] = list(map(_checked_chart, test.charts(rows.copy(deep=False), samples)))
             if samples and name not in has_files:
                 has_files.add(name)

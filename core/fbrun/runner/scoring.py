@@ -125,6 +125,10 @@ class Scorer:
             )
         return self._samples[key].own_copy()
 
+    def samples(self) -> list[Sample]:
+        """Each one that a test was handed."""
+        return list(self._samples.values())
+
     def sample_sizes(self) -> list[tuple[int, list[str]]]:
         """The rows in each sample that a test was handed, with the ledger's stages that led to it."""
         return [

@@ -119,6 +119,7 @@ class EventStudy(Design, Study):
 
         groups = self._measurable(groups, events, measured, ledger)
         exhibit = self._window_exhibit(bench, measured, groups)
+        notes.insert(0, self._sample_note(measured, securities))
         if not self.timing.hold:
             return replace(exhibit, notes=notes)
         notes.append(count_without_bhar(f"{events.name} for holding", table, sort, ledger))
@@ -130,6 +131,14 @@ class EventStudy(Design, Study):
             notes=notes,
             findings=[*first.findings, *second.findings],
             details=exhibit.details,
+        )
+
+    def _sample_note(self, measured: Measured, securities: pd.Series) -> str:
+        has_car = measured.table.car.notna().to_numpy()
+        dates = pd.DatetimeIndex(measured.dates)[has_car]
+        return (
+            f"Events run from {dates.min():%Y-%m-%d} to {dates.max():%Y-%m-%d}. Securities: "
+            f"{securities[has_car].nunique():,}. Abnormal returns are in percent, against the {self.model} model."
         )
 
     def _drift_exhibit(

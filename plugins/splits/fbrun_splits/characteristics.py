@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from fbrun import VARIABLES, Floats, Groups, InputError, Needs, NotApplicable, Panel, Sample, SampleSplit
+from fbrun.formatting import label
 
 _MOST_NUMERIC_CATEGORIES = 10
 _NO_GROUP = -1  # pandas' code for a missing category
@@ -22,6 +23,23 @@ class Sorted(SampleSplit, ABC):
     cut: Literal["median", "mean"] = "median"
     missing: Literal["drop", "zero", "high"] = "drop"
     basis: Literal["origin", "whole_sample"] = "origin"
+
+    @property
+    def _sorted_on(self) -> tuple[str, str]:
+        """The role or column, and its name in words."""
+        return "", ""
+
+    @property
+    def heading(self) -> str:
+        return label(*self._sorted_on)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {self._sorted_on[0]: self.heading, "low": f"low {self.heading}", "high": f"high {self.heading}"}
+
+    def table_note(self) -> str:
+        basis = "as known at each origin" if self.basis == "origin" else "averaged over the whole sample"
+        return f"Groups are formed on {self.heading}, {basis}."
 
     def sort(self, sample: Sample, role: str, quantiles: int = 2) -> Groups:
         """The sample's rows in `quantiles` groups, by their value of the role, column or signal `role`."""
@@ -70,6 +88,8 @@ class ResearchIntensity(Sorted):
         uses the future, and can bias the test.
     """
 
+    _sorted_on = "rd", "R&D intensity"
+
     def split(self, sample: Sample) -> Groups:
         return self.sort(sample, "rd")
 
@@ -83,6 +103,8 @@ class Age(Sorted):
     cut, missing, basis
         As for `ResearchIntensity`.
     """
+
+    _sorted_on = "age", "age"
 
     def split(self, sample: Sample) -> Groups:
         return self.sort(sample, "age")
@@ -113,6 +135,10 @@ class By(Sorted):
             raise ValueError("choose quantiles or categories, not both.")
         if self.cut == "mean" and (self.quantiles or 2) > 2:
             raise ValueError("cut=mean makes two groups. Leave out quantiles.")
+
+    @property
+    def _sorted_on(self) -> tuple[str, str]:
+        return self.column or "", label(self.column or "")
 
     def needs(self) -> Needs:
         return Needs(signals=[self.column] if self.column else [])

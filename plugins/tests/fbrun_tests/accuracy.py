@@ -1,16 +1,30 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from fbrun import Chart, Estimate, Needs, NotApplicable, Panel, Regression, RegressionTest, Sample, difference, t_test
+from fbrun import (
+    LEVEL,
+    Chart,
+    Estimate,
+    Needs,
+    NotApplicable,
+    Panel,
+    Regression,
+    RegressionTest,
+    Sample,
+    difference,
+    t_test,
+)
 from fbrun.calendar import Calendar
+from fbrun.formatting import amount, label
 from fbrun_tests.benchmark import RANDOM_WALK, usual_benchmark
 from fbrun_tests.records import against_outcomes, hedgehog, rmse_by_horizon
 
 _MOST_NAMED = 5
+_MOST_RANKINGS = 3
 
 
 @dataclass(frozen=True)
@@ -32,6 +46,17 @@ class Accuracy(RegressionTest):
     benchmark: str | None = None
 
     question = "How accurate are the forecasts?"
+    heading = "Accuracy"
+    labels = {
+        "mse": "MSE",
+        "rmse": "RMSE",
+        "mae": "MAE",
+        "bias": "mean error",
+        "win_rate": "win rate",
+        "r2_oos": "out-of-sample R\N{SUPERSCRIPT TWO}",
+        "biased up": "too high",
+        "biased down": "too low",
+    }
     side_by_side = True
     sweep_term = "mse"
 
@@ -100,12 +125,27 @@ class Accuracy(RegressionTest):
             ranked = rows.sort_values("estimate")
             if len(ranked) > 1 and ranked.estimate.iloc[0] > 0:
                 rankings.append(f"At horizon {horizon}, {_ranking(ranked)}.")
+        if len(rankings) > _MOST_RANKINGS:
+            rankings = [rankings[0], rankings[-1]]
         return rankings + super().findings(headlines)
 
     def charts(self, estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterator[Chart]:
         yield from against_outcomes(samples)
         yield from hedgehog(samples)
         yield from rmse_by_horizon(estimates)
+
+    def table_note(self) -> str:
+        return "An error is the actual less the forecast. The win rate is tested against one half."
+
+    def clause(self, row: Any) -> str:
+        if row.term == "bias":
+            if row.p_value >= LEVEL:
+                return "forecasts were not significantly too high or too low"
+            return f"forecasts were {self.labels[row.verdict]} by {amount(abs(row.estimate))} on a weighted average"
+        if row.p_value >= LEVEL:
+            return f"forecasts beat {label(row.versus)} about half of the time"
+        only = "only " if row.estimate < 0.5 else ""
+        return f"forecasts beat {label(row.versus)} {only}{row.estimate:.1%} of the time"
 
 
 def _by_group(sample: Sample, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -126,12 +166,12 @@ def _root(mse: Estimate) -> Estimate:
 
 def _ranking(ranked: pd.DataFrame) -> str:
     """The forecaster with the lowest MSE, and how far the next few are behind it."""
-    best, *others = ranked.forecaster
+    best, *others = map(label, ranked.forecaster)
     excesses = ranked.estimate.iloc[1:] / ranked.estimate.iloc[0] - 1
     behind = [f"{name} {excess:+.1%}" for name, excess in zip(others, excesses, strict=True)]
     if len(behind) > _MOST_NAMED:
         behind = [*behind[:_MOST_NAMED], "..."]
-    text = f"{best} has the lowest MSE ({', '.join(behind)})"
+    text = f"the lowest MSE is that of {best} ({', '.join(behind)})"
     if ranked.n.nunique() != 1:  # losses on different rows do not rank the forecasters
         text += ", but the forecasters' rows differ"
     return text

@@ -1,12 +1,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from fbrun import Sample, Yearly, YearlyTest
+from fbrun import LEVEL, Sample, Yearly, YearlyTest
 from fbrun.calendar import ANNUAL, MONTHLY
+from fbrun.formatting import amount
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,18 @@ class Averages(YearlyTest):
     statistic: Literal["mean", "median"] = "mean"
 
     question = "How biased and how accurate are the forecasts in the average year?"
+    heading = "Bias and accuracy over time"
+    labels = {
+        "mse": "MSE",
+        "mae": "MAE",
+        "bias": "error",
+        "mse_difference": "difference in MSE",
+        "mae_difference": "difference in MAE",
+        "bias_difference": "difference in error",
+        "absolute_bias_difference": "difference in absolute bias",
+        "biased up": "too high",
+        "biased down": "too low",
+    }
 
     @property
     def tests_the_mean(self) -> bool:  # type: ignore[override]
@@ -57,6 +70,14 @@ class Averages(YearlyTest):
                     nearer_zero=("less biased", "more biased"),
                 )
             yield series
+
+    def table_note(self) -> str:
+        return f"Averages of each {self.per}'s {self.statistic}. An error is the actual less the forecast."
+
+    def clause(self, row: Any) -> str:
+        if row.term != "bias" or row.p_value >= LEVEL:
+            return super().clause(row)
+        return f"forecasts were {self.labels[row.verdict]} by {amount(abs(row.estimate))} on average"
 
 
 def _periods_and_overlap(sample: Sample, per: str) -> tuple[np.ndarray, float]:

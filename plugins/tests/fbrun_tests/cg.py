@@ -1,9 +1,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
-from fbrun import Chart, Needs, Regression, RegressionTest, Sample
+from fbrun import LEVEL, Chart, Needs, Regression, RegressionTest, Sample
 from fbrun_tests.scatters import binned_scatters
 
 
@@ -22,6 +23,8 @@ class CoibionGorodnichenko(RegressionTest):
     """
 
     question = "Do revisions predict errors?"
+    heading = "Errors on revisions"
+    labels = {"revision": "revision"}
     sweep_term = "revision"
 
     def needs(self) -> Needs:
@@ -32,6 +35,15 @@ class CoibionGorodnichenko(RegressionTest):
 
     def charts(self, estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterator[Chart]:
         return binned_scatters(estimates, samples)
+
+    def table_note(self) -> str:
+        return "The dependent variable is the forecast error: the actual less the forecast. A negative slope is overreaction."
+
+    def clause(self, row: Any) -> str:
+        if row.p_value >= LEVEL:
+            return "revisions did not significantly predict errors"
+        missed = "overreacted: revisions overshot" if row.estimate < 0 else "underreacted: revisions fell short"
+        return f"forecasts {missed} by {abs(row.estimate):.1%} of their size"
 
 
 def error_on_revision(rows: pd.DataFrame) -> Regression:

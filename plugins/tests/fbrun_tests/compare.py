@@ -1,7 +1,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from fbrun import EfficiencyTest, Estimate, Needs, Regression, RegressionTest, Sample
+from fbrun import LEVEL, EfficiencyTest, Estimate, Needs, Regression, RegressionTest, Sample
+from fbrun.formatting import amount, label
 from fbrun_tests.clark_west import ClarkWest
 from fbrun_tests.losses import ConfidenceSet, DieboldMariano, Loss
 from fbrun_tests.pairs import rivals, slope_difference
@@ -29,6 +31,13 @@ class Compare(RegressionTest):
     nested: tuple[str, ...] = ()
 
     question = "Do forecasters differ in accuracy, or in how they react to news?"
+    heading = "Comparisons"
+    labels = {
+        "revision": "revision",
+        "loss": "loss",
+        "confidence_set": "loss on the rows that all have",
+        "clark_west": "Clark-West gain",
+    }
     tests_the_mean = False
 
     def parts(self) -> list[EfficiencyTest]:
@@ -43,3 +52,21 @@ class Compare(RegressionTest):
 
     def regressions(self, sample: Sample) -> Iterator[Regression | Estimate]:
         return rivals(sample, self.versus, slope_difference)
+
+    def table_note(self) -> str:
+        return f"A line against a rival is the column's slope on revision, or mean {self.loss} error, less the rival's. The loss on the rows that all have is tested against the lowest."
+
+    def clause(self, row: Any) -> str:
+        rival, size, stands = label(row.versus), amount(abs(row.estimate)), row.p_value >= LEVEL
+        side = "lower" if row.estimate < 0 else "higher"
+        if row.term == "confidence_set":
+            return (
+                "no rival was significantly more accurate" if stands else "some rival was significantly more accurate"
+            )
+        if row.term == "clark_west":
+            gain = "no significant gain" if stands else f"a gain of {size} in squared error"
+            return f"there was {gain} over the smaller model {rival}"
+        quantity = f"mean {self.loss} error" if row.term == "loss" else "slope on revision"
+        if stands:
+            return f"the {quantity} did not differ significantly from that of {rival}"
+        return f"the {quantity} was {size} {side} than that of {rival}"

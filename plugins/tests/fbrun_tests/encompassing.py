@@ -1,9 +1,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
-from fbrun import Estimate, Needs, Regression, RegressionTest, Sample
+from fbrun import LEVEL, Estimate, Needs, Regression, RegressionTest, Sample
+from fbrun.formatting import amount, label
 from fbrun_tests.pairs import rivals
 
 
@@ -26,6 +28,8 @@ class Encompassing(RegressionTest):
     versus: tuple[str, ...] = ()
 
     question = "Does each forecast add information to the other?"
+    heading = "Outcomes on two forecasts"
+    labels = {"forecast": "own forecast", "other": "rival forecast"}
     tests_the_mean = False
 
     def needs(self) -> Needs:
@@ -42,6 +46,15 @@ class Encompassing(RegressionTest):
             versus=headlines.versus.where(is_own_slope, headlines.forecaster),
         )
         return super().findings(named.assign(term="slope", hypothesis="a forecast adds nothing to the other"))
+
+    def table_note(self) -> str:
+        return "The dependent variable is the actual. Each pair of forecasts has its own regression."
+
+    def clause(self, row: Any) -> str:
+        if row.p_value >= LEVEL:
+            return f"forecasts added nothing significant to those of {label(row.versus)}"
+        did = "added information to" if row.estimate > 0 else "entered negatively beside"
+        return f"forecasts {did} those of {label(row.versus)}, with a weight of {amount(row.estimate)}"
 
 
 def _actual_on_both(sample: Sample, other: str) -> Regression:

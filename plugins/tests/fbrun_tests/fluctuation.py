@@ -50,6 +50,20 @@ class Fluctuation(EfficiencyTest):
     lags: Annotated[int, Field(ge=0, le=1000)] | None = None
 
     question = "Are the findings stable over time?"
+    heading = "Stability over time"
+    labels = {
+        "bias": "mean error",
+        "revision": "slope on revision",
+        "forecast": "slope on forecast",
+        "rmse_ratio": "relative RMSE",
+        "bias_change": "change in mean error",
+        "revision_change": "change in slope on revision",
+        "forecast_change": "change in slope on forecast",
+        "rmse_ratio_change": "change in relative RMSE",
+        "newey_west": "Newey-West",
+        "biased up in some window": "too high in some window",
+        "biased down in some window": "too low in some window",
+    }
     tests_the_mean = True
 
     @property
@@ -107,6 +121,9 @@ class Fluctuation(EfficiencyTest):
             with suppress(NotApplicable):  # results.csv says why
                 tables.append(path_reports.table(sample, self._path(sample, name)))
         return {"fluctuation.csv": pd.concat(tables, ignore_index=True)}
+
+    def table_note(self) -> str:
+        return "Each estimate is that of the rolling window furthest from the null. A change is from the whole sample's value."
 
 
 def _has_revisions(sample: Sample) -> bool:

@@ -49,6 +49,17 @@ class Frontier(Estimation, EfficiencyTest):
     """By default, the option's `auto` candidates."""
 
     question = "Could regularizing for accuracy explain the slope on revision?"
+    heading = "Bias-accuracy frontier"
+    labels = {
+        "revision": "revision",
+        "mse": "MSE",
+        "weighted_mse": "weighted MSE",
+        "lowest_mse": "lowest MSE",
+        "lowest_weighted_mse": "lowest weighted MSE",
+        "lowest_slope": "lowest accurate slope",
+        "highest_slope": "highest accurate slope",
+        "distance": "distance from the range",
+    }
     tests_the_mean = True
 
     def needs(self) -> Needs:

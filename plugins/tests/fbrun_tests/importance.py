@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fbrun import Chart, EfficiencyTest, Estimate, Needs, NotApplicable, Plot, Sample, Series, mean_over_time
+from fbrun.formatting import label
+from fbrun_tests.cells import at_the_ends
 
 _MOST_NAMED, _MOST_LINES, _MOST_RANKED = 3, 6, 25
 
@@ -21,6 +23,7 @@ class Importance(EfficiencyTest):
     """
 
     question = "Which predictors does the model rely on?"
+    heading = "Importance of predictors"
 
     def needs(self) -> Needs:
         return Needs(swaps=True)
@@ -50,12 +53,12 @@ class Importance(EfficiencyTest):
 
     def findings(self, headlines: pd.DataFrame) -> list[str]:
         sentences = []
-        for _, rows in headlines.groupby(["forecaster", "horizon", "group"], sort=False):
+        for _, rows in at_the_ends(headlines).groupby(["forecaster", "horizon", "group"], sort=False):
             first, most = rows.iloc[0], rows[rows.estimate > 0].nlargest(_MOST_NAMED, "estimate")
-            subject = f"At horizon {first.horizon}, {first.forecaster}"
+            subject = f"At horizon {first.horizon}, {label(first.forecaster)}"
             if first.group != "all":
-                subject += f" ({first.group})"
-            rises = ", ".join(f"{row.term} {row.estimate:+.0%}" for row in most.itertuples())
+                subject += f" ({label(first.group)})"
+            rises = ", ".join(f"{label(row.term)} {row.estimate:+.0%}" for row in most.itertuples())
             if rises:
                 sentences.append(f"{subject} loses most when these are swapped: {rises} of its squared error.")
             else:
@@ -64,9 +67,11 @@ class Importance(EfficiencyTest):
 
     def charts(self, estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterator[Chart]:
         whole = estimates[(estimates.group == "all") & (estimates.variant == "")]
-        for (forecaster, horizon), rows in whole.groupby(["forecaster", "horizon"], sort=False):
+        for (forecaster, horizon), rows in at_the_ends(whole).groupby(["forecaster", "horizon"], sort=False):
             ranked = rows[rows.period == "all"].head(_MOST_RANKED)
-            bars = Series(ranked.estimate, ranked.term, style="intervals", low=ranked.conf_low, high=ranked.conf_high)
+            bars = Series(
+                ranked.estimate, ranked.term.map(label), style="intervals", low=ranked.conf_low, high=ranked.conf_high
+            )
             yearly = rows[rows.period != "all"]
             lines = [
                 Series(years.period.astype(int), years.estimate, label=predictor)
@@ -74,5 +79,10 @@ class Importance(EfficiencyTest):
                 for years in [yearly[yearly.term == predictor]]
             ]
             plots = [Plot([bars], x_label="rise in squared error", level=0), Plot(lines, title="by year", level=0)]
-            caption = f"{forecaster} at horizon {horizon}: the rise in squared error when a predictor is swapped."
+            caption = (
+                f"{label(str(forecaster))} at horizon {horizon}: the rise in squared error when a predictor is swapped."
+            )
             yield Chart(f"importance {forecaster} {horizon}", caption, plots, columns=1)
+
+    def table_note(self) -> str:
+        return "The rise in squared error, as a share of the model's own, when a predictor is taken from a random row."

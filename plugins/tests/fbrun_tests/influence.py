@@ -29,6 +29,8 @@ class Influence(Estimation, EfficiencyTest):
     """How many to leave out in turn: those with the largest product of revision and residual."""
 
     question = "Does the slope on revision rest on a year, an entity or a few rows?"
+    heading = "Influential observations"
+    labels = {"revision": "revision", "ranks": "ranks"}
     tests_the_mean = True
 
     def needs(self) -> Needs:
@@ -82,6 +84,9 @@ class Influence(Estimation, EfficiencyTest):
 
     def _slope(self, sample: Sample, rows: pd.DataFrame) -> Estimate:
         return self.headline(error_on_revision(rows), sample.horizon)
+
+    def table_note(self) -> str:
+        return "The dependent variable is the forecast error: the actual less the forecast. Each omission is the one that leaves the least of the slope."
 
 
 def _on_ranks(rows: pd.DataFrame) -> Regression:

@@ -1,7 +1,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from fbrun import VARIABLES, Needs, Regression, RegressionTest, Sample
+from fbrun import LEVEL, VARIABLES, Needs, Regression, RegressionTest, Sample
+from fbrun.formatting import amount
 
 _PAPER_SIGNALS = ("investment", "debt_issuance")
 
@@ -28,6 +30,7 @@ class Levels(RegressionTest):
     signals: tuple[str, ...] = ()
 
     question = "Does the level of a signal predict errors?"
+    heading = "Errors on signals"
 
     def needs(self) -> Needs:
         # Columns are not listed, so that a gap in one drops the row from that signal's regression alone.
@@ -43,3 +46,13 @@ class Levels(RegressionTest):
                 claims={signal: f"{signal} does not predict errors (slope 0)"},
                 signs=("overreaction", "underreaction"),
             )
+
+    def table_note(self) -> str:
+        return "The dependent variable is the forecast error: the actual less the forecast. Each signal has its own regression."
+
+    def clause(self, row: Any) -> str:
+        signal = self.term_label(row.term)
+        if row.p_value >= LEVEL:
+            return f"{signal} did not significantly predict errors"
+        reacted, side = ("overreacted", "high") if row.estimate < 0 else ("underreacted", "low")
+        return f"forecasts {reacted} to {signal}: each unit more left them too {side} by {amount(abs(row.estimate))}"

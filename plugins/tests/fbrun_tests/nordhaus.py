@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from fbrun import Needs, Regression, RegressionTest, Sample
+from fbrun import LEVEL, Needs, Regression, RegressionTest, Sample
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Nordhaus(RegressionTest):
     """
 
     question = "Does one revision predict the next?"
+    heading = "Revisions on revisions"
+    labels = {"last_revision": "previous revision"}
 
     def needs(self) -> Needs:
         return Needs(variables=["revision", "last_revision"], outcome=False)
@@ -35,3 +38,12 @@ class Nordhaus(RegressionTest):
             signs=("revisions reverse", "revisions continue"),
             persistent="revisions_overlap" in rows,
         )
+
+    def table_note(self) -> str:
+        return "The dependent variable is the revision of a forecast for a fixed target (Nordhaus 1987)."
+
+    def clause(self, row: Any) -> str:
+        if row.p_value >= LEVEL:
+            return "one revision did not significantly predict the next"
+        moved = "took back" if row.estimate < 0 else "added a further"
+        return f"{row.verdict}: each {moved} {abs(row.estimate):.1%} of the one before"

@@ -8,13 +8,14 @@ import pandas as pd
 
 from fbrun import LEVEL, Chart, Plot, Sample, Series
 from fbrun.calendar import Calendar
-from fbrun.formatting import number, stated
+from fbrun.formatting import amount, label, stated
+from fbrun_tests.cells import at_the_ends
 from fbrun_tests.paths import TimePath
 from fbrun_tests.records import on_the_axis
 
 CHANGE = "_change"  # ends the term whose null is that nothing changes
-_MOST_FINDINGS = 12
-_MOST_CHARTS = 12
+_MOST_FINDINGS = 8
+_MOST_CHARTS = 6
 
 
 def findings(headlines: pd.DataFrame) -> list[str]:
@@ -39,13 +40,14 @@ def findings(headlines: pd.DataFrame) -> list[str]:
 
 def charts(estimates: pd.DataFrame) -> Iterator[Chart]:
     rows = estimates[estimates.headline & ~estimates.term.str.endswith(CHANGE)]
-    cells = list(rows.groupby(["forecaster", "horizon", "group"], sort=False))
+    cells = list(at_the_ends(rows).groupby(["forecaster", "horizon", "group"], sort=False))
     for (forecaster, horizon, group), cell in cells[:_MOST_CHARTS]:
         paths = [details["path"] for details in cell.details]
         subject = f"{forecaster} at horizon {horizon}" + ("" if group == "all" else f", {group}")
+        whose = f"{label(str(forecaster))} at horizon {horizon}" + ("" if group == "all" else f", {label(str(group))}")
         lengths = " or ".join(dict.fromkeys(str(path.windows.length) for path in paths))
         caption = (
-            f"{subject}, in rolling windows of {lengths} periods, dated by their last target. The 95% band holds "
+            f"{whose}, in rolling windows of {lengths} periods, dated by their last target. The 95% band holds "
             "for all windows at once, so the null is rejected if the grey line leaves it anywhere. The dashed line "
             "is the whole sample's value, and dots mark any windows that differ significantly from it."
         )
@@ -56,13 +58,17 @@ def charts(estimates: pd.DataFrame) -> Iterator[Chart]:
 
 def _finding(row: Any) -> str:
     path, place = row.details["path"], row.details["place"]
-    who = f"{row.forecaster} at horizon {row.horizon}" + ("" if row.group == "all" else f" ({row.group})")
-    value, whole = (number(float(path.shown(each))) for each in (path.rolled.estimates[place], path.rolled.whole))
+    who = f"{label(row.forecaster)} at horizon {row.horizon}" + ("" if row.group == "all" else f" ({label(row.group)})")
+    value, whole = (amount(float(path.shown(each))) for each in (path.rolled.estimates[place], path.rolled.whole))
     evidence = stated(row.p_value) + ("; not significant after Holm's adjustment" if row.p_holm >= LEVEL else "")
     return (
-        f"{row.verdict.capitalize()}: for {who}, the {path.subject} was {value} from {path.dates(place)}, "
+        f"{row.verdict.capitalize()}: for {who}, the {_subject(path)} was {value} from {path.dates(place)}, "
         f"and {whole} in the whole sample ({evidence})."
     )
+
+
+def _subject(path: TimePath) -> str:
+    return path.subject.removesuffix(path.versus) + label(path.versus)
 
 
 def _plot(path: TimePath) -> Plot:
@@ -75,7 +81,7 @@ def _plot(path: TimePath) -> Plot:
     ]
     if path.differs_from_whole.any():
         series.append(Series(dates[path.differs_from_whole], estimates[path.differs_from_whole], style="points"))
-    subject = path.subject
+    subject = _subject(path)
     # A crisis can make a few windows' band endless. It runs off the edge, so that the rest stay readable.
     reach = np.nanmedian(high - low)
     bottom = max(np.nanmin([path.null, *low]), np.nanmin([path.null, *estimates]) - reach)

@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from fbrun import EfficiencyTest, Estimate, Estimation, Floats, Needs, NotApplicable, Panel, Sample, TwoWayEffects
+from fbrun.formatting import label
 from fbrun_tests.cg import error_on_revision
 from fbrun_tests.resampling import SPECS, Draws, Slope, Spec, bootstrapped, revision_squares
 
@@ -50,6 +51,8 @@ class RealEffects(EfficiencyTest):
     draws: Annotated[int, Field(ge=50, le=10_000)] = 499
 
     question = "Do predictable errors move investment?"
+    heading = "Real effects"
+    labels = {"revision": "revision (first stage)", "predicted_error": "predicted error"}
 
     def needs(self) -> Needs:
         return Needs(variables=["revision"])
@@ -118,6 +121,11 @@ class RealEffects(EfficiencyTest):
             note = f"Not identified: the first stage has no test. {first_stage.note}"
         return Estimate(
             spec=result.spec, term=result.term, headline=result.headline, status="not_applicable", note=note
+        )
+
+    def table_note(self) -> str:
+        return (
+            f"The dependent variable is the error in the first stage, and the change in {label(self.of)} in the second."
         )
 
 

@@ -30,6 +30,8 @@ class RealTime(RegressionTest):
     min_rows: Annotated[int, Field(ge=10)] = 100
 
     question = "Could the bias have been corrected at the time?"
+    heading = "Correction in real time"
+    labels = {"mse": "MSE", "corrected_mse": "corrected MSE", "gain": "fall in squared error"}
     side_by_side = True
 
     def needs(self) -> Needs:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from fbrun import Chart, Plot, Sample, Series
 from fbrun.calendar import Calendar
+from fbrun.formatting import label as labelled
 
 _MOST_PLOTS = 8
 _MOST_FORECASTERS = 8
@@ -62,7 +63,7 @@ def hedgehog(samples: Sequence[Sample]) -> Iterator[Chart]:
             paths = paths[paths.origin.duplicated(keep=False)]
             if len(paths):
                 paths = paths[pd.factorize(paths.origin)[0] % step == 0]
-                title = f"{name!s}: {forecaster}" if name else str(forecaster)
+                title = f"{name!s}: {labelled(forecaster)}" if name else labelled(forecaster)
                 plots.append(Plot([*_spines(paths), *_outcomes(of_series)], title=title, y_label=_unit(samples[0])))
     caption = "Each edition's forecasts against the outcomes. A path starts, with a dot, at its nearest horizon."
     if step > 1:
@@ -77,12 +78,12 @@ def rmse_by_horizon(estimates: pd.DataFrame) -> Iterator[Chart]:
     rows = estimates[(estimates.term == "r2_oos") & (estimates.group == "all") & (estimates.variant == "")]
     if rows.horizon.nunique() < 2:
         return
-    forecasters, versus = rows.forecaster.unique()[:_MOST_FORECASTERS], rows.versus.iloc[0]
+    forecasters, versus = rows.forecaster.unique()[:_MOST_FORECASTERS], labelled(rows.versus.iloc[0])
     lines = []
     for forecaster in forecasters:
         own = rows[rows.forecaster == forecaster].sort_values("horizon")
         lines.append(Series(own.horizon, np.sqrt(1 - own.estimate), label=str(forecaster), style="both"))
-    subject = f"The RMSE of {forecasters[0]}" if len(forecasters) == 1 else "Each forecaster's RMSE"
+    subject = f"The RMSE of {labelled(forecasters[0])}" if len(forecasters) == 1 else "Each forecaster's RMSE"
     caption = f"{subject} over that of {versus}, on the rows that they share. Below 1 is more accurate."
     plot = Plot(lines, x_label="Horizon", y_label=f"RMSE relative to {versus}", level=1)
     yield Chart("rmse by horizon", caption + _left_out(forecasters, rows), [plot])
@@ -143,8 +144,8 @@ def _spines(paths: pd.DataFrame) -> list[Series]:
 
 
 def _unit(sample: Sample) -> str:
-    outcome = sample.panel.outcome_column
-    return f"{outcome} / {sample.scale}" if sample.scale else outcome
+    outcome = labelled(sample.panel.outcome_column)
+    return f"{outcome} / {labelled(sample.scale)}" if sample.scale else outcome
 
 
 def _of_means(rows: pd.DataFrame) -> str:

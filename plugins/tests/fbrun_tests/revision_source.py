@@ -17,6 +17,12 @@ class RevisionSource(RegressionTest):
     """
 
     question = "Do a model's new inputs or its refitting predict its errors?"
+    heading = "Sources of revisions"
+    labels = {
+        "inputs": "revision from new inputs",
+        "refitting": "revision from refitting",
+        "refitting_share": "share of refitting",
+    }
 
     def needs(self) -> Needs:
         return Needs(variables=["revision"], replays={"refitting": "older_origin"})
@@ -35,3 +41,6 @@ class RevisionSource(RegressionTest):
             persistent="revisions_overlap" in rows,
         )
         yield Regression(rows, rows.refitting, {"refitting_share": rows.revision}, nulls={"refitting_share": None})
+
+    def table_note(self) -> str:
+        return "The dependent variable is the forecast error: the actual less the forecast. The share is the slope of refitting on the revision."

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from fbrun import Chart, Plot, Sample, Series
-from fbrun.formatting import number
+from fbrun.formatting import label, number
+from fbrun_tests.cells import at_the_ends
 
 _BINS = 20
 _FEWEST_IN_A_BIN = 5
-_MOST_PLOTS = 12
+_MOST_PLOTS = 8
 
 
 def as_in_the_headline(rows: pd.DataFrame) -> pd.DataFrame:
@@ -26,7 +27,7 @@ def as_in_the_headline(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def binned_scatters(estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterator[Chart]:
-    slopes = estimates[estimates.headline].set_index(["forecaster", "horizon"]).estimate.to_dict()
+    slopes = at_the_ends(estimates[estimates.headline]).set_index(["forecaster", "horizon"]).estimate.to_dict()
     swept: set[str] = set()
     if samples:
         for sweep in samples[0].sweeps.values():
@@ -37,7 +38,7 @@ def binned_scatters(estimates: pd.DataFrame, samples: Sequence[Sample]) -> Itera
         if (sample.forecaster, sample.horizon) in slopes and sample.forecaster not in swept
     ]
     caption = (
-        "Mean error and revision in bins of equal size, with the headline's slope. As in the headline, each row is "
+        "Mean error and revision in bins of equal size, with the table's slope. As in the table, each row is "
         "divided by its error's likely size, and is net of the intercepts."
     )
     for start in range(0, len(plots), _MOST_PLOTS):
@@ -53,4 +54,6 @@ def _plot(sample: Sample, slope: float) -> Plot:
     y = np.array([errors[rows].mean() for rows in bins])
     ends = x[[0, -1]]
     series = [Series(x, y, style="points"), Series(ends, slope * ends)]
-    return Plot(series, f"{sample.forecaster}, horizon {sample.horizon}: {number(slope)}", "revision", "error", level=0)
+    return Plot(
+        series, f"{label(sample.forecaster)}, h = {sample.horizon}: {number(slope)}", "revision", "error", level=0
+    )

@@ -19,6 +19,8 @@ class Summary(EfficiencyTest):
     of: tuple[str, ...] = ("actual", "forecast", "error")
 
     question = "What does the sample look like?"
+    heading = "Summary statistics"
+    labels = {"mean": "mean", "sd": "SD", "p25": "P25", "median": "median", "p75": "P75", "min": "min", "max": "max"}
     side_by_side = True
 
     def needs(self) -> Needs:

@@ -34,6 +34,8 @@ class Trend(EfficiencyTest):
     draws: Annotated[int, Field(ge=50, le=10_000)] = 499
 
     question = "Does the slope on revision rise with regularization?"
+    heading = "Trend across a sweep"
+    labels = {"rank": "change in slope for each step", "rank_independent": "the same, as if independent"}
 
     def needs(self) -> Needs:
         return Needs(variables=["revision"])

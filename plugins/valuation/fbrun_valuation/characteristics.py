@@ -59,6 +59,7 @@ class Characteristics(Valued, YearlyTest):
     winsorize: Annotated[float, Field(ge=0, lt=0.5)] = 0.01
 
     question = "Which characteristics go with a high implied cost of capital?"
+    heading = "Rates on characteristics"
     side_by_side = False
 
     def needs(self) -> Needs:
@@ -89,6 +90,9 @@ class Characteristics(Valued, YearlyTest):
         if absent:
             panel.ledger.note(f"The data lacks these characteristics: {', '.join(absent)}.")
         return names
+
+    def table_note(self) -> str:
+        return "Each slope is the mean of yearly regressions of the implied cost of capital."
 
 
 def _regressions(sample: Sample, rates: pd.Series, names: list[str]) -> list[_Regression]:

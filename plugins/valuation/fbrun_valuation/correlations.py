@@ -7,7 +7,7 @@ import pandas as pd
 
 from fbrun import EfficiencyTest, Estimate, Needs, NotApplicable, Sample
 from fbrun_valuation.inputs import Valued
-from fbrun_valuation.models import COMPOSITE, MODELS
+from fbrun_valuation.models import COMPOSITE, MODEL_LABELS, MODELS
 from fbrun_valuation.yields import earnings_yields
 
 _FEWEST = 10
@@ -34,6 +34,8 @@ class Correlations(Valued, EfficiencyTest):
     of: Literal["rates", "forecasts"] = "rates"
 
     question = "Do the valuation models agree?"
+    heading = "Correlations between models"
+    labels = MODEL_LABELS
     side_by_side = True
 
     def needs(self) -> Needs:

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -7,8 +8,9 @@ from pydantic import Field, PositiveInt
 
 from fbrun import Chart, Needs, Plot, Sample, Series, Yearly, YearlyTest
 from fbrun.calendar import MONTHLY
+from fbrun.formatting import label
 from fbrun_valuation.inputs import Valued
-from fbrun_valuation.models import COMPOSITE
+from fbrun_valuation.models import COMPOSITE, MODEL_LABELS
 from fbrun_valuation.portfolios.realized import realized_returns
 from fbrun_valuation.portfolios.sorting import mean_returns, quantiles_of
 
@@ -39,6 +41,8 @@ class Deciles(Valued, YearlyTest):
     trim: Annotated[float, Field(ge=0, lt=0.5)] = 0.0
 
     question = "Does the implied cost of capital predict returns?"
+    heading = "Returns by decile"
+    labels = MODEL_LABELS
 
     def needs(self) -> Needs:
         return self.valuation_needs(self.versus)
@@ -93,6 +97,14 @@ class Deciles(Valued, YearlyTest):
                 )
         if plots:
             yield Chart("deciles", "Mean returns after sorting on the implied cost of capital.", plots)
+
+    def term_label(self, term: str) -> str:
+        words = re.sub(r"^spread_(\d+)y", r"\1-year return of top less bottom", term)
+        words = re.sub(r"^decile_(\d+)_(\d+)y", r"\2-year return of decile \1", words)
+        return label(term, words.replace("_difference", ", less the rival's"))
+
+    def table_note(self) -> str:
+        return "Firms are sorted into deciles of the implied cost of capital. Returns are annualized."
 
 
 def _decile_term(decile: object, years: int) -> str:

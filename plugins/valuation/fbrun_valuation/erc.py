@@ -18,6 +18,8 @@ class EarningsResponse(YearlyTest):
     """
 
     question = "Do returns respond to the forecasts' errors?"
+    heading = "Earnings response"
+    labels = {"erc": "response coefficient", "erc_difference": "difference in response"}
 
     def series(self, sample: Sample) -> Iterator[Yearly]:
         rows = sample.rows.assign(gain=buy_and_hold(sample, sample.horizon), year=sample.rows.origin.dt.year)
@@ -40,3 +42,6 @@ class EarningsResponse(YearlyTest):
             signs=("returns move against errors", "returns respond"),
             compared=True,
         )
+
+    def table_note(self) -> str:
+        return "The mean of yearly slopes of returns on errors, which are scaled by price and given unit variance."

@@ -13,6 +13,7 @@ from fbrun_valuation.roots import sole_roots
 from fbrun_valuation.units import check_columns
 
 MODELS = ("gordon", "gls", "ct", "mpeg", "oj")
+MODEL_LABELS = {"gordon": "Gordon", "gls": "GLS", "ct": "CT", "mpeg": "MPEG", "oj": "OJ", "composite": "composite"}
 COMPOSITE = "composite"
 FORECASTS = ("e1", "e2", "e3", "e4", "e5")
 _INPUTS = ("market_equity", *FORECASTS, "book", "industry_roe", "growth", "payout", "dividends", "earnings", "assets")

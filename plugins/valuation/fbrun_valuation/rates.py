@@ -5,9 +5,9 @@ import pandas as pd
 from scipy import special
 
 from fbrun import EfficiencyTest, Estimate, Needs, Sample
-from fbrun.formatting import number
+from fbrun.formatting import label, number
 from fbrun_valuation.inputs import Valued
-from fbrun_valuation.models import COMPOSITE, MODELS
+from fbrun_valuation.models import COMPOSITE, MODEL_LABELS, MODELS
 
 FILE = "icc.parquet"
 _LARGE_SHIFT = 0.15  # in the share of a year's composites that a model enters
@@ -23,6 +23,8 @@ class Rates(Valued, EfficiencyTest):
     """
 
     question = "What discount rates do the forecasts imply?"
+    heading = "Implied cost of capital"
+    labels = MODEL_LABELS | {"mean": "mean", "median": "median", "failed": "share with no rate"}
     side_by_side = True
 
     def needs(self) -> Needs:
@@ -57,8 +59,8 @@ class Rates(Valued, EfficiencyTest):
         for (name, group), rows in headlines.groupby(["forecaster", "group"], sort=False):
             failed = rows[rows.term == "failed"].set_index("spec").estimate
             median = rows.estimate[(rows.term == "median") & (rows.spec == COMPOSITE)].max()
-            shares = ", ".join(f"{model} {share:.0%}" for model, share in failed.items())
-            who = name if group == "all" else f"{name} ({group})"
+            shares = ", ".join(f"{self.term_label(str(model))} {share:.0%}" for model, share in failed.items())
+            who = label(str(name)) + ("" if group == "all" else f" ({label(str(group))})")
             sentences.append(
                 f"{who} implies a median rate of {number(median) or 'nothing'}. Rows with no rate: {shares}."
             )

@@ -64,6 +64,18 @@ class Grid(Settings):
         About("Run a forecaster at each of an option's values: 0.1,1,10, or FIRST:LAST:COUNT.", "NAME.option=VALUES"),
     ] = {}
     device: Annotated[Literal["cpu", "cuda"] | None, About("For forecasters that can use either.", "cpu|cuda")] = None
+    labels: Annotated[
+        dict[str, str],
+        About("What the report calls a forecaster, column, term, group, test or split.", "NAME=TEXT", flag="--label"),
+    ] = {}
+    digits: Annotated[
+        Annotated[int, Field(ge=0, le=12)] | None,
+        About("Decimal places in the report. Default: as the numbers' size calls for.", "NUMBER"),
+    ] = None
+    beneath: Annotated[
+        Literal["se", "t", "p"],
+        About("What tables put under an estimate: its standard error, t-statistic or p-value.", "se|t|p"),
+    ] = "se"
 
 
 FOR_EVERY_GRID_OF_A_STUDY = ("start", "until", "scale", "winsorize_sample", "common_rows", "device")

@@ -2,13 +2,14 @@ import re
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from fbrun import Chart, EfficiencyTest, Estimate, InputError, Inputs, Needs, NotApplicable, Panel, Sample
+from fbrun import LEVEL, Chart, EfficiencyTest, Estimate, InputError, Inputs, Needs, NotApplicable, Panel, Sample
+from fbrun.formatting import amount, label
 from fbrun_events import File
 from fbrun_valuation.portfolios import dated, exhibits
 from fbrun_valuation.portfolios.alphas import alpha
@@ -95,6 +96,7 @@ class Portfolios(EfficiencyTest):
     _read: _Read = field(default_factory=_Read, init=False, repr=False, compare=False)
 
     question = "Does the signal predict returns? They are in percent."
+    heading = "Portfolio returns"
 
     def __post_init__(self) -> None:
         if self.returns is not None and self.realized:
@@ -269,3 +271,18 @@ class Portfolios(EfficiencyTest):
         note = f"Left out {lost:,} of {total:,} periods, in which {why_lost}." if lost else ""
         n = int(counts.get(1, 0) + counts.get(self.quantiles, 0))
         return replace(result, spec=_SPEC, n=n, note=f"{result.note} {note}".strip())
+
+    def term_label(self, term: str) -> str:
+        weighting, _, what = term.partition("_")
+        if what.isdigit():
+            return label(term, f"{weighting}-weighted portfolio {what}")
+        wording = {"spread": "return of top less bottom", "alpha": "alpha of top less bottom"}
+        return label(term, f"{weighting}-weighted {wording.get(what, what.replace('_', ' '))}" if what else None)
+
+    def table_note(self) -> str:
+        return f"Returns are in percent, for {self.quantiles} portfolios sorted on {label(str(self.signal))}, from the lowest."
+
+    def clause(self, row: Any) -> str:
+        if row.p_value >= LEVEL:
+            return f"the {self.term_label(row.term)} was not significant"
+        return f"{row.verdict}: the {self.term_label(row.term)} was {amount(row.estimate)}%"
