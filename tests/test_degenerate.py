@@ -65,6 +65,6 @@ def check(seed, options, grid):
     estimated = rows[rows.status == "ok"]
     assert np.isfinite(estimated.estimate.fillna(estimated.statistic)).all()
     assert (estimated.p_value.dropna().between(0, 1)).all() and estimated.p_value[estimated.verdict != ""].notna().all()
-    assert "split full" in repr(results)
+    assert "Outcome: " in repr(results) and results.report.exhibits[-1].panels
     if seed % 8 == 0:
         results.save("out")

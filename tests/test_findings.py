@@ -115,14 +115,14 @@ def verdicts(**columns):
     )
 
 
-def test_comparisons_that_differ_are_counted_too():
-    rows = verdicts(versus="b", term="mae_difference", horizon=[1, 2, 3], verdict=["lower mae", *["no difference"] * 2])
-    assert findings(rows)[-1] == "No difference is found in 2 of the 3 comparisons."
+def test_a_null_that_stands_names_its_horizons():
+    rows = verdicts(horizon=[1, 2, 3], p_value=[0.01, 0.4, 0.5], verdict=["underreaction", *["not rejected"] * 2])
+    assert findings(rows)[-1].startswith("For a at horizons 2 and 3, revisions did not significantly predict errors")
 
 
 def test_findings_that_differ_only_in_their_spec_name_it():
-    (sentence,) = findings(verdicts(spec=["gls", "ct"], verdict="rises"))
-    assert "(gls, revision" in sentence and "(ct, revision" in sentence
+    first, second = findings(verdicts(spec=["gls", "ct"], verdict="rises"))
+    assert first.startswith("For a (gls), ") and second.startswith("For a (ct), ")
 
 
 def test_a_ranking_on_different_rows_says_so():

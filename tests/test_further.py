@@ -123,7 +123,9 @@ def test_encompassing():
     rows = both["rival"].rows.assign(other=both["analyst"].rows.forecast, error_size=shared_size(both.values()))
     expected = weighted("actual ~ forecast + other", rows)[["forecast", "other"]]
     assert [one(results, term=term).estimate for term in expected.index] == pytest.approx(list(expected))
-    assert "Adds information: analyst against rival" in " ".join(results.report.exhibits[-1].findings)
+    assert "For analyst, forecasts added information to those of rival" in " ".join(
+        results.report.exhibits[-1].findings
+    )
 
 
 def test_influence_names_the_row_the_firm_and_the_year_that_matter():

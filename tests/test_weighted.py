@@ -114,8 +114,8 @@ def test_unequal_sizes_cost_the_headline_little_and_the_report_says_why_the_othe
     slope, truth = one(results), 0.15 / 0.85
     assert slope.verdict == "underreaction" and slope.conf_low < truth < slope.conf_high
     assert one(results, spec="time").p_value > 0.05
-    said = " ".join(results.report.exhibits[-1].findings)
-    assert "the spec time does not reject for f" in said and "a few entities carry the estimate" in said
+    said = " ".join(results.report.exhibits[-1].caveats)
+    assert "With time effects, the test does not reject for f" in said and "a few entities carry the estimate" in said
 
 
 def mean_of(values, horizon):
@@ -159,9 +159,9 @@ def test_respondents_whose_outcomes_were_rounded_get_the_surveys_answer():
     assert one(exact).estimate == pytest.approx(one(exact, spec="pooled").estimate)
     assert one(results).estimate == pytest.approx(one(exact).estimate, abs=0.002)
     assert one(results).verdict == "not rejected" and one(results, spec="time").p_value < 0.001
-    said = " ".join(results.report.exhibits[-1].findings)
-    assert f"A departure of {one(results).detectable:.3f} in revision would be detected" in said
-    assert "the spec time rejects for f" in said and "may not have seen" in said
+    said = " ".join(results.report.exhibits[-1].findings + results.report.exhibits[-1].caveats)
+    assert f"a departure under {one(results).detectable:.3f} could go undetected" in said
+    assert "With time effects, the test rejects for f" in said and "may not have seen" in said
 
 
 def test_an_estimate_that_one_period_carries_has_no_verdict_and_names_it():
@@ -195,4 +195,4 @@ def test_a_report_says_when_the_plain_loss_favours_the_other_forecaster(firms):
     results = fbrun.run(both, tests="compare", **FIRMS | {"given": ["f", "rival"]})
     assert one(results, term="loss").verdict == "less accurate"
     assert one(results, term="loss", spec="by_period").estimate < 0
-    assert "they lean the other way" in " ".join(results.report.exhibits[-1].findings)
+    assert "they lean the other way" in " ".join(results.report.exhibits[-1].caveats)

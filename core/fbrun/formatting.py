@@ -70,7 +70,7 @@ def decimals(values: ArrayLike, std_errors: ArrayLike = ()) -> int:
 
 
 def number(value: float) -> str:
-    """Format an estimate: "0.123", "0.00312" or "1,235", or "1.23e-05" if it is tiny or from a million up. NaN is ""."""
+    """Format an estimate: "0.123", "0.00312" or "1,235", or "1.23e-05" if it is tiny or very large. NaN is ""."""
     if math.isnan(value):
         return ""
     size = abs(value)

@@ -15,7 +15,7 @@ from fbrun.contracts.plugin import Plugin
 from fbrun.contracts.sample import Sample
 from fbrun.contracts.source import Inputs
 from fbrun.data.panels.panel import Panel
-from fbrun.formatting import label
+from fbrun.formatting import label as labelled
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ class EfficiencyTest(Plugin, ABC):
 
     def term_label(self, term: str) -> str:
         """A term in the reader's words: the user's `--label` for it, or else its entry in `labels`."""
-        return label(term, self.labels.get(term))
+        return labelled(term, self.labels.get(term))
 
     def table_note(self) -> str:
         """What its table shows, such as the dependent variable. The report adds the scale, weights and inference."""

@@ -200,7 +200,7 @@ class _Section:
 
     @property
     def _regressions(self) -> RegressionTable:
-        return RegressionTable(self.words, self.run.plan.beneath, self.run.extent.is_panel)
+        return RegressionTable(self.words, self.run.plan.beneath, self.run.extent)
 
     def _why_none(self) -> list[str]:
         reasons = dict.fromkeys(self.words.note(row) for row in self.headlines.itertuples() if row.status != "ok")
@@ -216,7 +216,7 @@ class _Section:
             sentences.append("h is the horizon.")
         if self.has_groups:
             sentences.append(self.run.splits[self.split].table_note())
-        sentences += notes.method(rows, self.words, self.run.plan.beneath)
+        sentences += notes.method(rows, self.words, self.run.plan.beneath, self.run.extent.has_weights)
         return [" ".join(filter(None, sentences))]
 
     def _details(self, name: str) -> Iterator[TextTable]:

@@ -13,13 +13,17 @@ _WEIGHTS = "each row is divided by the size that its error was likely to have, a
 _METHODS = {"cosines by period": "equal-weighted cosines by period"}
 
 
-def method(rows: pd.DataFrame, words: Words, beneath: Beneath) -> Iterator[str]:
+def method(rows: pd.DataFrame, words: Words, beneath: Beneath, has_weights: bool) -> Iterator[str]:
     """Sentences on the weights and inference of these estimates."""
     done = rows[rows.status == "ok"]
     if (done.group == INTERACTION).any():
         yield "The interaction is a regression of its own, on all the groups' rows."
     weighted = done[done.spec == "weighted"]
-    if len(weighted):
+    if words.test.side_by_side:  # its means include rates, which that spec leaves unweighted
+        weighted = weighted[weighted.note.str.contains("is a weighted mean")]
+    if not has_weights:
+        yield "Rows have equal weights."
+    elif len(weighted):
         if len(weighted) == len(done):
             yield f"Weights: {_WEIGHTS}."
         elif done.spec[done.term.isin(weighted.term)].nunique() > 1:
@@ -37,7 +41,7 @@ def method(rows: pd.DataFrame, words: Words, beneath: Beneath) -> Iterator[str]:
         yield f"Inference: {'; '.join(methods)}."
     if (tested.spec == "weighted").any() and getattr(words.test, "cluster", None) == "auto":
         yield (
-            "A weighted estimate's p-value is the most cautious of up to three tests, so it may be larger than the "
+            "A verdict's p-value is the most cautious of up to three tests, so it may be larger than the "
             "standard error implies."
         )
     yield STARS

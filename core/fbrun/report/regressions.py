@@ -12,6 +12,7 @@ from fbrun.contracts.estimate import ALL
 from fbrun.contracts.exhibits import TextTable
 from fbrun.formatting import label, whole
 from fbrun.report.digits import Beneath, Digits
+from fbrun.report.sample import Extent
 from fbrun.report.words import SPECS, Words, capitalized, footnotes
 
 _MOST_COLUMNS = 8
@@ -25,7 +26,7 @@ _Line = dict[_Key, Any]  # an estimate for each column that has one
 class RegressionTable:
     words: Words
     beneath: Beneath
-    is_panel: bool  # otherwise no spec has time effects
+    extent: Extent
 
     def by_forecaster(self, rows: pd.DataFrame) -> tuple[list[TextTable], list[str]]:
         """A column for each forecaster and horizon, in as many panels as a page's width calls for; and their notes."""
@@ -55,7 +56,8 @@ class RegressionTable:
         return replace(self._panel(lines, ["spec"], columns, above, marks, 0), notes=notes)
 
     def _footnotes(self, lines: list[_Line], columns: list[_Key]) -> tuple[list[str], list[str]]:
-        return footnotes([[self.words.note(line[column]) for line in lines if column in line] for column in columns])
+        remarks = [[self.words.note(line[column]) for line in lines if column in line] for column in columns]
+        return footnotes([[_without_advice(remark) for remark in own] for own in remarks])
 
     def _panel(
         self,
@@ -128,12 +130,19 @@ class RegressionTable:
         if not any(specs) or not all(len(own) <= 1 and own <= SPECS.keys() for own in specs):
             return
         features = {
-            "Weighted": lambda spec: spec == "weighted",
+            "Weighted": lambda spec: spec == "weighted" and self.extent.has_weights,
             "Entity effects": lambda spec: SPECS[spec].entity_effects,
-            "Time effects": lambda spec: SPECS[spec].time_effects and self.is_panel,
+            "Time effects": lambda spec: SPECS[spec].time_effects and self.extent.is_panel,
         }
         for name, has in features.items():
             yield [name, *("".join("Yes" if has(spec) else "No" for spec in own) for own in specs)]
+
+
+def _without_advice(note: str) -> str:
+    """A paper's reader has no use for a flag. The diagnostics have the whole note."""
+    first, *rest = note.split(". ")
+    kept = [sentence for sentence in rest if " --" not in sentence]
+    return note if kept == rest else ". ".join([first, *kept]).rstrip(".") + "."
 
 
 def _is_shown(row: Any) -> bool:

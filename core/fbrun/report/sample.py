@@ -20,6 +20,7 @@ class Extent:
     targets: str = ""
     entities: str = ""
     is_panel: bool = False
+    has_weights: bool = False  # whether the errors' likely sizes differ
 
     @classmethod
     def of(cls, samples: Iterable[Sample]) -> "Extent":
@@ -33,7 +34,8 @@ class Extent:
         who = "one series" if entities == 1 else f"{entities:,} entities"
         if authors > 1:
             who += f", forecast by {count(authors, 'author')}"
-        return cls(_span(tables, "origin"), _span(tables, "target"), who, by_size[-1].shape == "panel")
+        has_weights = any(rows.error_size.max() > rows.error_size.min() for rows in tables)
+        return cls(_span(tables, "origin"), _span(tables, "target"), who, by_size[-1].shape == "panel", has_weights)
 
 
 def _distinct(tables: list[pd.DataFrame], column: str) -> int:

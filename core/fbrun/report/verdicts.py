@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 import pandas as pd
@@ -68,8 +69,8 @@ def tables(found: Sequence[Line], lineup: Sequence[str]) -> list[TextTable]:
     names = [name for name in lineup if any(name in cells for _, _, cells in found)]
     if len(names) > _MOST_COLUMNS >= len(found):
         body = [[(label(name), False), *(cells.get(name, ("", False)) for _, _, cells in found)] for name in names]
-        above = [[("", 1), *((test, 1) for test, _, _ in found)]]
-        return [_table(body, ["Forecaster", *(what for _, what, _ in found)], above=above)]
+        tests = [(test, len(list(same))) for test, same in groupby(test for test, _, _ in found)]
+        return [_table(body, ["Forecaster", *(what for _, what, _ in found)], above=[[("", 1), *tests]])]
     starts = frozenset(place for place, line in enumerate(found) if place == 0 or line[0] != found[place - 1][0])
     width = math.ceil(len(names) / math.ceil(len(names) / _MOST_COLUMNS))
     panels = []

@@ -56,7 +56,7 @@ class Words:
         """Capitalized only if the words are the test's own: a user's names stay as they were typed."""
         text = self.term(term, group)
         first = term.rpartition(":")[0] if group == INTERACTION and ":" in term else term
-        is_the_users = label(first, "") != "" or self.term(first) == label(first) and first not in self.test.labels
+        is_the_users = label(first, "") != "" or (self.term(first) == label(first) and first not in self.test.labels)
         return text if is_the_users else capitalized(text)
 
     def spec(self, spec: str) -> str:
@@ -91,7 +91,7 @@ class Words:
 
     def _names(self, row: Any) -> dict[str, str]:
         # Other terms are ordinary words, which a sentence may use in their ordinary sense.
-        names = {term: self.term(term) for term in self.terms if "_" in term}
+        names = {term: self.term(term) for term in self.terms if "_" in term or row.note.startswith(f"{term} is ")}
         return names | {name: label(name) for name in (row.forecaster, row.versus)}
 
 

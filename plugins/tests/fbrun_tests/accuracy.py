@@ -141,7 +141,7 @@ class Accuracy(RegressionTest):
         if row.term == "bias":
             if row.p_value >= LEVEL:
                 return "forecasts were not significantly too high or too low"
-            return f"forecasts were {self.labels[row.verdict]} by {amount(abs(row.estimate))} on a weighted average"
+            return f"forecasts were {self.labels[row.verdict]} by {amount(abs(row.estimate))} on average"
         if row.p_value >= LEVEL:
             return f"forecasts beat {label(row.versus)} about half of the time"
         only = "only " if row.estimate < 0.5 else ""

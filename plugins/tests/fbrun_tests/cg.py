@@ -37,7 +37,10 @@ class CoibionGorodnichenko(RegressionTest):
         return binned_scatters(estimates, samples)
 
     def table_note(self) -> str:
-        return "The dependent variable is the forecast error: the actual less the forecast. A negative slope is overreaction."
+        return (
+            "The dependent variable is the forecast error: the actual less the forecast. A negative slope is "
+            "overreaction."
+        )
 
     def clause(self, row: Any) -> str:
         if row.p_value >= LEVEL:

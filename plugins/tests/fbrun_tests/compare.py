@@ -54,7 +54,10 @@ class Compare(RegressionTest):
         return rivals(sample, self.versus, slope_difference)
 
     def table_note(self) -> str:
-        return f"A line against a rival is the column's slope on revision, or mean {self.loss} error, less the rival's. The loss on the rows that all have is tested against the lowest."
+        return (
+            f"A line against a rival is the column's slope on revision, or mean {self.loss} error, less the "
+            "rival's. The loss on the rows that all have is tested against the lowest."
+        )
 
     def clause(self, row: Any) -> str:
         rival, size, stands = label(row.versus), amount(abs(row.estimate)), row.p_value >= LEVEL
@@ -66,7 +69,7 @@ class Compare(RegressionTest):
         if row.term == "clark_west":
             gain = "no significant gain" if stands else f"a gain of {size} in squared error"
             return f"there was {gain} over the smaller model {rival}"
-        quantity = f"mean {self.loss} error" if row.term == "loss" else "slope on revision"
+        quantity = f"weighted mean {self.loss} error" if row.term == "loss" else "slope on revision"
         if stands:
             return f"the {quantity} did not differ significantly from that of {rival}"
         return f"the {quantity} was {size} {side} than that of {rival}"

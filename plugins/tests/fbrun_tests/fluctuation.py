@@ -123,7 +123,10 @@ class Fluctuation(EfficiencyTest):
         return {"fluctuation.csv": pd.concat(tables, ignore_index=True)}
 
     def table_note(self) -> str:
-        return "Each estimate is that of the rolling window furthest from the null. A change is from the whole sample's value."
+        return (
+            "Each estimate is that of the rolling window furthest from the null. A change is from the whole "
+            "sample's value."
+        )
 
 
 def _has_revisions(sample: Sample) -> bool:

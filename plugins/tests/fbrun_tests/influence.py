@@ -86,7 +86,10 @@ class Influence(Estimation, EfficiencyTest):
         return self.headline(error_on_revision(rows), sample.horizon)
 
     def table_note(self) -> str:
-        return "The dependent variable is the forecast error: the actual less the forecast. Each omission is the one that leaves the least of the slope."
+        return (
+            "The dependent variable is the forecast error: the actual less the forecast. Each omission is the "
+            "one that leaves the least of the slope."
+        )
 
 
 def _on_ranks(rows: pd.DataFrame) -> Regression:

@@ -48,11 +48,14 @@ class Levels(RegressionTest):
             )
 
     def table_note(self) -> str:
-        return "The dependent variable is the forecast error: the actual less the forecast. Each signal has its own regression."
+        return (
+            "The dependent variable is the forecast error: the actual less the forecast. Each signal has its own "
+            "regression."
+        )
 
     def clause(self, row: Any) -> str:
         signal = self.term_label(row.term)
         if row.p_value >= LEVEL:
             return f"{signal} did not significantly predict errors"
         reacted, side = ("overreacted", "high") if row.estimate < 0 else ("underreacted", "low")
-        return f"forecasts {reacted} to {signal}: each unit more left them too {side} by {amount(abs(row.estimate))}"
+        return f"forecasts {reacted} to {signal}: each unit left them too {side} by {amount(abs(row.estimate))}"

@@ -51,9 +51,13 @@ class Orthogonality(RegressionTest):
         return super().findings(headlines.merge(slopes, how="left", on=key))
 
     def table_note(self) -> str:
-        return "The dependent variable is the forecast error: the actual less the forecast. The joint null is that all slopes are 0."
+        return (
+            "The dependent variable is the forecast error: the actual less the forecast. The joint null is that "
+            "all slopes are 0."
+        )
 
     def clause(self, row: Any) -> str:
         if row.p_value >= LEVEL:
-            return f"errors were not significantly predictable from {', '.join(map(self.term_label, self.regressors))}"
-        return f"errors were predictable, most clearly from {self.term_label(row.leader)}, with a slope of {amount(row.slope)}"
+            return "errors were not significantly predictable"
+        leader = self.term_label(row.leader)
+        return f"errors were predictable, most clearly from {leader}, with a slope of {amount(row.slope)}"

@@ -43,4 +43,7 @@ class RevisionSource(RegressionTest):
         yield Regression(rows, rows.refitting, {"refitting_share": rows.revision}, nulls={"refitting_share": None})
 
     def table_note(self) -> str:
-        return "The dependent variable is the forecast error: the actual less the forecast. The share is the slope of refitting on the revision."
+        return (
+            "The dependent variable is the forecast error: the actual less the forecast. The share is the slope "
+            "of refitting on the revision."
+        )

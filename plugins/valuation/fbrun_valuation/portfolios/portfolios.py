@@ -280,7 +280,10 @@ class Portfolios(EfficiencyTest):
         return label(term, f"{weighting}-weighted {wording.get(what, what.replace('_', ' '))}" if what else None)
 
     def table_note(self) -> str:
-        return f"Returns are in percent, for {self.quantiles} portfolios sorted on {label(str(self.signal))}, from the lowest."
+        return (
+            f"Returns are in percent, for {self.quantiles} portfolios sorted on {label(str(self.signal))}, from "
+            "the lowest."
+        )
 
     def clause(self, row: Any) -> str:
         if row.p_value >= LEVEL:
