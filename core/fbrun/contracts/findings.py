@@ -27,7 +27,7 @@ def listing(items: Iterable[str]) -> str:
 def horizons_in_words(horizons: Iterable[int]) -> str:
     """As in "horizon 1", or "horizons 0 to 3 and 6"."""
     ordered = np.unique(list(horizons))
-    runs = []
+    runs: list[str] = []
     for run in np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1):
         runs += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else map(str, run)
     return f"horizon{'s' if len(ordered) > 1 else ''} {listing(runs)}"
@@ -78,6 +78,7 @@ def findings(headlines: pd.DataFrame, clause: Callable[[Any], str], name: Namer)
 def _rejections(rejected: pd.DataFrame, said: Callable[[Any], str], spec: bool, horizon: bool) -> Iterator[str]:
     """A verdict that holds at several horizons is told once, where its evidence is strongest."""
     cases: dict[tuple[str, ...], list[Any]] = {}
+    row: Any
     for row in rejected.itertuples():
         cases.setdefault((*(getattr(row, key) for key in _CASE), row.verdict), []).append(row)
     strongest = {key: min(rows, key=lambda row: row.p_value) for key, rows in cases.items()}

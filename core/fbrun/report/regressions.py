@@ -1,7 +1,7 @@
 """Estimates as journals set them: a column for each model, errors beneath, and the sample and effects at the foot."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
@@ -129,7 +129,7 @@ class RegressionTable:
         specs = [{row.spec for row in rows} for rows in columns]
         if not any(specs) or not all(len(own) <= 1 and own <= SPECS.keys() for own in specs):
             return
-        features = {
+        features: dict[str, Callable[[str], bool]] = {
             "Weighted": lambda spec: spec == "weighted" and self.extent.has_weights,
             "Entity effects": lambda spec: SPECS[spec].entity_effects,
             "Time effects": lambda spec: SPECS[spec].time_effects and self.extent.is_panel,

@@ -58,7 +58,7 @@ class Importance(EfficiencyTest):
             subject = f"At horizon {first.horizon}, {label(first.forecaster)}"
             if first.group != "all":
                 subject += f" ({label(first.group)})"
-            rises = ", ".join(f"{label(row.term)} {row.estimate:+.0%}" for row in most.itertuples())
+            rises = ", ".join(f"{label(str(row.term))} {row.estimate:+.0%}" for row in most.itertuples())
             if rises:
                 sentences.append(f"{subject} loses most when these are swapped: {rises} of its squared error.")
             else:
