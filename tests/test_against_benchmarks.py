@@ -53,7 +53,7 @@ def test_the_benchmark_suits_the_data_and_no_other_is_run(data, expected):
     results = accuracy(data)
     assert set(results.estimates.versus) == {"", expected}
     assert set(results.manifest["plugins"]["forecaster"]) == {"half", expected}
-    assert f"win_rate and r2_oos are against {expected}." in repr(results)
+    assert f"are against {expected.replace('_', ' ')}." in repr(results)
 
 
 def test_one_large_entity_does_not_choose_the_benchmark_but_the_user_does():
@@ -136,7 +136,7 @@ def caveats(forecasters, tests, options=None, **settings):
     settings |= HISTORY | {"refit": "1y", "horizons": 1, "cache": False, "jobs": 1}
     results = fbrun.run(history(), forecasters=forecasters, tests=tests, options=options, **settings)
     assert not results.failures
-    found = [(each.title, text) for each in results.report.exhibits for text in each.findings if " not aim at" in text]
+    found = [(each.name, text) for each in results.report.exhibits for text in each.findings if " not aim at" in text]
     return results, {title.partition(",")[0]: text for title, text in found}
 
 

@@ -117,7 +117,7 @@ def verdicts(**columns):
 
 def test_a_null_that_stands_names_its_horizons():
     rows = verdicts(horizon=[1, 2, 3], p_value=[0.01, 0.4, 0.5], verdict=["underreaction", *["not rejected"] * 2])
-    assert findings(rows)[-1].startswith("For a at horizons 2 and 3, revisions did not significantly predict errors")
+    assert findings(rows)[-1].startswith("For a at horizons 2 and 3, the null that it is 0 is not rejected")
 
 
 def test_findings_that_differ_only_in_their_spec_name_it():

@@ -115,7 +115,7 @@ def test_a_sweep_equals_separate_runs_and_gives_one_table_and_one_figure(cli):
     figure = base64.b64decode(
         re.search(r'base64,([^"]+)" alt="Sweep', Path("fbrun-out/report.html").read_text())[1]
     ).decode()
-    assert "cg: revision" in figure and "accuracy: mse" in figure
+    assert "Slope on revision" in figure and "MSE" in figure
 
 
 def test_the_headline_slope_rises_with_ridges_penalty_and_falls_with_the_learning_rate():

@@ -7,6 +7,8 @@ import pandas as pd
 from fbrun import LEVEL, Chart, Needs, Regression, RegressionTest, Sample
 from fbrun_tests.scatters import binned_scatters
 
+_CLAIM = "revisions do not predict errors (slope 0)"
+
 
 @dataclass(frozen=True)
 class CoibionGorodnichenko(RegressionTest):
@@ -43,6 +45,8 @@ class CoibionGorodnichenko(RegressionTest):
         )
 
     def clause(self, row: Any) -> str:
+        if row.hypothesis != _CLAIM:  # a study may have this test word other tests' rows
+            return super().clause(row)
         if row.p_value >= LEVEL:
             return "revisions did not significantly predict errors"
         missed = "overreacted: revisions overshot" if row.estimate < 0 else "underreacted: revisions fell short"
@@ -54,7 +58,7 @@ def error_on_revision(rows: pd.DataFrame) -> Regression:
         rows,
         outcome=rows.error,
         slopes={"revision": rows.revision},
-        claims={"revision": "revisions do not predict errors (slope 0)"},
+        claims={"revision": _CLAIM},
         signs=("overreaction", "underreaction"),
         persistent="revisions_overlap" in rows,
     )

@@ -74,6 +74,9 @@ class GridKeywords(DatasetKeywords, total=False):
     seed: int
     sweep: Mapping[str, Any]
     device: Literal["cpu", "cuda"] | None
+    labels: Mapping[str, str]
+    digits: int | None
+    beneath: Literal["se", "t", "p"]
 
 
 class StudyKeywords(DatasetKeywords, total=False):
