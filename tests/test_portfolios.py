@@ -267,7 +267,7 @@ def test_raw_wrds_tables_are_sorted_on_the_conditional_bias_in_one_command(cli, 
     result = cli(
         "--data wrds --set wrds.folder=raw --test portfolios --set portfolios.signal=(analysts-ridge)/price --jobs 1"
     )
-    assert result.exit_code == 0 and "value_spread" in result.stdout and "rows read from wrds" in result.stdout
+    assert result.exit_code == 0 and "value-weighted return" in result.stdout and "rows read from wrds" in result.stdout
     members = pd.read_parquet("fbrun-out/portfolio_members.parquet").astype({"entity": int})
     assert (members.formed == members.origin + pd.offsets.MonthEnd(0)).all() and members.formed.nunique() > 60
 
