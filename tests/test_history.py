@@ -242,3 +242,17 @@ def test_on_real_filings_the_defaults_beat_the_random_walk():
     results = fbrun.run(path, forecasters=models, tests="accuracy", duplicates="first", refit="1y", **roles)
     mse = results.headlines.query("term == 'mse'").set_index("forecaster").estimate
     assert (mse / mse.random_walk).drop("random_walk").max() < 0.7
+
+
+def test_a_smooth_series_is_sized_by_its_changes():
+    class One(fbrun.Forecaster):
+        def forecast(self, window):
+            return np.ones(window.n_predict)
+
+    years, steps = np.arange(1980, 2020), np.arange(40)
+    series = {"smooth": 1000 + 2.0 * steps, "rough": 10 + 5 * (-1.0) ** steps}
+    frame = pd.concat(pd.DataFrame({"id": name, "year": years, "y": y}) for name, y in series.items())
+    made = fbrun.run(
+        frame, entity="id", time="year", outcome="y", forecasters=One(), tests="mz", min_train=20
+    ).forecasts
+    assert made.groupby("entity").forecast.last().to_dict() == pytest.approx({"smooth": 8 * 2, "rough": 9})

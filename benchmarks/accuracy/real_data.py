@@ -54,7 +54,7 @@ def beside_peers(folder: Path) -> dict[str, Panel]:
     return {
         "Net income*": Panel(_unbroken(by_firm.net_income, 32), season=4, years=5),
         "Book equity": Panel(_unbroken(by_firm.equity, 32), season=4, years=5),
-        "FRED-MD's other series": Panel(_unbroken(fred, 240), season=12, years=10),
+        "FRED-MD's other series*": Panel(_unbroken(fred, 240), season=12, years=10),
     }
 
 

@@ -82,7 +82,7 @@ class Features:
 class Recent(NamedTuple):
     """Of each row's recent outcomes. All are NaN if it has none."""
 
-    size: Floats  # the mean absolute value
+    size: Floats  # the mean absolute value, or less for a smooth series
     latest: Floats
     low: Floats
     high: Floats

@@ -17,6 +17,7 @@ from fbrun.data.store import Recent
 _FEWEST_RECENT, _MOST_RECENT = 5, 13  # periods
 _SEASONS = 2
 _FEWEST_CHANGES = 3
+_CHANGES_IN_A_SIZE = 8
 _ROWS_AT_ONCE = 20_000
 
 
@@ -37,7 +38,7 @@ class OwnPast:
         summary = np.empty((4, len(self.inputs)))
         for rows, outcomes in self._in_chunks():
             latest = _latest(outcomes[: self._n_recent])
-            summary[:, rows] = _mean(np.abs(outcomes)), latest, np.fmin.reduce(outcomes), np.fmax.reduce(outcomes)
+            summary[:, rows] = self._size(outcomes), latest, np.fmin.reduce(outcomes), np.fmax.reduce(outcomes)
         return Recent(*summary)
 
     def write(self, values: Floats, missing: Bools, sizes: Floats) -> None:
@@ -49,6 +50,14 @@ class OwnPast:
             columns[is_missing] = 0
             missing[rows] = is_missing.T
             values[rows] = columns.T
+
+    def _size(self, outcomes: Floats) -> Floats:
+        """The mean absolute outcome. A smooth series takes a multiple of its changes, or it would count for nothing."""
+        level = _mean(np.abs(outcomes))
+        changes = np.abs(np.diff(outcomes[: self._n_recent], axis=0))
+        typical = _mean(changes)
+        is_telling = (np.count_nonzero(~np.isnan(changes), axis=0) >= _FEWEST_CHANGES) & (typical > 0)
+        return np.where(is_telling, np.minimum(level, _CHANGES_IN_A_SIZE * typical), level)
 
     def _predictors(self, outcomes: Floats) -> dict[str, Floats]:
         """`outcomes` has a row for each of `_lags`."""
