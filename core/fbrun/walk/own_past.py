@@ -54,6 +54,8 @@ class OwnPast:
     def _size(self, outcomes: Floats) -> Floats:
         """The mean absolute outcome. A smooth series takes a multiple of its changes, or it would count for nothing."""
         level = _mean(np.abs(outcomes))
+        if not self.panel.dataset.entity:  # with no other series to weigh against, the steadier size does better
+            return level
         changes = np.abs(np.diff(outcomes[: self._n_recent], axis=0))
         typical = _mean(changes)
         is_telling = (np.count_nonzero(~np.isnan(changes), axis=0) >= _FEWEST_CHANGES) & (typical > 0)
