@@ -7,11 +7,12 @@ import pandas as pd
 import pytest
 
 import fbrun
-from fbrun.contracts.findings import findings
+from fbrun_tests import CoibionGorodnichenko
 from panels import ROLES, Economy
 from support import HISTORY, history, one
 
 QUICK = {"trend.draws": 50}
+findings = CoibionGorodnichenko().findings
 
 
 @dataclass(frozen=True)
