@@ -67,7 +67,7 @@ from .tools.auditing.audit import Audit as Audit
 from .tools.auditing.audit import audit as audit
 from .tools.inspecting.description import Description as Description
 from .tools.inspecting.description import check as check
-from .tools.inspecting.proposal import init as init
+from .tools.inspecting.registering import init as init
 from .tools.studying.study import study as study
 
 __version__: str

@@ -140,7 +140,7 @@ def init_command(context: click.Context, /, **_: Any) -> None:
 
     Roles given as flags are kept. Nothing already in the registry is changed.
     """
-    from fbrun.tools.inspecting.proposal import init
+    from fbrun.tools.inspecting.registering import init
 
     settings = flags.typed(context)
     del settings["progress"]

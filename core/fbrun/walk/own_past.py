@@ -56,9 +56,7 @@ class OwnPast:
         level = _mean(np.abs(outcomes))
         if not self.panel.dataset.entity:  # with no other series to weigh against, the steadier size does better
             return level
-        changes = np.abs(np.diff(outcomes[: self._n_recent], axis=0))
-        typical = _mean(changes)
-        is_telling = (np.count_nonzero(~np.isnan(changes), axis=0) >= _FEWEST_CHANGES) & (typical > 0)
+        typical, is_telling = _typical_changes(outcomes[: self._n_recent])
         return np.where(is_telling, np.minimum(level, _CHANGES_IN_A_SIZE * typical), level)
 
     def _predictors(self, outcomes: Floats) -> dict[str, Floats]:
@@ -109,11 +107,16 @@ def volatilities(panel: Panel, rows: pd.DataFrame) -> tuple[Floats, Bools]:
     entities, origins, factors = (rows[name].to_numpy() for name in ("entity", "origin", "share_factor"))
     latest = panel.past.latest_periods(rows.target, rows.horizon)
     outcomes = panel.past.outcomes(entities, latest, origins, factors, np.arange(_MOST_RECENT)).T
-    changes = np.abs(np.diff(outcomes, axis=0))
-    typical = _mean(changes)
-    is_telling = (np.count_nonzero(~np.isnan(changes), axis=0) >= _FEWEST_CHANGES) & (typical > 0)
+    typical, is_telling = _typical_changes(outcomes)
     scales = np.where(is_telling, typical, _mean(np.abs(outcomes)))
     return np.where(scales > 0, scales, np.nan), is_telling
+
+
+def _typical_changes(outcomes: Floats) -> tuple[Floats, Bools]:
+    """Each column's mean absolute change, and whether it has changed, and has enough changes, to go by."""
+    changes = np.abs(np.diff(outcomes, axis=0))
+    typical = _mean(changes)
+    return typical, (np.count_nonzero(~np.isnan(changes), axis=0) >= _FEWEST_CHANGES) & (typical > 0)
 
 
 def _latest(recent: Floats) -> Floats:
