@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from fbrun.base.settings import Dataset, FileFormat, Grid, Roles, Rows, Training
 from fbrun.base.settings.declaring import Declaration, declarations
-from fbrun.base.settings.grid import FOR_EVERY_GRID_OF_A_STUDY
+from fbrun.base.settings.grid import FOR_A_STUDYS_REPORT, FOR_EVERY_GRID_OF_A_STUDY
 
 _PAGE = """\
 # Settings
@@ -47,10 +47,11 @@ def page() -> str:
 
 def keywords_module() -> str:
     of_grid = declarations(Grid)
+    of_a_study = (*FOR_EVERY_GRID_OF_A_STUDY, *FOR_A_STUDYS_REPORT, "seed")
     classes = [
         _typed_dict("DatasetKeywords", "TypedDict", declarations(Dataset).values()),
         _typed_dict("GridKeywords", "DatasetKeywords", of_grid.values()),
-        _typed_dict("StudyKeywords", "DatasetKeywords", map(of_grid.__getitem__, (*FOR_EVERY_GRID_OF_A_STUDY, "seed"))),
+        _typed_dict("StudyKeywords", "DatasetKeywords", map(of_grid.__getitem__, of_a_study)),
     ]
     return "\n\n".join([_MODULE, *classes])
 

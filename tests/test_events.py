@@ -225,6 +225,16 @@ def test_the_difference_of_groups_keeps_its_size_when_each_has_its_own_days():
     assert sum(group_p_values(seed).own_days < 0.05 for seed in range(30)) <= stats.binom.ppf(0.995, 30, 0.05)
 
 
+def test_the_report_opens_with_the_sample_and_labels_change_no_stored_name():
+    events = scattered().assign(doc_type=["a_1", "<b>"] * 20)
+    results = event_study(wide(), events, market="mkt", by="doc_type", labels={"doc_type": r"form \1"}, digits=1)
+    assert results.report.sample["Events"].startswith(f"40, of 12 securities, from {events.date.min():%Y-%m-%d}")
+    means, gap = (panel.cells for panel in results.report.exhibits[0].panels)
+    assert list(means.Group) == ["all events", r"form \1 <b>", r"form \1 a_1"]
+    assert gap.Groups[0] == r"form \1 <b> less form \1 a_1" and "doc_type a_1" in set(results.estimates.group)
+    assert means["Mean, %"][0] == f"{100 * results.files['events.csv'].car.mean():z.1f}"
+
+
 def test_a_negative_mean_is_not_said_to_be_a_rise():
     returns, events = wide(), scattered(12).assign(date=DAYS[200:380:15])
     returns["S0"] *= 10

@@ -54,7 +54,7 @@ def test_tuning_keeps_a_models_direction(options):
     assert one(results, term="rank").verdict == "rises with regularization"
     assert one(results, term="rank").variant == "1"
     tables = [panel for exhibit in results.report.exhibits for panel in exhibit.panels]
-    assert any("weight: higher is less regularized." in table.notes for table in tables)
+    assert any("For weight, higher is less regularized." in " ".join(table.notes) for table in tables)
 
 
 @pytest.mark.parametrize("model, values", [(Damped(), "0.3,0.6,1"), (Declared(), "0.3,0.6,auto")])
@@ -112,7 +112,7 @@ def verdicts(**columns):
     rows = {"forecaster": "a", "versus": "", "test": "cg", "horizon": 1, "group": "all", "spec": "time"}
     rows |= {"term": "revision", "headline": True, "status": "ok", "estimate": 1.0, "hypothesis": "it is 0"}
     return pd.DataFrame(rows | {"p_value": 0.01, "p_holm": 1.0, "rests_on_few_rows": False} | columns).assign(
-        note="", detectable=np.nan
+        note="", variant="", detectable=np.nan
     )
 
 
@@ -131,4 +131,4 @@ def test_a_ranking_on_different_rows_says_so():
     table["rival"] = table.analyst.where(table.firm > 10) + 0.1
     for common, said in ((True, False), (False, True)):
         results = fbrun.run(table, tests="accuracy", common_rows=common, **ROLES | {"given": ["analyst", "rival"]})
-        assert ("rows differ" in sentences(results)) == said
+        assert ("not all from the same rows" in sentences(results)) == said

@@ -118,7 +118,8 @@ writing = _together(
     cache,
     click.option("--no-cache", is_flag=True, help="Fit everything afresh, and keep nothing."),
 )
-reporting = _of_settings(Grid, "labels", "digits", "beneath")
+labelling = _of_settings(Grid, "labels", "digits")
+reporting = _together(labelling, _of_settings(Grid, "beneath"))
 general = _together(
     heading("General"),
     registry,

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from fbrun.base.disk import slug
+from fbrun.base.messages import count
 from fbrun.base.naming import IN_FORCE
 
 __all__ = [
     "amount",
+    "count",
     "decimals",
+    "fixed",
     "label",
+    "listing",
     "number",
     "probability",
     "slug",
@@ -46,6 +51,12 @@ def label(name: str, default: str | None = None) -> str:
     return name.replace("_", " ") if re.fullmatch("[a-z]+(_[a-z]+)+", name) else str(name)
 
 
+def listing(items: Iterable[str]) -> str:
+    """Join items as in "a, b and c"."""
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def decimals(values: ArrayLike, std_errors: ArrayLike = ()) -> int:
     """How many decimal places suit numbers that stand side by side, unless the user has set `--digits`.
 
@@ -69,6 +80,14 @@ def decimals(values: ArrayLike, std_errors: ArrayLike = ()) -> int:
     return next(places for places in choices if len(np.unique(distinct.round(places))) >= wanted)
 
 
+def fixed(value: float, places: int) -> str:
+    """Format an estimate with so many decimal places, unless the user has set `--digits`. NaN is ""."""
+    naming = IN_FORCE.get()
+    if naming and naming.digits is not None:
+        places = naming.digits
+    return "" if math.isnan(value) else f"{value:z,.{places}f}"
+
+
 def number(value: float) -> str:
     """Format an estimate: "0.123", "0.00312" or "1,235", or "1.23e-05" if it is tiny or very large. NaN is ""."""
     if math.isnan(value):
@@ -78,7 +97,7 @@ def number(value: float) -> str:
         return f"{value:.2e}"
     naming = IN_FORCE.get()
     if naming and naming.digits is not None:
-        return f"{value:z,.{naming.digits}f}"
+        return fixed(value, naming.digits)
     if 0 < size < 0.01:
         return f"{value:#.3g}"
     return f"{value:,.0f}" if size >= 1000 else f"{value:.3f}"

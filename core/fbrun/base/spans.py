@@ -3,6 +3,8 @@
 import re
 from typing import Literal, NamedTuple
 
+from fbrun.base.messages import count
+
 Unit = Literal["days", "months", "periods"]
 _UNITS: dict[str, tuple[int, Unit]] = {
     "d": (1, "days"),
@@ -27,6 +29,17 @@ class Span(NamedTuple):
             )
         size, unit = _UNITS[match[2] or match[4]]
         return cls(int(match[1] or match[3]) * size, unit)
+
+
+def span_in_words(text: str) -> str:
+    """As in "1 month", "10 years" or "40 periods"."""
+    length, unit = Span.of(text)
+    noun = unit.removesuffix("s")
+    if unit == "months" and length % 12 == 0:
+        length, noun = length // 12, "year"
+    elif unit == "days" and length % 7 == 0:
+        length, noun = length // 7, "week"
+    return count(length, noun)
 
 
 NAMED_FREQUENCIES = {

@@ -95,6 +95,7 @@ def main(context: click.Context, /, out: str, **_: Any) -> None:
 @flags.training
 @flags.testing
 @flags.writing
+@flags.labelling
 @flags.general
 @click.pass_context
 def study_command(context: click.Context, /, name: str, out: str, **_: Any) -> None:

@@ -37,6 +37,7 @@ class Entry:
     plugin: type[Plugin] | str  # or an estimator's import path, which is imported only when used
     package: str
     options: Mapping[str, Any] = field(default_factory=dict)
+    is_renamed: bool = False  # the user chose its name
 
     @property
     def summary(self) -> str:

@@ -21,6 +21,7 @@ class Lineup:
     tested: list[str] = field(default_factory=list)
     models: dict[str, Forecaster] = field(default_factory=dict)
     choices: dict[str, predictors.Choice] = field(default_factory=dict)  # of those that have their own predictors
+    headings: dict[str, str] = field(default_factory=dict)  # of those that run under their registered names
     _swept: dict[str, dict[Variant, Any]] = field(default_factory=dict)  # each variant's value, by NAME.option
 
     def __post_init__(self) -> None:
@@ -82,6 +83,9 @@ class Lineup:
             self.builder.catalog.entry("forecaster", choice, also=tuple(self.given))  # a typo may be of a given one
         self.models[key] = model = self.builder.build("forecaster", name, choice, overrides)
         model_class, options = self.builder.class_and_options("forecaster", name, choice)
+        entry = self.builder.catalog.entries["forecaster"].get(name)
+        if entry and choice == name and not entry.is_renamed and vars(model_class).get("heading"):
+            self.headings[name] = model_class.heading
         own = variants.own_choice(model_class, name, {**options, **(overrides or {})})
         if own == predictors.AS_THE_RUN:
             return

@@ -71,7 +71,7 @@ def _add_variant(
     plugin: Any = installed[base].plugin
     check_options(plugin, name, table)
     paths = {key: folder / user_path(table[key]) for key in path_options(plugin) if key in table}
-    catalog.entries[kind][name] = Entry(plugin, FILE_NAME, table | paths)
+    catalog.entries[kind][name] = Entry(plugin, FILE_NAME, table | paths, is_renamed=name != base)
 
 
 def _dataset(table: dict[str, Any], folder: Path) -> NamedDataset:

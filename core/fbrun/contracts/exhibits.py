@@ -100,6 +100,7 @@ class Report:
     rows: Sequence[str] = ()  # sentences on how many rows were read and used
     warnings: Sequence[str] = ()
     sample: Mapping[str, str] = field(default_factory=dict)  # dates, units and entities
+    introduction: Sequence[str] = ()  # paragraphs that a reader needs before the first exhibit
 
 
 def attrition_table(attrition: pd.DataFrame) -> TextTable:

@@ -8,20 +8,14 @@ import numpy as np
 import pandas as pd
 
 from fbrun.contracts.estimate import ALL, GROUPS_DIFFER, INTERACTION, LEVEL, NO_DIFFERENCE, NO_VERDICT, NOT_REJECTED
-from fbrun.formatting import amount, label, probability, stated
+from fbrun.formatting import amount, label, listing, probability, stated
 
 STANDING = (NOT_REJECTED, NO_DIFFERENCE)
 _MOST_SENTENCES = 8
-_MOST_NAMED = 4
+_MOST_NAMED = 3
+_MOST_FORECASTERS = 6
 _CELL = ["forecaster", "versus", "horizon", "group"]
-_CASE = ["forecaster", "versus", "group", "spec", "term"]
 Namer = Callable[[str], str]
-
-
-def listing(items: Iterable[str]) -> str:
-    """Join items as in "a, b and c"."""
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def horizons_in_words(horizons: Iterable[int]) -> str:
@@ -65,7 +59,7 @@ def findings(headlines: pd.DataFrame, clause: Callable[[Any], str], name: Namer)
     names_horizon = bool((headlines.horizon != 1).any())
 
     def said(row: Any) -> str:
-        return _between_groups(row, name) if _compares_groups(row) else clause(row)
+        return _between_groups(row, name) if compares_groups(row) else clause(row)
 
     stands = judged.verdict.isin(STANDING)
     return [
@@ -76,11 +70,12 @@ def findings(headlines: pd.DataFrame, clause: Callable[[Any], str], name: Namer)
 
 
 def _rejections(rejected: pd.DataFrame, said: Callable[[Any], str], spec: bool, horizon: bool) -> Iterator[str]:
-    """A verdict that holds at several horizons is told once, where its evidence is strongest."""
-    cases: dict[tuple[str, ...], list[Any]] = {}
+    """A verdict that holds at several horizons, or several values of a sweep, is told once, where it is strongest."""
+    cases: dict[tuple[Any, ...], list[Any]] = {}
     row: Any
     for row in rejected.itertuples():
-        cases.setdefault((*(getattr(row, key) for key in _CASE), row.verdict), []).append(row)
+        whose = (_swept(row), row.horizon) if row.variant else row.forecaster
+        cases.setdefault((whose, row.versus, row.group, row.spec, row.term, row.verdict), []).append(row)
     strongest = {key: min(rows, key=lambda row: row.p_value) for key, rows in cases.items()}
     told = sorted(cases, key=lambda key: strongest[key].p_value)[:_MOST_SENTENCES]
     for key, row in strongest.items():
@@ -88,8 +83,11 @@ def _rejections(rejected: pd.DataFrame, said: Callable[[Any], str], spec: bool, 
             continue
         who = _who(row, spec) + (f" at horizon {row.horizon}" if horizon else "")
         sentence = f"For {who}, {said(row)} ({_evidence(row)})."
-        others = [other.horizon for other in cases[key] if other.horizon != row.horizon]
-        yield f"{sentence} The verdict is the same at {horizons_in_words(others)}." if others else sentence
+        others = [other for other in cases[key] if other is not row]
+        if others:
+            places = _values(others) if row.variant else horizons_in_words(other.horizon for other in others)
+            sentence += f" The verdict is the same at {places}."
+        yield sentence
     if len(cases) > len(told):
         yield f"These are the {len(told)} strongest of {len(cases)} findings. The table has them all."
 
@@ -98,44 +96,77 @@ def _nulls_that_stand(judged: pd.DataFrame, said: Callable[[Any], str], names_ho
     nulls: dict[str, list[Any]] = {}
     for row in judged[judged.verdict.isin(STANDING)].itertuples():
         nulls.setdefault(said(row), []).append(row)
+    groups = {_own_group(row) for row in judged.itertuples()} - {""}
     for text, rows in list(nulls.items())[:_MOST_SENTENCES]:
-        horizons: dict[str, list[int]] = {}
-        for row in rows:
-            horizons.setdefault(_who(row, names_spec=False), []).append(row.horizon)
-        when = {who: f" at {horizons_in_words(own)}" if names_horizon else "" for who, own in horizons.items()}
-        if len(when) > _MOST_NAMED:
-            who = f"In {len(rows)} cases"
-        elif len(set(when.values())) == 1:
-            who = f"For {listing(when)}{next(iter(when.values()))}"
-        else:
-            who = "For " + "; ".join(name + at for name, at in when.items())
-        yield f"{who}, {text}{_sizes(rows)}."
+        yield f"{_for_whom(rows, groups, names_horizon)}, {text}{_sizes(rows)}"
     if len(nulls) > _MOST_SENTENCES:
         yield "The table has more nulls that are not rejected."
 
 
+def _for_whom(rows: list[Any], every_group: set[str], names_horizon: bool) -> str:
+    """As in "For ridge and boosting in every group at horizons 1 and 2"."""
+    cells: dict[tuple[str, str], list[Any]] = {}
+    for row in rows:
+        cells.setdefault((row.forecaster, _own_group(row)), []).append(row)
+    groups_of: dict[tuple[str, str], list[str]] = {}  # by forecaster and horizons
+    for (forecaster, group), own in cells.items():
+        when = f" at {horizons_in_words(row.horizon for row in own)}" if names_horizon else ""
+        groups_of.setdefault((forecaster, when), []).append(group)
+    places: dict[str, list[Any]] = {}  # a row for each forecaster
+    for (forecaster, when), groups in groups_of.items():
+        where = f" ({listing(groups)})" if any(groups) else ""
+        if len(groups) > 1 and set(groups) == every_group:
+            where = " in both groups" if len(groups) == 2 else " in every group"
+        places.setdefault(where + when, []).append(cells[forecaster, groups[0]][0])
+    if len(places) > _MOST_NAMED:
+        return f"In {len(rows)} cases"
+    return "For " + "; ".join(_forecasters(own) + place for place, own in places.items())
+
+
+def _forecasters(rows: list[Any]) -> str:
+    """The values of a sweep count as one forecaster."""
+    by_model: dict[str, list[Any]] = {}
+    for row in rows:
+        by_model.setdefault(_swept(row) if row.variant else row.forecaster, []).append(row)
+    if len(by_model) > _MOST_FORECASTERS:
+        return f"{len(by_model)} forecasters"
+    return listing(
+        label(first.forecaster) + (f" (and {_values(rest)})" if rest else "") for first, *rest in by_model.values()
+    )
+
+
+def _swept(row: Any) -> str:
+    """What the variants of one sweep have in common."""
+    return str(row.forecaster).removesuffix(row.variant)
+
+
+def _values(rows: list[Any]) -> str:
+    if len(rows) > _MOST_NAMED:
+        return f"{len(rows)} other values, from {rows[0].variant} to {rows[-1].variant}"
+    return listing(row.variant for row in rows)
+
+
 def _sizes(rows: list[Any]) -> str:
-    """The estimates, and how far from the null the truth could be and go unnoticed. A joint test has neither."""
-    facts = []
-    estimates = _range([row.estimate for row in rows])
-    if estimates:
-        facts.append(f"estimate{'s' if ' to ' in estimates else ''} {estimates}")
-    distances = _range([row.detectable for row in rows])
-    if distances:
-        facts.append(f"a departure under {distances} could go undetected")
-    return f" ({'; '.join(facts)})" if facts else ""
+    """The end of the sentence: the estimates, and how far from the null the truth could be and go unnoticed."""
+    measured = [row for row in rows if np.isfinite(row.estimate) and np.isfinite(row.detectable)]
+    if not measured:  # as in a joint test
+        return "."
+    estimates = sorted(row.estimate for row in measured)
+    lowest, highest = amount(estimates[0]), amount(estimates[-1])
+    found = f"estimate {lowest}" if lowest == highest else f"estimates from {lowest} to {highest}"
+    return f" ({found}). An effect of up to {amount(max(row.detectable for row in measured))} could go undetected."
 
 
-def _range(values: list[float]) -> str:
-    finite = [value for value in values if np.isfinite(value)]
-    return " to ".join(dict.fromkeys(map(amount, (min(finite), max(finite))))) if finite else ""
-
-
-def _compares_groups(row: Any) -> bool:
+def compares_groups(row: Any) -> bool:
+    """Whether an estimate is a difference between groups, or an interaction, and not one group's own."""
     if row.group == ALL:
         return False
     is_contrast = row.hypothesis.endswith((f"({row.group}) is 0", "is the same in every group"))
     return bool(row.group == INTERACTION or row.verdict == GROUPS_DIFFER or is_contrast)
+
+
+def _own_group(row: Any) -> str:
+    return "" if row.group == ALL or compares_groups(row) else label(row.group)
 
 
 def _between_groups(row: Any, name: Namer) -> str:
@@ -167,18 +198,16 @@ def _quantity(row: Any, name: Namer) -> str:
 
 
 def _who(row: Any, names_spec: bool) -> str:
-    facts = [] if row.group == ALL or _compares_groups(row) else [label(row.group)]
-    if names_spec:
-        facts.append(label(row.spec))
+    facts = [fact for fact in (_own_group(row), label(row.spec) if names_spec else "") if fact]
     return label(row.forecaster) + (f" ({', '.join(facts)})" if facts else "")
 
 
 def _evidence(row: Any) -> str:
     facts = [stated(row.p_value)]
     if row.p_holm >= LEVEL:
-        facts.append(f"Holm's p = {probability(row.p_holm)}")
+        facts.append(f"but {probability(row.p_holm)} after Holm's adjustment")
     if row.rests_on_few_rows:
-        facts.append("but it rests on a few rows")
+        facts.append("resting on a few rows")
     return ", ".join(facts)
 
 

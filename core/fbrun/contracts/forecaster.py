@@ -98,6 +98,8 @@ class Forecaster(Plugin, ABC):
 
     Attributes
     ----------
+    heading : str, optional
+        What reports call the model where it runs under its registered name, as in "random forest". It is not inherited.
     trains : bool, default True
         If false, the model is a fixed rule. It is given no predictors and needs no minimum of training rows.
     accepts_missing : bool, default False
@@ -160,6 +162,7 @@ class Forecaster(Plugin, ABC):
     accepts_categories: bool = False
     learns_changes: bool = False
     aims_at_mean: bool = True
+    heading: ClassVar[str] = ""
     trains: bool = True
     costly: bool | None = None
     releases_gil: bool = False

@@ -39,6 +39,9 @@ class Inputs:
         The hash of each file that was read, for the manifest. `read` and `record` fill it.
     tables : dict
         Put here, by name, any further table that a study or a test may want, or a function that builds it on demand.
+    labels : dict of str to str
+        Put here what reports should call your columns. Under "outcome", say what is forecast and in what units. Under
+        "entities" and "authors", say what those are, as in "firms". The user's --label overrides them.
     """
 
     seed: int = 0
@@ -46,6 +49,7 @@ class Inputs:
     ledger: Ledger = field(default_factory=Ledger)
     files: dict[str, str] = field(default_factory=dict)
     tables: dict[str, FurtherTable] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
 
     def table(self, name: str) -> pd.DataFrame:
         """The source's further table of this `name`, which must be among `tables`."""

@@ -38,11 +38,14 @@ class Bench(ABC):
         For a study with no panel: how it reads its own files, and counts the rows that it drops.
     progress : rich.progress.Progress
         For a long loop of the study's own.
+    sample : dict of str to str
+        For a study with no panel: put here the lines that open its report, as in {"Dates": "1990 to 2020"}.
     """
 
     seed: int
     inputs: Inputs
     progress: Progress
+    sample: dict[str, str]
 
     @property
     @abstractmethod
@@ -109,7 +112,7 @@ class Study(Plugin, ABC):
     preamble : str
         How to read its findings.
     background : str
-        What a reader who has not seen the document needs in order to follow its `claims`.
+        What a reader who has not seen the document needs in order to follow its `claims`. It opens the report.
     rule : str
         How their verdicts are reached. The default describes `Judgement.of_effect` and `Judgement.of_no_effect`.
     """

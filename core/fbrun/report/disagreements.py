@@ -6,8 +6,7 @@ from typing import Any
 import pandas as pd
 
 from fbrun.contracts.estimate import ALL, INTERACTION, LEVEL
-from fbrun.contracts.findings import listing
-from fbrun.formatting import amount, label, stated
+from fbrun.formatting import amount, label, listing, stated
 from fbrun.report.words import SPECS, Words
 
 _KEY = ["forecaster", "versus", "horizon", "group", "term"]

@@ -36,13 +36,14 @@ _ESCAPES = str.maketrans(
 _OPENING = r"""% Compile this file alone, or \input it in a document that loads booktabs and graphicx.
 \makeatletter
 \ifx\documentclass\@twoclasseserror
-  \def\fbrunpage{}\def\fbrunend{}\def\fbrunnumber#1{}\def\fbrunalone#1{}
+  \def\fbrunend{}\def\fbrunnumber#1{}\def\fbrunalone#1{}
 \else
   \documentclass{article}
   \usepackage{booktabs,graphicx}
   \usepackage[margin=15mm]{geometry}
   \pagestyle{empty}
-  \def\fbrunpage{\clearpage}\def\fbrunend{\end{document}}\def\fbrunnumber#1{\renewcommand\thetable{#1}}
+  \renewenvironment{table}[1][]{\par\bigskip\noindent\minipage{\linewidth}\def\@captype{table}}{\endminipage\par\medskip}
+  \def\fbrunend{\end{document}}\def\fbrunnumber#1{\renewcommand\thetable{#1}}
   \def\fbrunalone#1{{\small\parindent0pt\parskip4pt #1\par}}
   \begin{document}
 \fi
@@ -60,7 +61,7 @@ def files(report: Report) -> dict[str, bytes]:
     def add(name: str, title: str, panels: Sequence[TextTable], notes: Sequence[str], text: Sequence[str]) -> None:
         short_title = title.partition(":")[0] if _NUMBERED.fullmatch(title) else title
         name = unused(slug(name or short_title).lower(), tables)
-        lines = [*_floats(title, name, panels, notes, report), *_alone(text), "\\fbrunpage\n"]
+        lines = [*_floats(title, name, panels, notes, report), *_alone(text), ""]
         tables[name] = "\n".join(lines)
 
     for exhibit in report.exhibits:
@@ -70,7 +71,7 @@ def files(report: Report) -> dict[str, bytes]:
         for table in exhibit.details:
             add(table.name, table.title, [table], notes=[], text=[])
     sample = [f"Data: {report.data}", *(f"{key}: {value}" for key, value in report.sample.items()), *report.rows]
-    bodies = {"tables.tex": "\n".join([*_alone(sample), *tables.values()])}
+    bodies = {"tables.tex": "\n".join([*_alone([*sample, *report.introduction]), *tables.values()])}
     bodies |= {f"tables/{name}.tex": body for name, body in tables.items()}
     return {path: "\n".join([_OPENING, body, r"\fbrunend", ""]).encode() for path, body in bodies.items()}
 
@@ -133,7 +134,7 @@ def _floats(title: str, label: str, panels: Sequence[TextTable], notes: Sequence
             panel_notes = [note for panel in panels for note in panel.notes]
             remarks = " ".join(dict.fromkeys([*panel_notes, *notes]))
             yield rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize {_escape(remarks)}}}"
-        yield r"\end{table}" if page is pages[-1] else r"\end{table}\fbrunpage"
+        yield r"\end{table}"
 
 
 def _tabular(table: TextTable, rows: range) -> Iterator[str]:

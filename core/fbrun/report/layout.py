@@ -11,16 +11,15 @@ from fbrun.base.settings import Grid
 from fbrun.contracts.charts import Chart
 from fbrun.contracts.estimate import ALL, INTERACTION, LEVEL
 from fbrun.contracts.exhibits import Exhibit, Report, TextTable, attrition_table
-from fbrun.contracts.findings import horizons_in_words
 from fbrun.contracts.split import SampleSplit
 from fbrun.contracts.test import EfficiencyTest
 from fbrun.contracts.variant import Sweep, owner_and_value
 from fbrun.formatting import label
 from fbrun.regression.terms import JOINT
-from fbrun.report import notes, overview, tables, verdicts
+from fbrun.report import headings, notes, overview, tables, verdicts
 from fbrun.report.disagreements import disagreements
 from fbrun.report.regressions import RegressionTable
-from fbrun.report.sample import Extent
+from fbrun.report.sample import Extent, outcome_in_words
 from fbrun.report.sweeps import sweep_exhibits
 from fbrun.report.words import SPECS, Words
 
@@ -36,7 +35,6 @@ class GridSummary:
     data: str
     simulated: bool
     training: str
-    horizons: Sequence[int]
     outcome: str
     frequency: str
     extent: Extent
@@ -54,8 +52,7 @@ class GridSummary:
 
     @property
     def units(self) -> str:
-        scale = f"divided by {label(self.plan.scale)}" if self.plan.scale else "in the data's own units"
-        return f"{label(self.outcome)} ({self.frequency}), {scale}"
+        return outcome_in_words(self.outcome, self.frequency, self.plan.scale)
 
 
 def lay_out(
@@ -64,42 +61,41 @@ def lay_out(
     """The estimates' `forecaster` is each one's key in the lineup."""
     sections: list[Exhibit] = []
     lines: list[verdicts.Line] = []
+    variants = frozenset(variant for sweep in run.sweeps.values() for variant in sweep)
     for _, rows in estimates.groupby(["test", "split"], sort=False):
         cell = rows.test.iloc[0], rows.split.iloc[0]
         with run.naming.applied():
             split_labels = run.splits[cell[1]].labels
         with run.naming.applied(split_labels):
-            section = _Section(*cell, Words(tests[cell[0]], frozenset(rows.term)), rows, run)
+            section = _Section(*cell, Words(tests[cell[0]], frozenset(rows.term), variants), rows, run)
             sections.append(section.exhibit(charts.get(cell, ()), findings.get(cell, ())))
             lines += verdicts.lines(section.title, section.headlines, section.words)
     with run.naming.applied():
-        opening = [*_verdicts(lines, run), *sweep_exhibits(estimates, tests, run.lineup, run.sweeps, _scale(run))]
-        sample, setup = _sample(run), _setup(run)
+        sweeps = sweep_exhibits(estimates, tests, run.lineup, run.sweeps, _scale(run), run.plan.beneath)
+        opening = [*_verdicts(lines, run), *sweeps]
+        sample, setup = {"Outcome": run.units, **run.extent.in_words()}, _setup(run)
     if run.source_steps:  # a terminal shows how a source built its data, which the page has at its end
         opening.append(Exhibit(brief=[attrition_table(run.attrition.head(run.source_steps))]))
-    unused = [name for name in run.plan.labels if name not in run.naming.asked_for]
+    exhibits = headings.relabelled([*opening, *sections], run.naming)
     return Report(
         title="Forecast efficiency",
         data=run.data,
         simulated=run.simulated,
-        exhibits=[*opening, *sections],
+        exhibits=exhibits,
         sample=sample,
         setup=setup,
         notes=run.notes,
         preamble=_preamble(estimates),
         attrition=attrition_table(run.attrition),
         rows=run.row_counts,
-        warnings=[
-            *run.warnings,
-            *(f"Nothing in this report is called '{name}', so its label is unused." for name in unused),
-        ],
+        warnings=[*run.warnings, *headings.unused(run.plan.labels, run.naming)],
     )
 
 
 def _verdicts(lines: Sequence[verdicts.Line], run: GridSummary) -> Iterator[Exhibit]:
     if lines:
         panels = verdicts.tables(lines, run.lineup)
-        yield Exhibit("Verdicts", panels, notes=[verdicts.legend(lines, run.horizons)])
+        yield Exhibit("Verdicts", panels, notes=[verdicts.legend(lines)])
 
 
 def _preamble(estimates: pd.DataFrame) -> str:
@@ -107,21 +103,15 @@ def _preamble(estimates: pd.DataFrame) -> str:
     judged = estimates[estimates.p_holm.notna()]
     if len(judged) > 1:
         alone, holm, by = ((judged[column] < LEVEL).sum() for column in ("p_value", "p_holm", "p_by"))
-        sentences.append(
-            f"Of {count(len(judged), 'test')}, {alone} {'rejects' if alone == 1 else 'reject'}; {holm} after Holm's "
-            f"adjustment for their number, and {by} after Benjamini and Yekutieli's."
-        )
+        sentences.append(f"Of {count(len(judged), 'test')}, {alone} {'rejects' if alone == 1 else 'reject'} at 5%.")
+        if alone:
+            sentences.append(
+                f"Allowing for the number of tests leaves {holm} by Holm's method, and {by} by Benjamini and "
+                "Yekutieli's."
+            )
     if (judged.p_value >= LEVEL).any():
         sentences.append("A null that is not rejected may still be false.")
     return " ".join(sentences)
-
-
-def _sample(run: GridSummary) -> dict[str, str]:
-    sample = {"Outcome": run.units}
-    if run.extent.entities:
-        sample["Covers"] = f"{run.extent.entities}, at {horizons_in_words(run.horizons)}"
-        sample["Dates"] = f"forecasts made {run.extent.origins}, for {run.extent.targets}"
-    return sample
 
 
 def _setup(run: GridSummary) -> dict[str, str]:
@@ -130,7 +120,7 @@ def _setup(run: GridSummary) -> dict[str, str]:
     if len(run.lineup) > 1:
         setup["Forecasters"] += ", on the rows that they share" if run.plan.common_rows else ", each on its own rows"
     if run.was_trained:
-        setup["Training"] = f"{run.training}, seed {run.plan.seed}"
+        setup["Training"] = f"{run.training} (seed {run.plan.seed})"
     return setup
 
 
@@ -200,7 +190,7 @@ class _Section:
 
     @property
     def _regressions(self) -> RegressionTable:
-        return RegressionTable(self.words, self.run.plan.beneath, self.run.extent)
+        return RegressionTable(self.words, self.run.plan.beneath, self.run.extent, self.run.lineup)
 
     def _why_none(self) -> list[str]:
         reasons = dict.fromkeys(self.words.note(row) for row in self.headlines.itertuples() if row.status != "ok")

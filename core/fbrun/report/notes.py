@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fbrun.contracts.estimate import INTERACTION
-from fbrun.contracts.findings import listing
+from fbrun.formatting import listing
 from fbrun.report.digits import BENEATH, Beneath
 from fbrun.report.words import STARS, Words
 

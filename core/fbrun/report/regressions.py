@@ -10,6 +10,8 @@ import pandas as pd
 
 from fbrun.contracts.estimate import ALL
 from fbrun.contracts.exhibits import TextTable
+from fbrun.contracts.findings import horizons_in_words
+from fbrun.contracts.variant import Variant
 from fbrun.formatting import label, whole
 from fbrun.report.digits import Beneath, Digits
 from fbrun.report.sample import Extent
@@ -27,6 +29,7 @@ class RegressionTable:
     words: Words
     beneath: Beneath
     extent: Extent
+    lineup: Sequence[str]
 
     def by_forecaster(self, rows: pd.DataFrame) -> tuple[list[TextTable], list[str]]:
         """A column for each forecaster and horizon, in as many panels as a page's width calls for; and their notes."""
@@ -34,18 +37,44 @@ class RegressionTable:
         order = {name: place for place, name in enumerate(rows.forecaster.unique())}
         columns = sorted(set(rows[keys].itertuples(index=False, name=None)), key=lambda key: (order[key[0]], key[1:]))
         lines = _lines(rows, keys)
+        empty = [column for column in columns if not any(_is_shown(line.get(column)) for line in lines)]
+        columns = [column for column in columns if column not in empty]
         width = math.ceil(len(columns) / math.ceil(len(columns) / _MOST_COLUMNS))
-        if len(keys) > 1 and rows.horizon.nunique() <= _MOST_COLUMNS:  # keep a forecaster's horizons together
-            width = _MOST_COLUMNS - _MOST_COLUMNS % rows.horizon.nunique()
+        horizons = len({column[1:] for column in columns})
+        if 1 < horizons <= _MOST_COLUMNS:  # keep a forecaster's horizons together
+            width = _MOST_COLUMNS - _MOST_COLUMNS % horizons
         marks, notes = self._footnotes(lines, columns)
         panels = []
         for start in range(0, len(columns), width):
             shown = columns[start : start + width]
-            above = [[(label(name), len(list(same))) for name, same in groupby(key[0] for key in shown)]]
-            if len(keys) > 1:
-                above.append([(f"h = {key[1]}", 1) for key in shown])
-            panels.append(self._panel(lines, keys, shown, above, marks[start : start + width], start))
-        return panels, notes
+            panels.append(self._panel(lines, keys, shown, self._above(shown), marks[start : start + width], start))
+        return panels, [*notes, *self._left_out(lines, empty)]
+
+    def _above(self, columns: list[_Key]) -> list[list[Any]]:
+        """The header's lines: the forecasters, any sweep's values, and any horizons."""
+        variants = {str(name): name for name in self.lineup if isinstance(name, Variant)}
+        names = []
+        for forecaster, *_ in columns:
+            variant = variants.get(forecaster)
+            if variant:
+                names.append((f"{label(variant.forecaster)}, by {label(variant.option)}", variant.value))
+            else:
+                names.append((label(forecaster), ""))
+        above = [[(name, len(list(same))) for name, same in groupby(name for name, _ in names)]]
+        if any(value for _, value in names):
+            above.append([(value, len(list(same))) for (_, value), same in groupby(names)])
+        if len(columns[0]) > 1:
+            above.append([(f"h = {horizon}", 1) for _, horizon in columns])
+        return above
+
+    def _left_out(self, lines: list[_Line], columns: list[_Key]) -> Iterator[str]:
+        """Why these columns, which would be empty, are not in the table."""
+        horizons: dict[tuple[str, str], list[int]] = {}
+        for column in columns:
+            row = next(line[column] for line in lines if column in line)
+            horizons.setdefault((row.forecaster, _without_advice(self.words.note(row))), []).append(row.horizon)
+        for (forecaster, reason), own in horizons.items():
+            yield f"There is no estimate for {label(forecaster)} at {horizons_in_words(own)}. {reason}"
 
     def by_spec(self, rows: pd.DataFrame) -> TextTable:
         """A column for each spec that gave an estimate."""

@@ -37,7 +37,10 @@ def _sample_sizes(attrition: pd.DataFrame, tested: Sequence[tuple[int, Sequence[
     possible = sample_steps.left.iloc[0] + horizon_steps.lost.sum()
     if not _is_large(possible, fewest):
         return f"Each test used {sizes}."
-    return f"Each test used {sizes}, of {possible:,} possible. {_main_loss(pd.concat([horizon_steps, sample_steps]))}"
+    loss = _main_loss(pd.concat([horizon_steps, sample_steps]))
+    if fewest < most:
+        return f"Each test used {sizes}. The smallest sample could have had {possible:,}. {loss}"
+    return f"Each test used {sizes}, of {possible:,} possible. {loss}"
 
 
 def large_losses(attrition: pd.DataFrame) -> Iterator[str]:

@@ -6,19 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fbrun.base.messages import count
+from fbrun.contracts.findings import horizons_in_words
 from fbrun.contracts.sample import Sample
 from fbrun.contracts.variant import owner_and_value
 from fbrun.data.calendar import Calendar
+from fbrun.formatting import label
 
 
 @dataclass(frozen=True)
 class Extent:
     """Of all the tests' samples together. It is empty if no test had a row."""
 
-    origins: str = ""
-    targets: str = ""
-    entities: str = ""
+    origins: tuple[pd.Timestamp, ...] = ()  # they include the first and the last
+    targets: tuple[pd.Timestamp, ...] = ()
+    horizons: tuple[int, ...] = ()
+    entities: int = 0
+    authors: int = 0
     is_panel: bool = False
     has_weights: bool = False  # whether the errors' likely sizes differ
 
@@ -30,12 +33,45 @@ class Extent:
         if not largest:
             return cls()
         tables = [sample.rows for sample in largest]
-        entities, authors = _distinct(tables, "entity"), _distinct(tables, "author")
-        who = "one series" if entities == 1 else f"{entities:,} entities"
-        if authors > 1:
-            who += f", forecast by {count(authors, 'author')}"
-        has_weights = any(rows.error_size.max() > rows.error_size.min() for rows in tables)
-        return cls(_span(tables, "origin"), _span(tables, "target"), who, by_size[-1].shape == "panel", has_weights)
+        return cls(
+            origins=_ends(tables, "origin"),
+            targets=_ends(tables, "target"),
+            horizons=tuple(sample.horizon for sample in largest),
+            entities=_distinct(tables, "entity"),
+            authors=_distinct(tables, "author"),
+            is_panel=by_size[-1].shape == "panel",
+            has_weights=any(rows.error_size.max() > rows.error_size.min() for rows in tables),
+        )
+
+    def joined(self, other: "Extent") -> "Extent":
+        """For two grids of one study. The counts are those of the larger."""
+        return Extent(
+            origins=self.origins + other.origins,
+            targets=self.targets + other.targets,
+            horizons=self.horizons + other.horizons,
+            entities=max(self.entities, other.entities),
+            authors=max(self.authors, other.authors),
+        )
+
+    def in_words(self) -> dict[str, str]:
+        if not self.entities:
+            return {}
+        who = "one series" if self.entities == 1 else f"{self.entities:,} {label('entities')}"
+        if self.authors > 1:
+            who += f", forecast by {self.authors:,} {label('authors')}"
+        return {
+            "Covers": f"{who}, at {horizons_in_words(self.horizons)}",
+            "Dates": f"forecasts made {_span(self.origins)}, for {_span(self.targets)}",
+        }
+
+
+def outcome_in_words(column: str, frequency: str, scale: str | None) -> str:
+    """A label is taken to state the units. A bare column's are unknown."""
+    described = label(column, "") or label("outcome", "")
+    text = f"{described or label(column)} ({frequency})"
+    if scale:
+        return f"{text}, divided by {label(scale)}"
+    return text if described else f"{text}, in the data's own units"
 
 
 def _distinct(tables: list[pd.DataFrame], column: str) -> int:
@@ -43,6 +79,9 @@ def _distinct(tables: list[pd.DataFrame], column: str) -> int:
     return len(np.unique(codes[codes >= 0]))
 
 
-def _span(tables: list[pd.DataFrame], column: str) -> str:
-    first, last = min(rows[column].min() for rows in tables), max(rows[column].max() for rows in tables)
-    return f"{Calendar.label(first)} to {Calendar.label(last)}"
+def _ends(tables: list[pd.DataFrame], column: str) -> tuple[pd.Timestamp, ...]:
+    return min(rows[column].min() for rows in tables), max(rows[column].max() for rows in tables)
+
+
+def _span(dates: tuple[pd.Timestamp, ...]) -> str:
+    return f"{Calendar.label(min(dates))} to {Calendar.label(max(dates))}"

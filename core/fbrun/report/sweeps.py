@@ -9,11 +9,12 @@ import pandas as pd
 from fbrun.contracts.charts import Chart, Plot, Series
 from fbrun.contracts.estimate import ALL
 from fbrun.contracts.exhibits import Exhibit, TextTable
+from fbrun.contracts.findings import group_label
 from fbrun.contracts.test import EfficiencyTest
 from fbrun.contracts.variant import Sweep
 from fbrun.formatting import amount, label, whole
-from fbrun.report.digits import Digits
-from fbrun.report.words import SPECS, WITH_T, capitalized
+from fbrun.report.digits import BENEATH, Beneath, Digits
+from fbrun.report.words import SPECS, STARS, capitalized
 
 
 def sweep_exhibits(
@@ -22,6 +23,7 @@ def sweep_exhibits(
     lineup: Sequence[str],
     sweeps: Mapping[str, Sweep],
     scale: str,
+    beneath: Beneath,
 ) -> Iterator[Exhibit]:
     """`scale` is a sentence on the outcome's units."""
     terms = estimates.test.map({name: test.sweep_term for name, test in tests.items()})
@@ -36,7 +38,7 @@ def sweep_exhibits(
             rows = ungrouped[ungrouped.split == ungrouped.split.iloc[0]]
         rows = rows.iloc[np.argsort([as_listed.index(name) for name in rows.forecaster], kind="stable")]
         rows = rows.assign(subject=[_subject(row, tests[str(row.test)]) for row in rows.itertuples()])
-        yield _exhibit(f"Sweep of {key}", sweep, rows, scale)
+        yield _exhibit(f"Sweep of {key}", sweep, rows, scale, beneath)
 
 
 def _subject(row: Any, test: EfficiencyTest) -> str:
@@ -44,11 +46,11 @@ def _subject(row: Any, test: EfficiencyTest) -> str:
     return f"slope on {term}" if pd.notna(row.adj_r2) or pd.notna(row.trimmed_estimate) else term
 
 
-def _exhibit(name: str, sweep: Sweep, rows: pd.DataFrame, scale: str) -> Exhibit:
+def _exhibit(name: str, sweep: Sweep, rows: pd.DataFrame, scale: str, beneath: Beneath) -> Exhibit:
     option, headlines = label(sweep[0].option), rows[rows.headline]
-    title = f"Sweep of {option} for {label(sweep[0].forecaster)}"
+    title = f"{capitalized(label(sweep[0].forecaster))}, by {option}"
     direction = f"higher is {sweep.raising} regularized" if sweep.raising else ""
-    table = _table(title, option, direction, rows)
+    table = _table(title, option, direction, rows, beneath)
     charts = list(_charts(name, title, f"{option} ({direction})" if direction else option, headlines))
     findings = list(_findings(option, headlines))
     return Exhibit(title, [table], charts, notes=[scale], findings=findings, brief=[table], name=name)
@@ -83,41 +85,54 @@ def _ends(labels: pd.Series) -> list[str]:
     return [label if number in (0, len(labels) - 1) else "" for number, label in enumerate(labels)]
 
 
-def _table(title: str, option: str, direction: str, rows: pd.DataFrame) -> TextTable:
+def _table(title: str, option: str, direction: str, rows: pd.DataFrame, beneath: Beneath) -> TextTable:
+    """A line for each value, since they may be many. Each test's own table has a column for each."""
     rows = rows[rows.headline | (rows.spec == "within")].sort_values(["horizon", "split", "group"], kind="stable")
     digits = {test: Digits.of(list(same.itertuples()), rescale=True) for test, same in rows.groupby("test")}
-    lines: dict[tuple[Any, ...], dict[tuple[str, str], str]] = {}  # by test and header
+    lines: dict[tuple[Any, ...], dict[tuple[str, str], tuple[str, str]]] = {}  # two cells, by test and header
     row: Any
     for row in rows.itertuples():
-        group = "" if row.group == ALL else f"{label(row.split)}: {label(row.group)}"
-        keys = {("", "Horizon"): str(row.horizon), ("", "Group"): group, ("", option): row.variant}
-        line = lines.setdefault((row.horizon, group, row.variant), keys)
+        stubs = {
+            "Horizon": str(row.horizon) if rows.horizon.nunique() > 1 else "",
+            "Group": "" if row.group == ALL else f"{label(row.split)}: {group_label(row.group)}",
+            capitalized(option): row.variant,
+        }
+        line = lines.setdefault(tuple(stubs.values()), {("", header): (text, "") for header, text in stubs.items()})
         own = digits[row.test]
-        text = f"{own.starred(row)} {own.beneath(row, 't')}".strip()
+        cells = own.starred(row), own.beneath(row, beneath)
         if row.headline:
-            line[row.test, capitalized(row.subject) + own.unit] = text
-            line[row.test, "N"] = whole(row.n)
+            line[row.test, capitalized(row.subject) + own.unit] = cells
+            line[row.test, "N"] = whole(row.n), ""
         else:
-            line[row.test, SPECS["within"].phrase] = text
-    columns = list(dict.fromkeys(key for line in lines.values() for key, text in line.items() if text))
+            line[row.test, SPECS["within"].phrase] = cells
+    columns = list(dict.fromkeys(key for line in lines.values() for key, cells in line.items() if cells[0]))
+    body: list[tuple[str, ...]] = []
+    for line in lines.values():
+        body += filter(any, zip(*(line.get(key, ("", "")) for key in columns), strict=True))
     headers = [header for _, header in columns]
-    cells = pd.DataFrame([[line.get(key, "") for key in columns] for line in lines.values()], columns=headers)
-    notes = [*([f"{option}: {direction}."] if direction else []), WITH_T]
+    sentences = [f"The horizon is {rows.horizon.iloc[0]}."] if rows.horizon.nunique() == 1 else []
+    if direction:
+        sentences.append(f"For {option}, {direction}.")
     if (rows.spec == "weighted").any():
-        notes.append("Slopes are weighted, with no effects. Each test's own table gives the weights and inference.")
+        sentences.append("Slopes are weighted, with no effects. Each test's own table gives the weights and inference.")
     if (rows.spec == "within").any():
-        notes.append(SPECS["within"].legend)
-    return TextTable(title, cells, frozenset(headers) - {"Horizon", "Group"}, notes)
+        sentences.append(SPECS["within"].legend)
+    notes = [" ".join([*sentences, f"{BENEATH[beneath]} are in parentheses.", STARS])]
+    return TextTable(title, pd.DataFrame(body, columns=headers), frozenset(headers) - {"Horizon", "Group"}, notes)
 
 
 def _findings(option: str, headlines: pd.DataFrame) -> Iterator[str]:
     ungrouped = headlines[headlines.group == ALL]
     for (horizon, _, subject), rows in ungrouped.groupby(["horizon", "test", "subject"], sort=False):
         first, last, lowest = rows.iloc[0], rows.iloc[-1], rows.iloc[int(rows.estimate.argmin())]
-        inside = ""
-        if lowest.variant not in (first.variant, last.variant):
-            inside = f", and is lowest at {lowest.variant} ({amount(lowest.estimate)})"
-        yield (
+        sentence = (
             f"At horizon {horizon}, the {subject} goes from {amount(first.estimate)} to {amount(last.estimate)} as "
-            f"{option} goes from {first.variant} to {last.variant}{inside}."
+            f"{option} goes from {first.variant} to {last.variant}."
         )
+        crossings = np.flatnonzero(np.diff(rows.estimate.to_numpy() > 0))
+        if len(crossings) == 1:
+            before, after = rows.variant.iloc[crossings[0] : crossings[0] + 2]
+            sentence += f" It crosses zero between {before} and {after}."
+        elif lowest.variant not in (first.variant, last.variant):
+            sentence += f" It is lowest at {lowest.variant}, where it is {amount(lowest.estimate)}."
+        yield sentence

@@ -7,8 +7,7 @@ import pandas as pd
 
 from fbrun.contracts.estimate import ALL, LEVEL
 from fbrun.contracts.exhibits import TextTable
-from fbrun.contracts.findings import listing
-from fbrun.formatting import probability, whole, with_t
+from fbrun.formatting import listing, probability, whole, with_t
 from fbrun.report.digits import Beneath, Digits
 from fbrun.report.words import SPECS, STARS, WITH_T, Words, capitalized, footnotes
 
@@ -154,6 +153,6 @@ def _cells(columns: _Columns) -> pd.DataFrame:
 
 def _row_labels(lines: list[Any], keys: list[str], words: Words) -> _Columns:
     """The columns that say what each line is."""
-    headers = {**_KEYS, "period": "Period", "spec": "Of"}
+    headers = {**_KEYS, "period": "Period", "spec": ""}
     telling = [key for key in keys if any(getattr(row, key) not in (ALL, "") for row in lines)]
     return [(headers[key], [words.of(key, row) for row in lines]) for key in telling]

@@ -23,6 +23,7 @@ def report_parts(report: Report) -> Iterator[RenderableType]:
     yield from lines(report.rows)
     yield from lines(report.notes, "dim")
     yield from lines((f"Warning: {text}" for text in report.warnings), "bold yellow")
+    yield from lines(report.introduction)
     for exhibit in report.exhibits:
         if exhibit.brief is not None:
             for table in exhibit.brief:
@@ -35,6 +36,7 @@ def report_parts(report: Report) -> Iterator[RenderableType]:
             for table in exhibit.panels:
                 yield from table_parts(table)
             yield from lines(exhibit.notes, "dim")
+            yield from lines(f"- {finding}" for finding in exhibit.findings if finding not in exhibit.notes)
 
 
 def table_parts(source: TextTable, subtitle: str = "") -> Iterator[RenderableType]:

@@ -9,8 +9,8 @@ import pandas as pd
 
 from fbrun.contracts.estimate import ALL, INTERACTION, LEVEL, NO_VERDICT
 from fbrun.contracts.exhibits import TextTable
-from fbrun.contracts.findings import STANDING, horizons_in_words
-from fbrun.formatting import label
+from fbrun.contracts.findings import STANDING, compares_groups, horizons_in_words
+from fbrun.formatting import label, listing
 from fbrun.regression.terms import JOINT
 from fbrun.report.words import Words
 
@@ -25,21 +25,26 @@ def lines(heading: str, headlines: pd.DataFrame, words: Words) -> Iterator[Line]
     is_withheld = headlines.note.str.startswith(NO_VERDICT) & (headlines.hypothesis != "")
     if (headlines.term == JOINT).any():
         is_withheld &= headlines.term == JOINT
-    shown = headlines[(headlines.verdict != "") | is_withheld | (headlines.status != "ok")]
-    cases: dict[tuple[str, ...], dict[str, list[Any]]] = {}
+    is_judged = (headlines.verdict != "") | is_withheld
+    if not is_judged.any() and (headlines.status == "ok").any():
+        shown = headlines[headlines.status == "failed"]
+    else:
+        shown = headlines[is_judged | (headlines.status != "ok")]
     names_spec = bool(
         shown[shown.status == "ok"].duplicated(["forecaster", "horizon", "group", "versus", "term"]).any()
     )
+    cases: dict[tuple[str, ...], dict[str, list[Any]]] = {}
     row: Any
     for row in shown.itertuples():
-        key = row.group, row.term, row.versus, row.spec if names_spec else ""
+        # A split's groups share a line, as horizons do. A comparison between them has its own.
+        key = row.group if compares_groups(row) else ALL, row.term, row.versus, row.spec if names_spec else ""
         cases.setdefault(key, {}).setdefault(row.forecaster, []).append(row)
     # A cell that could not be run at all has no term, and stands for all of its test's lines.
     unrun = cases.pop((ALL, "", "", ""), {}) if len(cases) > 1 else {}
     for (group, term, versus, spec), by_forecaster in cases.items():
         parts = [
-            "" if group in (ALL, INTERACTION) else words.group(group, term),
             words.term(term, group) + (f" against {label(versus)}" if versus else ""),
+            "" if group in (ALL, INTERACTION) else words.group(group, term),
             words.spec(spec),
         ]
         cells = {
@@ -51,17 +56,34 @@ def lines(heading: str, headlines: pd.DataFrame, words: Words) -> Iterator[Line]
 def _cell(rows: list[Any], words: Words) -> _Cell:
     by_verdict: dict[str, list[Any]] = {}
     for row in rows:
-        by_verdict.setdefault(words.verdict(row) or NO_VERDICT.lower(), []).append(row)
-    texts, rejects = [], False
-    for verdict, same in sorted(by_verdict.items(), key=lambda item: item[1][0].verdict in STANDING):
-        is_rejection = same[0].verdict not in ("", *STANDING)
-        rejects |= is_rejection
-        text = verdict + (_FRAGILE if is_rejection and all(row.p_holm >= LEVEL for row in same) else "")
-        if len(by_verdict) == 1:
-            texts.append(text)
-        elif same[0].verdict not in STANDING:
-            texts.append(f"{text} at {horizons_in_words(row.horizon for row in same)}")
-    return "; ".join(texts) or next(iter(by_verdict)), rejects
+        mark = _FRAGILE if _rejects(row) and row.p_holm >= LEVEL else ""
+        by_verdict.setdefault((words.verdict(row) or NO_VERDICT.lower()) + mark, []).append(row)
+    texts = [
+        f"{verdict} {_where(same, rows, words)}".strip()
+        for verdict, same in by_verdict.items()
+        if same[0].verdict not in STANDING
+    ]
+    return "; ".join(texts) or next(iter(by_verdict)), any(map(_rejects, rows))
+
+
+def _rejects(row: Any) -> bool:
+    return row.verdict not in ("", *STANDING)
+
+
+def _where(some: list[Any], rows: list[Any], words: Words) -> str:
+    """The groups and horizons of `some` of a cell's rows. Either is left out if it is all of them."""
+    every_horizon = {row.horizon for row in rows}
+    groups_at: dict[str, list[str]] = {}
+    for group in dict.fromkeys(row.group for row in some):
+        horizons = {row.horizon for row in some if row.group == group}
+        when = "" if horizons == every_horizon else f"at {horizons_in_words(horizons)}"
+        groups_at.setdefault(when, []).append(group)
+    every_group = {row.group for row in rows} - {ALL}
+    places = []
+    for when, groups in groups_at.items():
+        is_everywhere = ALL in groups or set(groups) == every_group
+        places.append(when if is_everywhere else f"for {listing(map(words.group, groups))} {when}".strip())
+    return ", and ".join(places)
 
 
 def tables(found: Sequence[Line], lineup: Sequence[str]) -> list[TextTable]:
@@ -80,16 +102,17 @@ def tables(found: Sequence[Line], lineup: Sequence[str]) -> list[TextTable]:
             [(test if place in starts else "", False), (what, False), *(cells.get(name, ("", False)) for name in shown)]
             for place, (test, what, cells) in enumerate(found)
         ]
-        panels.append(_table(body, ["Test", "Of", *map(label, shown)], rules=starts - {0}))
+        panels.append(_table(body, ["Test", "What is tested", *map(label, shown)], rules=starts - {0}))
     return panels
 
 
-def legend(found: Sequence[Line], horizons: Sequence[int]) -> str:
+def legend(found: Sequence[Line]) -> str:
+    texts = [text for _, _, cells in found for text, _ in cells.values()]
     sentences = ["Each verdict is at the 5% level, and rejections are in bold."]
-    if any(_FRAGILE in text for _, _, cells in found for text, _ in cells.values()):
+    if any(_FRAGILE in text for text in texts):
         sentences.append(f"{_FRAGILE} Not significant after Holm's adjustment for the number of tests.")
-    if len(horizons) > 1:
-        sentences.append("A cell that names no horizon holds for all. Otherwise the rest are not rejected.")
+    if any(" at horizon" in text or " for " in text for text in texts):
+        sentences.append("Where a cell names horizons or groups, the null is not rejected in the others.")
     return " ".join(sentences)
 
 

@@ -45,6 +45,7 @@ class Words:
 
     test: EfficiencyTest
     terms: frozenset[str]  # all that it has, which its notes may name
+    variants: frozenset[str]  # those of the run's sweeps, which its notes may name too
 
     def term(self, term: str, group: str = ALL) -> str:
         if group == INTERACTION and ":" in term:
@@ -92,7 +93,10 @@ class Words:
     def _names(self, row: Any) -> dict[str, str]:
         # Other terms are ordinary words, which a sentence may use in their ordinary sense.
         names = {term: self.term(term) for term in self.terms if "_" in term or row.note.startswith(f"{term} is ")}
-        return names | {name: label(name) for name in (row.forecaster, row.versus)}
+        return names | {name: label(name) for name in (row.forecaster, row.versus, *self._variants_in(row.note))}
+
+    def _variants_in(self, text: str) -> list[str]:
+        return [variant for variant in self.variants if variant in text]
 
 
 def capitalized(text: str) -> str:

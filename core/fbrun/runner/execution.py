@@ -49,7 +49,7 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
     estimates = with_adjusted_p_values(cells.estimates(engine.progress))
     screening.screen_codes(panel, from_source)  # of the columns that tests and splits read
     screening.stop_at_objections(panel)
-    naming = naming_of(job.plan, job.sweeps)
+    naming = naming_of(job)
     extras = Extras.of(cells, estimates, job.models, naming)
     if extras.failures:
         estimates = pd.concat([estimates, as_table(extras.failures, with_details=True)], ignore_index=True)
@@ -72,6 +72,7 @@ def execute(job: Job, engine: Engine, started: float, export_sample: bool = Fals
         files=exported | extras.files,
         _forecasts=Forecasts.of(engine, job.lineup, needed),
         _coefficients=list(engine.coefficients),
+        _extent=summary.extent,
         _lay_out=partial(lay_out, estimates, job.tests, extras.charts, extras.findings, summary),
     )
 
@@ -122,7 +123,6 @@ def _summary(job: Job, engine: Engine, scorer: Scorer, naming: Naming) -> GridSu
         data=job.data.label,
         simulated=job.data.simulated,
         training=panel.training,
-        horizons=job.horizons,
         outcome=panel.outcome_column,
         frequency=panel.frequency,
         extent=Extent.of(scorer.samples()),

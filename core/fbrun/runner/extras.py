@@ -13,30 +13,28 @@ from fbrun.base.disk import slug
 from fbrun.base.errors import NotApplicable
 from fbrun.base.messages import some_of
 from fbrun.base.naming import Naming
-from fbrun.base.settings import Grid
 from fbrun.contracts.charts import Chart
 from fbrun.contracts.estimate import ALL, Estimate
-from fbrun.contracts.findings import listing
 from fbrun.contracts.forecaster import Forecaster
-from fbrun.contracts.variant import Sweep
-from fbrun.formatting import label
+from fbrun.formatting import label, listing
 from fbrun.runner.cells import Cells
+from fbrun.runner.job import Job
 
 _OUR_OWN = ("results.csv", "forecasts.parquet", "coefficients.parquet", "next.csv")
 _MOST_NAMED = 6
 _log = logging.getLogger("fbrun")
 
 
-def naming_of(plan: Grid, sweeps: Mapping[str, Sweep]) -> Naming:
-    """The user's labels and digits. A sweep's variants take their forecaster's and their option's labels."""
-    naming = Naming(plan.labels, plan.digits)
+def naming_of(job: Job) -> Naming:
+    """The user's labels, over the plugins'. A sweep's variants take their forecaster's and their option's labels."""
+    naming = Naming({**job.data.labels, **job.headings, **job.plan.labels}, job.plan.digits)
     with naming.applied():
         variants = {
-            str(variant): f"{label(variant.forecaster)} {label(variant.option)}={variant.value}"
-            for sweep in sweeps.values()
+            str(variant): f"{label(variant.forecaster)} with {label(variant.option)} {variant.value}"
+            for sweep in job.sweeps.values()
             for variant in sweep
         }
-    return replace(naming, labels=variants | plan.labels)
+    return replace(naming, labels={**variants, **naming.labels})
 
 
 @dataclass

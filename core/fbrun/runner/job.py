@@ -42,6 +42,7 @@ class Job:
     lineup: list[str]  # the forecasters to test, in order
     models: Mapping[str, Forecaster]  # every one that is fitted, whether or not it is tested
     choices: Mapping[str, Choice]  # of those that have their own predictors
+    headings: Mapping[str, str]  # what the report calls the models, unless the user says otherwise
     sweeps: Mapping[str, Sweep]
     tests: Mapping[str, EfficiencyTest]
     splits: Mapping[str, SampleSplit]
@@ -118,6 +119,8 @@ def prepare(
         lineup=lineup.tested,
         models=lineup.models,
         choices=lineup.choices,
+        # A column of the same name, such as a risk-free rate `rf`, must not take a model's heading.
+        headings={name: text for name, text in lineup.headings.items() if not panel.has(name)},
         sweeps=lineup.sweeps(),
         tests=built_tests,
         splits=built_splits,

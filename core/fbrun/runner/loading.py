@@ -33,6 +33,7 @@ class Data:
     files: dict[str, str] = field(default_factory=dict)  # those that the source or a test read, with their hashes
     tables: dict[str, FurtherTable] = field(default_factory=dict)  # the source's further tables
     source_steps: int = 0  # how many of the ledger's first steps are the source's own
+    labels: Mapping[str, str] = field(default_factory=dict)  # the source's, for the report
 
     @property
     def source(self) -> Source | None:
@@ -108,7 +109,14 @@ def _from_source(name: str, source: Source, inputs: Inputs, names: UsualNames, n
     check_roles(settings, needs_outcome)
     panel = open_panel(Table.of(frame, source.label(name)), settings, names, inputs.ledger)
     files = inputs.files | _outturns(settings)
-    return Data(panel, frame_digest(frame), None, {name: source}, files, inputs.tables, source_steps)
+    # The source's words hold only for the columns that it chose itself.
+    changed = {
+        "outcome": settings.outcome != own.outcome or users.outturns is not None,
+        "entities": settings.entity != own.entity,
+        "authors": settings.author != own.author,
+    }
+    labels = {key: text for key, text in inputs.labels.items() if not changed.get(key)}
+    return Data(panel, frame_digest(frame), None, {name: source}, files, inputs.tables, source_steps, labels)
 
 
 def _outturns(settings: Dataset) -> dict[str, str]:

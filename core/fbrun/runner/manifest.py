@@ -34,11 +34,13 @@ class DataRecord:
     sha256: str | None = None
     files: dict[str, str] = field(default_factory=dict)
     source_steps: int = 0
+    outcome: str = ""  # in the words of the source, if there is one
 
     @classmethod
     def of(cls, data: Data) -> "DataRecord":
         path = None if data.path is None else str(data.path)
-        return cls(data.label, data.simulated, path, data.sha256, dict(data.files), data.source_steps)
+        outcome = data.labels.get("outcome", "")
+        return cls(data.label, data.simulated, path, data.sha256, dict(data.files), data.source_steps, outcome)
 
 
 def manifest(

@@ -10,6 +10,7 @@ import pandas as pd
 
 from fbrun.contracts.exhibits import Report
 from fbrun.report import html, output, pages, terminal
+from fbrun.report.sample import Extent
 from fbrun.runner.forecasts import Forecasts
 from fbrun.runner.live import NEXT
 from fbrun.walk import coefficients
@@ -38,6 +39,7 @@ class Results:
     _lay_out: Callable[[], Report]
     files: Mapping[str, output.Content] = field(default_factory=dict)
     _coefficients: Sequence[coefficients.Coefficients] = ()
+    _extent: Extent = field(default_factory=Extent)
     _working_folder: Path = field(default_factory=Path.cwd)  # where the manifest's relative paths start
     _undrawn: list[str] = field(default_factory=list)
 

@@ -116,7 +116,7 @@ class Engine:
         """What the model that was in force at each row's `as_of` makes of that row, or NaN if none was."""
         model = self.models.get(name)
         if model is None or model.components():
-            raise NotApplicable(f"{name} is not one model fitted here, so its earlier self cannot be asked again.")
+            raise NotApplicable(f"The forecasts of {name} are not from one model fitted here, so cannot be replayed.")
         if not model.trains:
             return rows.forecast
         recipe = self._recipe(name)
@@ -138,7 +138,7 @@ class Engine:
         """By place in the table, some rows' forecasts with each predictor in turn taken from another row."""
         model = self.models.get(name)
         if model is None:
-            raise NotApplicable(f"{name} was made elsewhere, so there is no telling what it relied on.")
+            raise NotApplicable(f"The forecasts of {name} were made elsewhere, so what they relied on is unknown.")
         self.forecasts(name, horizon)  # raises if there are none
         learns = model.trains and not model.components()
         plan = (

@@ -23,6 +23,8 @@ def event_study(returns: Any = None, events: Any = None, **settings: Any) -> fbr
         The registry file. Default: registry.toml, if this folder has one.
     encoding, decimal, date_format : str, optional
         How to read text files, as in `fbrun.run`.
+    labels, digits : optional
+        The report's headings and decimal places, as in `fbrun.run`.
 
     Returns
     -------

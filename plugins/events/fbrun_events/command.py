@@ -42,6 +42,7 @@ _HELP = {name: setting.help for name, setting in SETTINGS.items()}
 @flags.pairs("--event-column", "event_columns", metavar="ROLE=COLUMN", help=_HELP["event_columns"])
 @flags.formats
 @flags.out
+@flags.labelling
 @flags.general
 @click.pass_context
 def command(context: click.Context, /, out: str, **_: Any) -> None:

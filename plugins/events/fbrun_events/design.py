@@ -12,7 +12,7 @@ from fbrun_events.choices import Choices, File
 from fbrun_events.contrasts import Paths
 from fbrun_events.dating import NEW_YORK, local_times
 from fbrun_events.holding import account_for_gaps, as_columns, buy_and_hold
-from fbrun_events.markets import Market, read_markets
+from fbrun_events.markets import ON_HOLIDAYS, Market, read_markets
 from fbrun_events.placing import place
 
 _MOST_CELLS = 200_000_000
@@ -37,6 +37,14 @@ class Design(Choices):
     Its fields are the settings of `event_study`, except the files of returns and events, `event_columns`, `by`, and
     those for sorting and holding.
     """
+
+    @property
+    def description(self) -> str:
+        """How returns are measured, for the top of a report."""
+        text = f"abnormal over days {self.window[0]} to {self.window[1]}, against the {self.model} model"
+        if self.model == "market-adjusted":
+            return text
+        return f"{text}, which is fitted on {self.estimation} trading days that end {self.gap} days before them"
 
     def local_days(self, table: Table, column: str) -> pd.Series:
         """The calendar day of each row's date in `column`, in the study's time zone."""
@@ -93,10 +101,7 @@ class Design(Choices):
         table.insert(0, "event_day", placed.dates.astype("datetime64[s]"))
         unclear = table.reason.isin(["missing return in the window", "holiday or halt in the window"])
         if unclear.any() and not self.exchange:
-            inputs.ledger.note(
-                "If an event's missing return fell on a holiday of its own exchange, name the column of exchanges "
-                "with --exchange."
-            )
+            inputs.ledger.note(ON_HOLIDAYS)
         if not self.timing.hold or not usable.any():
             return Measured(table, among, placed.stated, {})
 

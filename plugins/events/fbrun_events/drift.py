@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from fbrun import LEVEL, Chart, Estimate, Exhibit, Plot, Series, TextTable
-from fbrun.formatting import number, stars, stated, whole
+from fbrun.formatting import fixed, number, stars, stated, whole
+from fbrun.formatting import label as labelled
 from fbrun_events.contrasts import Contrast, Paths, contrast_test
-from fbrun_events.groups import EVERY, Comparison, bonferroni
+from fbrun_events.groups import EVERY, Comparison, bonferroni, shown
 from fbrun_events.quantiles import Sorted
 
 _SPREAD = "top less bottom"
@@ -26,6 +27,7 @@ class Drift:
     groups: Mapping[str, np.ndarray]
     comparisons: Sequence[Comparison]
     sort: Sorted | None
+    by: str | None
 
     def report(self) -> tuple[Exhibit, list[Estimate]]:
         headlines = {label: self._headlines(label, members) for label, members in self.groups.items()}
@@ -83,21 +85,23 @@ class Drift:
             lines.append(self._line(name, line, members))
             estimates += line
         lines.append(self._line(_SPREAD.capitalize(), spread))
-        title = f"Quantiles of {sort.column}" if label == EVERY else f"Quantiles of {sort.column}: {label}"
+        title = f"Quantiles of {labelled(sort.column)}"
+        if label != EVERY:
+            title += f": {shown(label, self.by)}"
         return self._table(title, lines, [*estimates, *spread], rule=sort.count, first="Quantile"), estimates
 
     def _line(self, name: str, estimates: Sequence[Estimate], members: np.ndarray | None = None) -> list[str]:
         """A table's row. Only a row for one set of `members` has medians."""
         held = self.paths["bhar"]
-        line = [name]
+        line = [shown(name, self.by)]
         if self.sort:
             has_members = members is not None and members.any()
             line.append(number(float(np.median(self.sort.values[members]))) if has_members else "")
         for estimate in estimates:
-            mean = "" if np.isnan(estimate.estimate) else f"{100 * estimate.estimate:.2f}{stars(estimate.p_value)}"
+            mean = fixed(100 * estimate.estimate, 2) + stars(estimate.p_value)
             line += [whole(estimate.n), mean, "" if np.isnan(estimate.statistic) else f"{estimate.statistic:.2f}"]
         returns = np.array([]) if members is None else held.daily[members & held.measured].sum(axis=1)
-        return [*line, f"{100 * np.median(returns):.2f}" if len(returns) else ""]
+        return [*line, fixed(100 * float(np.median(returns)), 2) if len(returns) else ""]
 
     def _table(
         self, title: str, lines: list[list[str]], estimates: Sequence[Estimate], rule: int, first: str = "Group"
@@ -105,20 +109,22 @@ class Drift:
         header = [first, "Median value"] if self.sort else [first]
         for term in self.paths:
             name = _NAMES[term]
-            header += [f"{name}s", f"{name}, %", f"{name} t"]
+            header += [f"{name} N", f"{name}, %", f"{name} t"]
         cells = pd.DataFrame(lines, columns=[*header, "Median BHAR, %"])
-        spans = "; ".join(f"{_NAMES[term]}: {_days(paths)}" for term, paths in self.paths.items())
+        spans = ". ".join(
+            f"{_NAMES[term]} is the {_LONG_NAMES[term]} over {_days(paths)}" for term, paths in self.paths.items()
+        )
         notes = [
             f"{spans}. The t statistics allow for shared dates, overlapping windows, repeated securities and "
-            "skewness. *, ** and *** mark 10%, 5% and 1%.",
+            "skewness. *, ** and *** mark significance at 10%, 5% and 1%.",
             *dict.fromkeys(estimate.note for estimate in estimates if estimate.note),
         ]
         rules = frozenset({rule} if 0 < rule < len(lines) else ())
         return TextTable(title, cells, frozenset(cells.columns[1:]), notes, rules=rules)
 
     def _finding(self, estimate: Estimate) -> str:
-        subject = "all events" if estimate.group == EVERY else estimate.group
-        sorted_on = f"Sorted on {self.sort.column}, the" if self.sort else "The"
+        subject = shown(estimate.group, self.by)
+        sorted_on = f"Sorted on {labelled(self.sort.column)}, the" if self.sort else "The"
         opening = (
             f"{sorted_on} mean {_LONG_NAMES[estimate.term]} over {_days(self.paths[estimate.term])} is "
             f"{estimate.estimate:.2%} for {subject}"
@@ -139,7 +145,9 @@ class Drift:
             ]
             if series:
                 plots.append(Plot(series, _days(paths).capitalize(), "trading day", f"{_LONG_NAMES[term]}, %", 0))
-        return Chart("drift", f"Mean abnormal returns by quantile of {sort.column}. Quantile 1 is the lowest.", plots)
+        return Chart(
+            "drift", f"Mean abnormal returns by quantile of {labelled(sort.column)}. Quantile 1 is the lowest.", plots
+        )
 
     def _band_chart(self) -> Chart:
         paths = self.paths["bhar"]
@@ -153,13 +161,15 @@ class Drift:
                 high = 100 * np.array([0, *(test.conf_high for test in tests)])
                 x = [paths.days[0] - 1, *days]
                 series += [
-                    _mean_path(paths, contrast, label),
-                    Series(x, np.full(len(x), np.nan), label, "line", low, high),
+                    _mean_path(paths, contrast, shown(label, self.by)),
+                    Series(x, np.full(len(x), np.nan), shown(label, self.by), "line", low, high),
                 ]
         plot = Plot(series, x_label="trading day", y_label=f"{_LONG_NAMES['bhar']}, %", level=0)
         if self.sort:
             return Chart(
-                "drift spread", f"The top quantile of {self.sort.column} less the bottom, with a 95% band.", [plot]
+                "drift spread",
+                f"The top quantile of {labelled(self.sort.column)} less the bottom, with a 95% band.",
+                [plot],
             )
         return Chart("bhar path", "The mean buy-and-hold abnormal return, with a 95% band.", [plot])
 

@@ -1,11 +1,13 @@
 """Groups of events, and which of them are compared."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fbrun import Estimate
+from fbrun.formatting import label as labelled
 
 EVERY = "all"
 
@@ -16,6 +18,15 @@ class Comparison:
     group: str
     members: np.ndarray
     others: np.ndarray
+
+
+def shown(group: str, by: str | None) -> str:
+    """What the report calls a group or a comparison. The results name each group "COLUMN VALUE"."""
+    if group == EVERY:
+        return "all events"
+    if not by:
+        return group
+    return re.sub(rf"(?:^|(?<= less )){re.escape(by)} ", lambda _: f"{labelled(by)} ", group)
 
 
 def comparisons(groups: Mapping[str, np.ndarray]) -> list[Comparison]:

@@ -16,8 +16,11 @@ def count_without_car(stage: str, table: pd.DataFrame, securities: pd.Series, le
     repeats = int(kept.duplicated(["security", "event_day"]).sum())
     if repeats:
         ledger.note(f"Events that repeat another's security and day, and are kept: {repeats:,}.")
-    notes = [f"{left:,} of {len(table):,} events have an abnormal return. events.csv says why the others have none."]
-    return notes + [f"{str(reason).capitalize()}: {lost:,}." for reason, lost in counts.items()]
+    note = f"{left:,} of {len(table):,} events have an abnormal return."
+    if len(counts):
+        reasons = " ".join(f"{str(reason).capitalize()}: {lost:,}." for reason, lost in counts.items())
+        note += f" events.csv says why the others have none. {reasons}"
+    return [note]
 
 
 def count_without_bhar(stage: str, table: pd.DataFrame, sort: Sorted | None, ledger: Ledger) -> str:

@@ -16,6 +16,8 @@ from fbrun_events.delistings import RETURN_NAMES, Delistings, has_delistings, re
 from fbrun_events.indexes import Indexes, market_columns
 from fbrun_events.returns import Returns, daily, read_returns
 
+ON_HOLIDAYS = "If returns are missing because an exchange was on holiday, name the column of exchanges with --exchange."
+
 
 @dataclass(frozen=True)
 class Market:
@@ -116,10 +118,8 @@ class _Files:
             factors, risk_free = self._series(column, self._rows_of(sharing) if own_index else None)
             groups = self._by_calendar(sharing, factors[:, 0])
             if groups is None:
-                self.ledger.note(
-                    "Some securities lack returns on the same days, which count as missing. If those were holidays on "
-                    "their exchange, name the column of exchanges with --exchange."
-                )
+                self.ledger.note("Some securities lack returns on the same days, which count as missing.")
+                self.ledger.note(ON_HOLIDAYS)
                 groups = [sharing]
             for members in groups:
                 if len(groups) == 1 and not own_index:

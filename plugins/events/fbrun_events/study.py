@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -24,18 +24,18 @@ from fbrun import (
     Series,
     Study,
     Table,
-    TextTable,
 )
-from fbrun.formatting import probability, stars, stated, whole
+from fbrun.formatting import count
+from fbrun_events import window_tables
 from fbrun_events.abnormal import Abnormal
 from fbrun_events.choices import File, HeldDay, Timing
 from fbrun_events.columns import column_for, identifiers, names_for
 from fbrun_events.design import Design, Measured
 from fbrun_events.drift import Drift
-from fbrun_events.groups import EVERY, Comparison, bonferroni, comparisons
+from fbrun_events.groups import EVERY, Comparison, bonferroni, comparisons, shown
 from fbrun_events.losses import count_without_bhar, count_without_car
 from fbrun_events.quantiles import Breakpoints, Sorted, sort_events
-from fbrun_events.significance import HEADLINE, TESTS, difference, inflation, mean_correlation, tested_events, tests
+from fbrun_events.significance import HEADLINE, difference, inflation, mean_correlation, tested_events, tests
 
 _MOST_GROUPS = 20
 _DRIFT = (2, 60)  # from day 2, since an event with no time of day may move prices on day 1
@@ -119,7 +119,7 @@ class EventStudy(Design, Study):
 
         groups = self._measurable(groups, events, measured, ledger)
         exhibit = self._window_exhibit(bench, measured, groups)
-        notes.insert(0, self._sample_note(measured, securities))
+        bench.sample.update(Events=_covered(measured, securities), Returns=self.description)
         if not self.timing.hold:
             return replace(exhibit, notes=notes)
         notes.append(count_without_bhar(f"{events.name} for holding", table, sort, ledger))
@@ -133,14 +133,6 @@ class EventStudy(Design, Study):
             details=exhibit.details,
         )
 
-    def _sample_note(self, measured: Measured, securities: pd.Series) -> str:
-        has_car = measured.table.car.notna().to_numpy()
-        dates = pd.DatetimeIndex(measured.dates)[has_car]
-        return (
-            f"Events run from {dates.min():%Y-%m-%d} to {dates.max():%Y-%m-%d}. Securities: "
-            f"{securities[has_car].nunique():,}. Abnormal returns are in percent, against the {self.model} model."
-        )
-
     def _drift_exhibit(
         self, bench: Bench, measured: Measured, groups: Mapping[str, np.ndarray], sort: Sorted | None
     ) -> Exhibit:
@@ -152,7 +144,7 @@ class EventStudy(Design, Study):
             if sort and len(self.timing.window) > _LONG_WINDOW:
                 _warn_of_alphas(measured.table, sort, len(self.timing.window), ledger)
         paths = measured.paths if sort else {"bhar": measured.paths["bhar"]}
-        exhibit, estimates = Drift(paths, groups, comparisons(groups), sort).report()
+        exhibit, estimates = Drift(paths, groups, comparisons(groups), sort, self.by).report()
         bench.record("quantiles" if sort else "hold", pd.DataFrame(map(vars, estimates)).assign(test=self.model))
         return exhibit
 
@@ -165,14 +157,17 @@ class EventStudy(Design, Study):
 
         overall = rows[rows.term == "car"]
         title = f"CAR, days {self.window[0]} to {self.window[1]}" if self.timing.hold else ""
-        panels = [_table(title, overall, by_day=False)]
+        panels = [window_tables.means_table(title, overall, self.by, by_day=False)]
         if differences:
-            panels.append(_differences_table(differences))
+            panels.append(window_tables.differences_table(differences, self.by))
         return Exhibit(
             panels=panels,
             charts=[self._chart(by_group)],
-            findings=[*_findings(overall), *map(_compared, differences)],
-            details=[_table("Each day", rows[rows.term == "abnormal_return"], by_day=True)],
+            findings=[
+                *window_tables.findings(overall, self.by),
+                *(window_tables.compared(each, self.by) for each in differences),
+            ],
+            details=[window_tables.means_table("Each day", rows[rows.term == "abnormal_return"], self.by, by_day=True)],
         )
 
     def _read_events(self, bench: Bench) -> tuple[Table, pd.Series]:
@@ -260,7 +255,7 @@ class EventStudy(Design, Study):
         return pd.DataFrame(rows).assign(test=self.model)
 
     def _chart(self, by_group: Mapping[str, Abnormal]) -> Chart:
-        paths = [self._path(label, abnormal) for label, abnormal in by_group.items()]
+        paths = [self._path(shown(label, self.by), abnormal) for label, abnormal in by_group.items()]
         plot = Plot(paths, x_label="trading day", y_label="cumulative abnormal return, %", level=0)
         caption = "The mean cumulative abnormal return, with a 95% band that allows for shared days."
         return Chart("car path", caption, [plot])
@@ -282,6 +277,13 @@ class EventStudy(Design, Study):
         )
 
 
+def _covered(measured: Measured, securities: pd.Series) -> str:
+    has_car = measured.table.car.notna().to_numpy()
+    dates = pd.DatetimeIndex(measured.dates)[has_car]
+    of = count(securities[has_car].nunique(), "security", "securities")
+    return f"{has_car.sum():,}, of {of}, from {dates.min():%Y-%m-%d} to {dates.max():%Y-%m-%d}"
+
+
 def _warn_of_alphas(table: pd.DataFrame, sort: Sorted, days: int, ledger: Ledger) -> None:
     alphas = table.alpha.where(table.car.notna())
     gap = sum(sign * alphas[members].mean() for sign, members in sort.spread(np.ones(len(table), bool)))
@@ -299,61 +301,3 @@ def _as_given(events: Table, ours: pd.DataFrame) -> pd.DataFrame:
             name += "_given"
         given[name] = events.fetch(position).reset_index(drop=True)
     return pd.DataFrame(given)
-
-
-def _table(title: str, rows: pd.DataFrame, by_day: bool) -> TextTable:
-    lines = []
-    for (group, period), same in rows.groupby(["group", "period"], sort=False):
-        by_spec = {row.spec: row for row in same.itertuples()}
-        line = {"Group": group}
-        if by_day:
-            line["Day"] = period
-        line |= {"Events": whole(by_spec["t"].n), "Mean, %": f"{100 * same.estimate.iloc[0]:.3f}"}
-        lines.append(line | {label: _statistic(by_spec.get(spec)) for spec, label in TESTS.items()})
-    cells = pd.DataFrame(lines)
-    return TextTable(
-        title, cells, frozenset(cells.columns[1:]), ["Test statistics. *, ** and *** mark 10%, 5% and 1%."]
-    )
-
-
-def _differences_table(differences: list[Estimate]) -> TextTable:
-    lines = [
-        {"Groups": estimate.group, "Mean, %": f"{100 * estimate.estimate:.3f}", "p": probability(estimate.p_value)}
-        for estimate in differences
-    ]
-    notes = list(dict.fromkeys(estimate.note for estimate in differences if estimate.note))
-    return TextTable("Differences", pd.DataFrame(lines), frozenset({"Mean, %", "p"}), notes)
-
-
-def _statistic(row: Any) -> str:
-    if row is None or pd.isna(row.statistic):
-        return ""
-    return f"{row.statistic:.2f}" + stars(row.p_value)
-
-
-def _findings(rows: pd.DataFrame) -> Iterator[str]:
-    for group, same in rows.groupby("group", sort=False):
-        mean = same[same.spec == "t"].iloc[0]
-        verdict = same[same.spec == HEADLINE].iloc[0]
-        which = f"{whole(mean.n)} events" if group == EVERY else f"{whole(mean.n)} events with {group}"
-        opening = f"The mean abnormal return is {mean.estimate:.2%} over {which}"
-        if not verdict.verdict:
-            yield f"{opening}."
-        elif verdict.p_value >= LEVEL:
-            yield f"{opening}: a mean of 0 is not rejected ({stated(verdict.p_value)})."
-        elif verdict.estimate * mean.estimate > 0:
-            yield f"{opening}: {verdict.verdict} ({stated(verdict.p_value)})."
-        else:
-            yield (
-                f"{opening}. The test gives volatile stocks less weight, and its mean has the other sign "
-                f"({verdict.estimate:.2f} standard errors, {stated(verdict.p_value)})."
-            )
-
-
-def _compared(estimate: Estimate) -> str:
-    opening = f"For {estimate.group}, the difference is {estimate.estimate:.2%}"
-    if not estimate.verdict:
-        return f"{opening}. {estimate.note}"
-    verdict = "the groups differ" if estimate.p_value < LEVEL else "it is not significant"
-    evidence = "; ".join(filter(None, [stated(estimate.p_value), estimate.note]))
-    return f"{opening}: {verdict} ({evidence})."

@@ -48,6 +48,7 @@ class Autoregression(Forecaster):
     min_observations: PositiveInt | None = None
     season: Annotated[int, Field(ge=1, le=1000)] | None = None
 
+    heading = "autoregression"
     trains = False
     costly = True
     releases_gil = True

@@ -45,6 +45,7 @@ class Boosting(BoostingOptions, BatchForecaster):
         The fewest training rows in a leaf.
     """
 
+    heading = "boosting"
     releases_gil = True
     windows_at_once = 1
 
@@ -76,6 +77,7 @@ class XGBoosting(BoostingOptions, BatchForecaster):
 
     device: Literal["cpu", "cuda"] = "cuda"
 
+    heading = "XGBoost"
     requires = Requires(("xgboost",), CUDA, cpu_equivalent="gbm")
     releases_gil = True
     windows_at_once = 1
@@ -128,6 +130,8 @@ class SklearnBoosting(BoostingOptions):
     n_estimators, learning_rate, max_depth, min_samples_leaf
         As for `Boosting`.
     """
+
+    heading = "scikit-learn boosting"
 
     def forecast(self, window: Window) -> Floats:
         from sklearn.ensemble import GradientBoostingRegressor

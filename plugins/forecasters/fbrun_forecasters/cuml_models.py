@@ -30,6 +30,7 @@ class CumlForest(ForestOptions):
 
     n_bins: Annotated[int, Field(ge=2, le=1024)] = 1024
 
+    heading = "cuML forest"
     device = "cuda"
     requires = Requires(("cuml",), CUDA, cpu_equivalent="rf", tolerance=0.2)
 
@@ -65,6 +66,7 @@ class CumlRidge(RidgeOptions):
         As for `Ridge`.
     """
 
+    heading = "cuML ridge"
     device = "cuda"
     requires = Requires(("cuml",), CUDA, cpu_equivalent="ridge", tolerance=1e-6)
 

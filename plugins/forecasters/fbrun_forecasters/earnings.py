@@ -72,6 +72,8 @@ class HVZ(CrossSectional):
         "winsorized" also clips the rows to predict, at the last training year's limits.
     """
 
+    heading = "HVZ"
+
     def inputs(self) -> tuple[str, ...]:
         return "assets", "dividends", "accruals"
 
@@ -93,6 +95,8 @@ class EarningsPersistence(CrossSectional):
     """
 
     per: str | None = "shares"
+
+    heading = "earnings persistence"
 
     def inputs(self) -> tuple[str, ...]:
         return (self.per,) if self.per else ()
@@ -123,6 +127,8 @@ class ResidualIncome(EarningsPersistence):
         The column of shares. Later earnings are divided by today's shares too, so splits do not matter. Use None if
         the data is per share already.
     """
+
+    heading = "residual income"
 
     def inputs(self) -> tuple[str, ...]:
         return "book", "total_accruals", *super().inputs()

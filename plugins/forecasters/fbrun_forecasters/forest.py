@@ -53,6 +53,7 @@ class Forest(ForestOptions):
         The fewest rows that each tree draws, unless the window has fewer.
     """
 
+    heading = "random forest"
     releases_gil = True
 
     def forecast(self, window: Window) -> Floats:
@@ -79,6 +80,8 @@ class SklearnForest(ForestOptions):
     n_estimators, max_depth, min_samples_leaf, max_features, max_samples, min_samples
         As for `Forest`.
     """
+
+    heading = "scikit-learn forest"
 
     def forecast(self, window: Window) -> Floats:
         from sklearn.ensemble import RandomForestRegressor

@@ -37,6 +37,7 @@ class LightGBM(Forecaster):
     loss: Literal["squared", "absolute", "huber"] = "squared"
     huber_threshold: PositiveFloat = 0.9
 
+    heading = "LightGBM"
     accepts_missing = True
     accepts_categories = True
     learns_changes = True

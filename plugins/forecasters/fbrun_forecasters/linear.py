@@ -71,6 +71,7 @@ class Ridge(RidgeOptions, BatchForecaster):
 class OLS(BatchForecaster):
     """Least squares. Collinear predictors share their coefficient."""
 
+    heading = "OLS"
     learns_changes = True
     costly = False
     releases_gil = True
@@ -90,6 +91,8 @@ class SklearnRidge(RidgeOptions):
     alpha, penalty, standardize
         As for `Ridge`.
     """
+
+    heading = "scikit-learn ridge"
 
     def forecast(self, window: Window) -> Floats:
         from sklearn.linear_model import Ridge as Model

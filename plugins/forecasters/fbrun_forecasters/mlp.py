@@ -38,6 +38,7 @@ class MLP(MLPOptions, BatchForecaster):
         Where to train. With "cuda" and no usable GPU, the run stops.
     """
 
+    heading = "neural network"
     requires = Requires(("torch",), TORCH, cpu_equivalent="mlp with --device cpu", tolerance=0.2)
     learns_changes = True
     regularization = Regularization(("weight_decay", "dropout"), raising="more")

@@ -19,16 +19,17 @@ _LONGEST_ROLLING = 8  # quarters; the first rounds also asked about a month five
 
 
 class _Variable(NamedTuple):
+    name: str
     section: str  # how its title starts
     lag: str  # until its outturn is public
     coicop: str = ""  # its code in Eurostat's table of price indexes
 
 
 _VARIABLES = {
-    "HICP": _Variable("INFLATION EXP", "1m", "CP00"),
-    "CORE": _Variable("CORE INFLATION", "1m", "TOT_X_NRG_FOOD"),
-    "RGDP": _Variable("GROWTH EXP", "2m"),
-    "UNEMP": _Variable("EXPECTED UNEMP", "2m"),
+    "HICP": _Variable("inflation", "INFLATION EXP", "1m", "CP00"),
+    "CORE": _Variable("core inflation", "CORE INFLATION", "1m", "TOT_X_NRG_FOOD"),
+    "RGDP": _Variable("real GDP growth", "GROWTH EXP", "2m"),
+    "UNEMP": _Variable("unemployment", "EXPECTED UNEMP", "2m"),
 }
 
 
@@ -80,6 +81,8 @@ class EcbSPF(Source):
         outturns = None if are_the_users else self._outturns(int(rows.month.iloc[-1]), inputs)
         has_outturns = are_the_users or outturns is not None
         rows = rows.drop(columns=["round", "month"])
+        outcome = f"euro area {_VARIABLES[self.variable].name}, in percent"
+        inputs.labels.update(outcome=outcome, ecb_spf="ECB SPF", authors="respondents")
         return rows if has_outturns else rows.assign(actual=np.nan), Dataset(
             time="origin",
             target="target",

@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from fbrun import Dataset, Floats, Inputs, Source
+from fbrun_sources.labels import FIRMS
 from fbrun_sources.processes import MOST_PERIODS, autoregression, check_size, panel_of
 from fbrun_sources.signals import Persistence
 
@@ -80,6 +81,7 @@ class Equilibrium(Source):
         observed = shares + error - np.exp(self.measurement_sd**2 / 2)
         columns = {"profitability": profitability, "aggregate": aggregate, "shares": observed}
         table = panel_of(**{name: values[_BURN_IN:] for name, values in columns.items()})
+        inputs.labels.update(FIRMS)
         return table, Dataset(
             entity="firm",
             time="year",

@@ -54,7 +54,7 @@ class FredMD(Source):
             raise InputError(f"{table.name} has no numbers in '{outcome}'. Choose another with fred_md.variable.")
         chosen = {name: _code(codes, name) for name in levels.columns}
         chosen[outcome] = self.transform or chosen[outcome]
-        inputs.ledger.note(f"The outcome is the {_TRANSFORMS[chosen[outcome]]} of {outcome}.")
+        inputs.labels["outcome"] = f"the {_TRANSFORMS[chosen[outcome]]} of {outcome}"
         inputs.ledger.warn(f"{table.name} is one vintage, so models see past values as they were later revised.")
 
         # A series that lacks the file's last months comes out that much later than the others.

@@ -59,7 +59,7 @@ class Greenbook(Source):
         books = self._chosen(self._books(inputs), inputs)
         levels = quarterly_levels(self.variable, self.folder, self.outturns, inputs)
         outcome = Outcome(self.variable, levels, self.growth, self.release)
-        inputs.ledger.note(outcome.description)
+        inputs.labels.update(outcome=outcome.description, greenbook="Greenbook", spf="SPF")
         rows = pd.concat([self._rows(books, outcome, horizon) for horizon in _HORIZONS], ignore_index=True)
         return self._with_survey(rows, outcome, inputs).drop(columns="quarter"), Dataset(
             time="origin",

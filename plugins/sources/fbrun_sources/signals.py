@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from fbrun import Dataset, Inputs, Source
+from fbrun_sources.labels import FIRMS
 from fbrun_sources.processes import MOST_PERIODS, autoregression, check_size, panel_of
 
 Persistence = Annotated[float, Field(gt=-1, lt=1)]
@@ -66,6 +67,7 @@ class Signals(Source):
             actual = outcome[horizon:][: self.periods]
             rows = panel_of(signal=signal, theorist=forecast, actual=actual)
             parts.append(rows.assign(target=rows.year + pd.DateOffset(years=horizon), horizon=horizon))
+        inputs.labels.update(FIRMS, outcome="a fundamental of variance 1, plus a shock")
         return pd.concat(parts, ignore_index=True), Dataset(
             entity="firm",
             time="year",

@@ -10,6 +10,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt
 from fbrun import Dataset, Inputs, Source
 from fbrun.calendar import MONTHLY
 from fbrun_sources.economy import COMMON_SHARE, INNOVATION, MEAN_EARNINGS, PERSISTENCE, simulate_economy
+from fbrun_sources.labels import ACCOUNTS, EPS, FIRMS
 from fbrun_sources.processes import check_size, january_of
 
 _FIRST_YEAR = 1986
@@ -73,6 +74,7 @@ class Simulated(Source):
         origins = self._origins(years, random)
         table = pd.concat([self._forecasts(origins, years, h) for h in range(1, self.horizons + 1)], ignore_index=True)
         inputs.tables["coverage"] = _coverage(years, random)
+        inputs.labels.update(FIRMS | ACCOUNTS, outcome=EPS, authors="groups of analysts")
         return table, Dataset(
             entity="firm",
             time="origin",

@@ -69,7 +69,7 @@ class SPF(Source):
             survey = self._with_people(survey, inputs)
         series = {name: self.vintages(name, inputs) for name in dict.fromkeys([self.variable, *self.also])}
         outcome = Outcome(self.variable, series[self.variable], self.growth, self.release)
-        inputs.ledger.note(outcome.description)
+        inputs.labels.update(outcome=outcome.description, spf="SPF", authors="respondents")
         quarters = pd.PeriodIndex(survey.quarter)
         predictors: dict[str, np.ndarray] = {}
         for name, levels in series.items():

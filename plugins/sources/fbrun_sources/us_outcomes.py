@@ -52,6 +52,28 @@ SERIES = {
     "BOND": Series("", "AAA", kind="rate"),
     "BAABOND": Series("", "BAA", kind="rate"),
 }
+_NAMES = {
+    "PGDP": "the GDP price index",
+    "NGDP": "nominal GDP",
+    "RGDP": "real GDP",
+    "RCONSUM": "real consumption",
+    "RNRESIN": "real nonresidential investment",
+    "RRESINV": "real residential investment",
+    "RFEDGOV": "real federal spending",
+    "RSLGOV": "real state and local spending",
+    "INDPROD": "industrial production",
+    "EMP": "payroll employment",
+    "CPI": "the CPI",
+    "CORECPI": "the core CPI",
+    "PCE": "the PCE price index",
+    "COREPCE": "the core PCE price index",
+    "UNEMP": "the unemployment rate, in percent",
+    "HOUSING": "housing starts, in millions a year",
+    "TBILL": "the 3-month Treasury bill rate, in percent",
+    "TBOND": "the 10-year Treasury yield, in percent",
+    "BOND": "the Aaa corporate bond yield, in percent",
+    "BAABOND": "the Baa corporate bond yield, in percent",
+}
 
 
 def quarterly_levels(variable: str, folder: Path, file: Path | None, inputs: Inputs) -> Vintages:
@@ -93,10 +115,10 @@ class Outcome:
 
     @property
     def description(self) -> str:
+        name = _NAMES[self.variable]
         growth = "over four quarters" if self.growth == "year" else "over one quarter, annualized"
-        what = f"quarterly mean of {self.variable}" if self.is_rate else f"percent growth of {self.variable} {growth}"
-        when = f", as of release {self.release}" if self.levels.is_revised else ""
-        return f"The outcome is the {what}{when}."
+        what = f"the quarterly mean of {name}" if self.is_rate else f"the percent growth of {name} {growth}"
+        return f"{what}, as of release {self.release}" if self.levels.is_revised else what
 
     @cached_property
     def vintages(self) -> Vintages:

@@ -12,11 +12,14 @@ import numpy as np
 import pandas as pd
 
 from fbrun import Estimate, TextTable, t_test
-from fbrun.formatting import number, starred, whole
+from fbrun.formatting import decimals, fixed, number, starred, stars, whole
 
 STATISTICS = {"mean": "Mean", "sd": "SD", "p25": "P25", "median": "Median", "p75": "P75", "min": "Min", "max": "Max"}
-T_NOTE = "t-statistics are in parentheses. *, ** and *** mark 10%, 5% and 1%."
-HOLM_NOTE = "Holm's p, given where it overturns a finding, is over the tests in that table's findings."
+T_NOTE = "t-statistics are in parentheses. *, ** and *** mark significance at 10%, 5% and 1%."
+HOLM_NOTE = (
+    "Estimates are in parentheses. Where a finding would not survive Holm's adjustment for the number of tests in its "
+    "table, the adjusted p-value is given too."
+)
 _PUBLISHED_NOTE = "Lines marked Published are quoted from the source document, and were not computed here."
 
 
@@ -84,8 +87,10 @@ class Sheet:
             self.line(heading)
 
     def coefficients(self, label: str, rows: Sequence[Any]) -> None:
-        self.line(label, map(starred, rows))
-        self.line("", map(t_statistic, rows))
+        places = decimals([row.estimate for row in rows if row is not None])
+        self.line(label, (_starred(row, places) for row in rows))
+        if any(map(t_statistic, rows)):
+            self.line("", map(t_statistic, rows))
         for column, row in enumerate(rows, start=1):
             if row is None or not row.note:
                 continue
@@ -96,7 +101,9 @@ class Sheet:
     def described(self, label: str, estimates: pd.DataFrame, **key: object) -> None:
         """A line of the test `summary`."""
         cells = [pick(estimates, term=term, **key) for term in STATISTICS]
-        self.line(label, [*map(value, cells), _size(cells[0])])
+        spread = pick(estimates, term="sd", **key)
+        places = decimals([] if spread is None else [spread.estimate])
+        self.line(label, [*(_starred(row, places) for row in cells), _size(cells[0])])
 
     def sizes(self, rows: Sequence[Any], fit: bool = True) -> None:
         self.line("N", map(_size, rows))
@@ -104,7 +111,7 @@ class Sheet:
             self.fits(rows)
 
     def fits(self, rows: Sequence[Any]) -> None:
-        self.line("Adjusted R-squared", map(_adjusted_r2, rows))
+        self.line("Adjusted R\N{SUPERSCRIPT TWO}", map(_adjusted_r2, rows))
 
     def quote(self, lines: Mapping[str, str] | None) -> None:
         """Published figures, with the cells of each line between spaces, and a full stop for a blank."""
@@ -136,6 +143,12 @@ class Sheet:
             rules=frozenset(self._rules - {0}),
             quoted=frozenset(self._quoted),
         )
+
+
+def _starred(row: Any, places: int) -> str:
+    if row is None or row.status != "ok" or pd.isna(row.estimate):
+        return starred(row)
+    return fixed(row.estimate, places) + stars(row.p_value)
 
 
 def _size(row: Any) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from fbrun import Bench, Claim, Exhibit, Inputs, Judgement, NotApplicable, Source, Study, TextTable
-from fbrun.formatting import number
+from fbrun.formatting import fixed, number
 from fbrun_forecasters import Ridge
 from fbrun_studies.journal import Sheet, mean_of_panels, pick, published
 
@@ -63,10 +63,13 @@ class MonteCarloStudy(Study):
 
     title = "Slopes in the paper's equilibrium model"
     background = (
-        "The claims are those of Appendix C of “Behavioral Machine Learning? Regularization and Forecast Bias”, and "
-        "the first is its main one. Ridge forecasts firms' profitability in a model economy, and its errors are "
-        "regressed on its revisions. A negative slope is read as overreaction, and a positive one as underreaction. "
-        "The penalty, alpha, regularizes ridge by shrinking its weights. Slopes are times 1,000."
+        "This report checks the simulation in Appendix C of the paper “Behavioral Machine Learning? Regularization and "
+        "Forecast Bias”. A ridge regression, which has no psychology, forecasts firms' profitability in a model "
+        "economy. Its errors (the actual less the forecast) are regressed on its revisions. A rational forecaster "
+        "should have a slope of 0. A negative slope is read as overreaction to news, and a positive one as "
+        "underreaction. The simulation varies three things: ridge's penalty, alpha, which shrinks its weights; the "
+        "noise in one predictor, the number of shares; and the share of the economy's analysts who are rational. All "
+        "slopes are multiplied by 1,000."
     )
     rule = f"{Study.rule} {_MATCHING}"
 
@@ -87,11 +90,12 @@ class MonteCarloStudy(Study):
 
     def _table(self, bench: Bench) -> Exhibit:
         seeds = range(bench.seed * self.panels, (bench.seed + 1) * self.panels)
+        bench.sample["Simulated"] = f"{self.panels} independent panels of firms for each line of the table"
         tracked = bench.progress.track(seeds, description="panels")
         slopes = pd.DataFrame([self._slopes(bench, seed) for seed in tracked])
         measures = {"revision": slopes, "positive": slopes > 0, "difference": slopes.sub(slopes[_BASELINE], axis=0)}
         spans = ["Slope"] * 2 + ["Percent positive"] * 2 + ["Less the baseline"] * 2
-        sheet = Sheet("Panel A: Slopes", ["Mean", "Error"] * 3, spans, numbered=False)
+        sheet = Sheet("Panel A: Slopes", ["Mean", "Std. err."] * 3, spans, numbered=False)
         rows = []
         for line in slopes.columns:
             cells = []
@@ -112,7 +116,7 @@ class MonteCarloStudy(Study):
         bench.record("equilibrium", estimates.assign(forecaster="ridge", test="cg", spec="pooled", n=self.panels))
         note = (
             f"Pooled slopes from {self.panels} simulated panels. Ridge has unstandardized predictors and alpha "
-            f"{_ALPHA} unless stated, and is {_FITS[self.fit]}. Error is the Monte Carlo standard error. Every line "
+            f"{_ALPHA} unless stated, and is {_FITS[self.fit]}. Standard errors are Monte Carlo ones. Every line "
             "uses the same shocks, so a difference between lines is far more precise than a level."
         )
         comparison, findings = _against_the_paper(estimates)
@@ -163,7 +167,7 @@ def _walk_forward(bench: Bench, source: Source, seed: int, alphas: Sequence[floa
 
 
 def _decimal(value: float) -> str:
-    return f"{value:z.4f}" if abs(value) < 1 else number(value)
+    return fixed(value, 4) if abs(value) < 1 else number(value)
 
 
 def _scaled(estimates: pd.DataFrame, line: str, term: str = "gap", less: float = 0.0) -> Any:
@@ -181,12 +185,12 @@ def _match(estimates: pd.DataFrame, line: str, term: str = "gap") -> Judgement:
     theirs = _papers(line, term)
     miss = _scaled(estimates, line, term, less=theirs)
     judgement = Judgement.of_no_effect({line: miss}, margin=_TOLERANCE * abs(theirs) + _ROUNDING)
-    figures = f"{_decimal(miss.estimate + theirs)} against {_decimal(theirs)}"
+    figures = f"{_decimal(miss.estimate + theirs)} against the paper's {_decimal(theirs)}"
     return replace(judgement, evidence=f"{_in_words(line, term).capitalize()}: {figures}.")
 
 
 def _against_the_paper(estimates: pd.DataFrame) -> tuple[TextTable, list[str]]:
-    sheet = Sheet("Panel B: Beside the paper", ["This run", "Error", "The paper", "Matched"], numbered=False)
+    sheet = Sheet("Panel B: Beside the paper", ["This run", "Std. err.", "The paper", "Matched"], numbered=False)
     lines = {f"{line}, less {base.lower()}": (line, "gap") for line, base in _GAPS.items()}
     lines["The baseline's level"] = (_BASELINE, "revision")
     verdicts = {}

@@ -8,7 +8,7 @@ from typing import Any, Self
 import pandas as pd
 
 from fbrun import LEVEL, with_adjusted_p_values
-from fbrun.formatting import number, probability, stated
+from fbrun.formatting import listing, number, probability, stated
 
 _UNTESTED = "The sample allows no verdict for {}."
 Namer = Callable[[Any], str]
@@ -32,7 +32,7 @@ class Words:
         for row in rows.itertuples():
             cases[self._sentence(row)].append(name(row) + _evidence(row))
         sentences = dict.fromkeys((self.below, self.above, self.neither, _UNTESTED))
-        return [sentence.format(_listed(cases[sentence]), **more) for sentence in sentences if sentence in cases]
+        return [sentence.format(listing(cases[sentence]), **more) for sentence in sentences if sentence in cases]
 
     def _sentence(self, row: Any) -> str:
         if pd.isna(row.p_value):
@@ -71,8 +71,3 @@ def _evidence(row: Any) -> str:
     if row.p_value < LEVEL and row.rests_on_few_rows:
         facts.append("resting on a few rows")
     return f" ({', '.join(facts)})" if facts else ""
-
-
-def _listed(items: list[str]) -> str:
-    *others, last = items
-    return f"{', '.join(others)} and {last}" if others else last

@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field
 
 from fbrun import Bench, Chart, Claim, Exhibit, Judgement, Plot, Series, Study
-from fbrun.formatting import number
+from fbrun.formatting import fixed, number
 from fbrun_forecasters import Ridge
 from fbrun_studies.journal import Sheet, mean_of_panels, pick, published, where
 from fbrun_studies.signal_model import SignalModel
@@ -42,10 +42,12 @@ class TheoryStudy(Study):
 
     title = "Regularization and forecast bias, in theory"
     background = (
-        "The claims are those of the theory in “Behavioral Machine Learning? Regularization and Forecast Bias”, and "
-        "the first is its main one. The usual test of rational forecasts regresses errors on the latest revisions. A "
-        "negative slope is read as overreaction, and a positive one as underreaction. Here a ridge regression "
-        "forecasts from one noisy signal. Its penalty regularizes it, by shrinking the weight on that signal."
+        "This report checks the theory in the paper “Behavioral Machine Learning? Regularization and Forecast Bias”. "
+        "The usual test of rational forecasts regresses their errors (the actual less the forecast) on their latest "
+        "revisions. A rational forecaster should have a slope of 0. A negative slope is read as overreaction to news, "
+        "and a positive one as underreaction. The theory says that noise and regularization give such slopes with no "
+        "psychology at all. In it, a ridge regression forecasts from one noisy signal, and its penalty regularizes it "
+        "by shrinking the weight on that signal. The paper's equation 10 gives the slope that should result."
     )
 
     def claims(self) -> Sequence[Claim]:
@@ -88,14 +90,15 @@ class TheoryStudy(Study):
         estimates = []
         misses = []
         panels = {label: self._panels(bench, model, _SHARES) for label, model in _models()}
+        bench.sample["Simulated"] = f"{self.panels} independent panels of firms for each level of noise"
         for label, model in _models():
             rows = panels[label]
             truths = [model.cg_slope(share * model.signal_variance) for share in _SHARES]
             sheet.block(label)
-            sheet.line("Equation 10", map(number, truths))
-            sheet.line("Headline", map(number, rows["weighted"].mean()))
-            sheet.line("Its Monte Carlo error", (f"[{number(error)}]" for error in rows.sem()["weighted"]))
-            sheet.line("With firm and year effects", map(number, rows["within"].mean()))
+            sheet.line("Predicted by equation 10", map(number, truths))
+            sheet.line("Simulated", map(number, rows["weighted"].mean()))
+            sheet.line("", (f"({fixed(error, 3)})" for error in rows.sem()["weighted"]))
+            sheet.line("Simulated, with firm and year effects", map(number, rows["within"].mean()))
             for share, truth in zip(map(str, _SHARES), truths, strict=True):
                 key = {"group": label, "variant": share}
                 estimates += [mean_of_panels(rows[spec, share], spec=spec, **key) for spec in ("weighted", "within")]
@@ -116,8 +119,9 @@ class TheoryStudy(Study):
             contrasts.line(_CONTRASTS[mean["term"]], [number(mean["estimate"]), number(mean["std_error"])])
         bench.record("contrasts", pd.DataFrame([*means, *misses]).assign(forecaster="ridge", spec="paired"))
         note = (
-            f"Mean slopes in {self.panels} simulated panels, forecast walk-forward by ridge on the signal alone. All "
-            "the cases share their shocks, so their errors are not independent."
+            f"Mean slopes in {self.panels} simulated panels, forecast walk-forward by ridge on the signal alone. "
+            "Monte Carlo standard errors are in parentheses. All the cases share their shocks, so their estimates are "
+            "not independent."
         )
         finding = f"The simulated slopes lie within {max(abs(miss['estimate']) for miss in misses):.3f} of equation 10."
         return Exhibit(panels=[sheet.table(), contrasts.table()], notes=[note], findings=[finding])
@@ -158,10 +162,16 @@ def _statics(bench: Bench) -> Exhibit:
     slope = "slope on revision"
     noises = np.linspace(0, 2, 41)
     plots = [
-        plot("Equation 7", "penalty", penalties, SignalModel.coefficient, "weight on the signal"),
-        plot("Proposition 2.2", "penalty", penalties, SignalModel.cg_slope, slope),
         plot(
-            "Proposition 2.3",
+            "A penalty shrinks the weight (equation 7)",
+            "penalty",
+            penalties,
+            SignalModel.coefficient,
+            "weight on the signal",
+        ),
+        plot("A penalty raises the slope (Proposition 2.2)", "penalty", penalties, SignalModel.cg_slope, slope),
+        plot(
+            "Noise that lasts raises the slope (Proposition 2.3)",
             "persistence of the noise",
             np.linspace(0, 0.95, 39),
             lambda model, rho: replace(model, noise_persistence=rho).cg_slope(),
@@ -169,7 +179,7 @@ def _statics(bench: Bench) -> Exhibit:
         ),
         Plot(
             [Series(noises, [SignalModel(noise_variance=noise).cg_slope() for noise in noises], "Any noise")],
-            title="Proposition 2.4",
+            title="More noise lowers the slope (Proposition 2.4)",
             x_label="variance of the noise",
             y_label=slope,
             level=0,

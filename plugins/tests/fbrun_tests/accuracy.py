@@ -123,8 +123,11 @@ class Accuracy(RegressionTest):
         rankings = []
         for horizon, rows in losses.groupby("horizon"):
             ranked = rows.sort_values("estimate")
+            # A sweep is ranked by its best value alone. Its own table compares the values.
+            models = [name.removesuffix(value) for name, value in zip(ranked.forecaster, ranked.variant, strict=True)]
+            ranked = ranked[~pd.Index(models).duplicated()]
             if len(ranked) > 1 and ranked.estimate.iloc[0] > 0:
-                rankings.append(f"At horizon {horizon}, {_ranking(ranked)}.")
+                rankings.append(f"At horizon {horizon}, {_ranking(ranked)}")
         if len(rankings) > _MOST_RANKINGS:
             rankings = [rankings[0], rankings[-1]]
         return rankings + super().findings(headlines)
@@ -168,12 +171,11 @@ def _ranking(ranked: pd.DataFrame) -> str:
     """The forecaster with the lowest MSE, and how far the next few are behind it."""
     best, *others = map(label, ranked.forecaster)
     excesses = ranked.estimate.iloc[1:] / ranked.estimate.iloc[0] - 1
-    behind = [f"{name} {excess:+.1%}" for name, excess in zip(others, excesses, strict=True)]
-    if len(behind) > _MOST_NAMED:
-        behind = [*behind[:_MOST_NAMED], "..."]
-    text = f"the lowest MSE is that of {best} ({', '.join(behind)})"
+    behind = [f"{excess:.1%} for {name}" for name, excess in zip(others, excesses, strict=True)]
+    text = f"{best} had the lowest MSE. It was higher by {', '.join(behind[:_MOST_NAMED])}"
+    text += ", and more for the rest." if len(behind) > _MOST_NAMED else "."
     if ranked.n.nunique() != 1:  # losses on different rows do not rank the forecasters
-        text += ", but the forecasters' rows differ"
+        text += " These MSEs are not all from the same rows."
     return text
 
 

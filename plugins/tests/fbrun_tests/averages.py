@@ -7,7 +7,7 @@ import pandas as pd
 
 from fbrun import LEVEL, Sample, Yearly, YearlyTest
 from fbrun.calendar import ANNUAL, MONTHLY
-from fbrun.formatting import amount
+from fbrun.formatting import amount, label
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Averages(YearlyTest):
     question = "How biased and how accurate are the forecasts in the average year?"
     heading = "Bias and accuracy over time"
     labels = {
+        "forecast": "forecast",
+        "actual": "actual",
         "mse": "MSE",
         "mae": "MAE",
         "bias": "error",
@@ -40,6 +42,10 @@ class Averages(YearlyTest):
         "mae_difference": "difference in MAE",
         "bias_difference": "difference in error",
         "absolute_bias_difference": "difference in absolute bias",
+        "lower mse": "lower MSE",
+        "higher mse": "higher MSE",
+        "lower mae": "lower MAE",
+        "higher mae": "higher MAE",
         "biased up": "too high",
         "biased down": "too low",
     }
@@ -75,9 +81,16 @@ class Averages(YearlyTest):
         return f"Averages of each {self.per}'s {self.statistic}. An error is the actual less the forecast."
 
     def clause(self, row: Any) -> str:
-        if row.term != "bias" or row.p_value >= LEVEL:
-            return super().clause(row)
-        return f"forecasts were {self.labels[row.verdict]} by {amount(abs(row.estimate))} on average"
+        stands, size = row.p_value >= LEVEL, amount(abs(row.estimate))
+        if row.term == "bias":
+            if stands:
+                return "forecasts were not significantly too high or too low"
+            return f"forecasts were {self.labels[row.verdict]} by {size} on average"
+        quantity = self.term_label(row.term).removeprefix("difference in ")
+        if stands:
+            return f"the {quantity} did not differ significantly from that of {label(row.versus)}"
+        side = "lower" if row.estimate < 0 else "higher"
+        return f"the {quantity} was {size} {side} than that of {label(row.versus)}"
 
 
 def _periods_and_overlap(sample: Sample, per: str) -> tuple[np.ndarray, float]:

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from fbrun import LEVEL, Chart, Needs, Regression, RegressionTest, Sample
+from fbrun.formatting import amount
 from fbrun_tests.scatters import binned_scatters
 
 _CLAIM = "revisions do not predict errors (slope 0)"
@@ -45,12 +46,15 @@ class CoibionGorodnichenko(RegressionTest):
         )
 
     def clause(self, row: Any) -> str:
-        if row.hypothesis != _CLAIM:  # a study may have this test word other tests' rows
-            return super().clause(row)
         if row.p_value >= LEVEL:
             return "revisions did not significantly predict errors"
-        missed = "overreacted: revisions overshot" if row.estimate < 0 else "underreacted: revisions fell short"
-        return f"forecasts {missed} by {abs(row.estimate):.1%} of their size"
+        return f"forecasts {reaction('an upward revision of 1', row.estimate)}"
+
+
+def reaction(news: str, slope: float) -> str:
+    """What a significant slope of errors on some news says, to follow "forecasts"."""
+    reacted, side = ("overreacted", "too high") if slope < 0 else ("underreacted", "still too low")
+    return f"{reacted}: after {news}, they were {side} by {amount(abs(slope))}"
 
 
 def error_on_revision(rows: pd.DataFrame) -> Regression:

@@ -1,6 +1,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -128,8 +128,20 @@ class Frontier(Estimation, EfficiencyTest):
         for cell, rows in cells(headlines):
             value = rows.set_index("term").estimate.map(number)
             span = f"{value.lowest_slope} to {value.highest_slope}"
-            sentences.append(f"{cell} has a slope of {value.revision}, and accurate settings {span}.")
+            sentences.append(f"For {cell}, the slope is {value.revision}. The accurate models' slopes run from {span}.")
         return sentences + super().findings(headlines)
+
+    def table_note(self) -> str:
+        return (
+            "A model is run at each setting of its regularization, on the forecaster's rows. The accurate settings are "
+            "those whose weighted MSE cannot be told from the lowest, and their neighbours."
+        )
+
+    def clause(self, row: Any) -> str:
+        if row.p_value >= LEVEL:
+            return "regularizing for accuracy could explain the slope"
+        side = "below" if row.estimate < 0 else "above"
+        return f"the slope lay {number(abs(row.estimate))} {side} any that regularizing for accuracy gave"
 
     def charts(self, estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterator[Chart]:
         plots = [self._plot(title, rows) for title, rows in cells(estimates)]
@@ -145,7 +157,9 @@ class Frontier(Estimation, EfficiencyTest):
         accurate = settings.is_accurate.to_numpy()
         shown = accurate | (y <= max(own_loss, y.min()) * 1.5)  # the far ones would squeeze the rest into a corner
         tags = settings.value.mask(accurate & np.roll(accurate, -1), "")  # one tag for a run of accurate settings
-        path = Series(x[shown], y[shown], self.sweep, "both", filled=accurate[shown], tags=list(tags[shown]))
+        path = Series(
+            x[shown], y[shown], self.sweep.replace(".", ", by "), "both", filled=accurate[shown], tags=list(tags[shown])
+        )
         tested = Series([own_slope], [own_loss], "tested", "star")
         return Plot([path, tested], title, "slope on revision", "weighted MSE")
 

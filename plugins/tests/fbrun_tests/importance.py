@@ -58,12 +58,12 @@ class Importance(EfficiencyTest):
             subject = f"At horizon {first.horizon}, {label(first.forecaster)}"
             if first.group != "all":
                 subject += f" ({label(first.group)})"
-            rises = ", ".join(f"{label(str(row.term))} {row.estimate:+.0%}" for row in most.itertuples())
+            rises = ", ".join(f"{label(str(row.term))} ({row.estimate:+.0%})" for row in most.itertuples())
             if rises:
-                sentences.append(f"{subject} loses most when these are swapped: {rises} of its squared error.")
+                sentences.append(f"{subject} relies most on {rises}.")
             else:
                 sentences.append(f"{subject} does no worse with any predictor swapped.")
-        return sentences
+        return [*sentences, "Each percentage is the rise in squared error when that predictor's values are swapped."]
 
     def charts(self, estimates: pd.DataFrame, samples: Sequence[Sample]) -> Iterator[Chart]:
         whole = estimates[(estimates.group == "all") & (estimates.variant == "")]

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import pandas as pd
 from pydantic import Field
 
-from fbrun import EfficiencyTest, Estimate, Estimation, Needs, NotApplicable, Regression, Sample
+from fbrun import LEVEL, EfficiencyTest, Estimate, Estimation, Needs, NotApplicable, Regression, Sample
 from fbrun.calendar import Calendar
 from fbrun.formatting import number
 from fbrun_tests.cells import cells
@@ -30,7 +30,14 @@ class Influence(Estimation, EfficiencyTest):
 
     question = "Does the slope on revision rest on a year, an entity or a few rows?"
     heading = "Influential observations"
-    labels = {"revision": "revision", "ranks": "ranks"}
+    labels = {
+        "revision": "revision",
+        "ranks": "revision, in ranks",
+        "without a year": "revision, without a year",
+        "without a stretch": "revision, without a stretch of periods",
+        "without an entity": "revision, without an entity",
+        "without a row": "revision, without a row",
+    }
     tests_the_mean = True
 
     def needs(self) -> Needs:
@@ -79,8 +86,13 @@ class Influence(Estimation, EfficiencyTest):
             ]
             if changes:
                 whole = number(rows.estimate.iloc[0])
-                sentences.append(f"{cell} has a slope of {whole}; at worst {', '.join(changes)}.")
+                sentences.append(f"For {cell}, the slope of {whole} becomes at worst {'; '.join(changes)}.")
         return sentences + super().findings(headlines)
+
+    def clause(self, row: Any) -> str:
+        if row.p_value >= LEVEL:
+            return "the ranks of revisions did not significantly predict the ranks of errors"
+        return f"ranks showed {row.verdict}, with a slope of {number(row.estimate)}"
 
     def _slope(self, sample: Sample, rows: pd.DataFrame) -> Estimate:
         return self.headline(error_on_revision(rows), sample.horizon)

@@ -2,14 +2,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations_with_replacement, product
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from fbrun import EfficiencyTest, Estimate, Estimation, Floats, Needs, NotApplicable, Panel, Sample, TwoWayEffects
-from fbrun.formatting import label
+from fbrun import (
+    LEVEL,
+    EfficiencyTest,
+    Estimate,
+    Estimation,
+    Floats,
+    Needs,
+    NotApplicable,
+    Panel,
+    Sample,
+    TwoWayEffects,
+)
+from fbrun.formatting import amount, label
 from fbrun_tests.cg import error_on_revision
 from fbrun_tests.resampling import SPECS, Draws, Slope, Spec, bootstrapped, revision_squares
 
@@ -122,6 +133,12 @@ class RealEffects(EfficiencyTest):
         return Estimate(
             spec=result.spec, term=result.term, headline=result.headline, status="not_applicable", note=note
         )
+
+    def clause(self, row: Any) -> str:
+        if row.p_value >= LEVEL:
+            return f"predictable errors did not significantly move {label(self.of)}"
+        moved = "rose" if row.estimate > 0 else "fell"
+        return f"{label(self.of)} {moved} by {amount(abs(row.estimate))} for each unit of predictable error"
 
     def table_note(self) -> str:
         return (

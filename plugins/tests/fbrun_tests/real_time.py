@@ -1,12 +1,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from fbrun import Floats, Needs, NotApplicable, Regression, RegressionTest, Sample
+from fbrun import LEVEL, Floats, Needs, NotApplicable, Regression, RegressionTest, Sample
+from fbrun.formatting import amount
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,15 @@ class RealTime(RegressionTest):
         claims = {"gain": "the correction does not change the MSE"}
         signs = ("correction hurts", "correction helps")
         yield Regression(rows, before - after, intercept="gain", claims=claims, signs=signs, size_power=2)
+
+    def table_note(self) -> str:
+        return "Each forecast is corrected by its revision, times the slope that the errors then public gave."
+
+    def clause(self, row: Any) -> str:
+        if row.p_value >= LEVEL:
+            return "correcting forecasts at the time did not significantly change their squared error"
+        moved = "lowered" if row.estimate > 0 else "raised"
+        return f"correcting forecasts at the time {moved} their squared error by {amount(abs(row.estimate))}"
 
 
 def past_sizes(rows: pd.DataFrame) -> pd.Series:

@@ -1,7 +1,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from fbrun import Needs, Regression, RegressionTest, Sample
+from fbrun import LEVEL, Needs, Regression, RegressionTest, Sample
+from fbrun_tests.cg import reaction
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,12 @@ class RevisionSource(RegressionTest):
             persistent="revisions_overlap" in rows,
         )
         yield Regression(rows, rows.refitting, {"refitting_share": rows.revision}, nulls={"refitting_share": None})
+
+    def clause(self, row: Any) -> str:
+        source = "new inputs" if row.term == "inputs" else "refitting"
+        if row.p_value >= LEVEL:
+            return f"revisions from {source} did not significantly predict errors"
+        return f"forecasts {reaction(f'an upward revision of 1 from {source}', row.estimate)}"
 
     def table_note(self) -> str:
         return (

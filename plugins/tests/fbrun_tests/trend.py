@@ -1,13 +1,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from fbrun import EfficiencyTest, Estimate, Floats, Needs, NotApplicable, Sample, Sweep, TwoWayEffects, regress
+from fbrun import LEVEL, EfficiencyTest, Estimate, Floats, Needs, NotApplicable, Sample, Sweep, TwoWayEffects, regress
+from fbrun.formatting import amount, label
 from fbrun_tests.ordering import UNORDERED
 from fbrun_tests.resampling import SPECS, Draws, Slope, bootstrapped, revision_squares
 
@@ -65,6 +66,16 @@ class Trend(EfficiencyTest):
             )
             independent = _as_if_independent(np.concatenate([slope(Draws.whole(effects)) for slope in slopes]))
             yield replace(independent, versus=names[-1], spec=spec, hypothesis=claim)
+
+    def table_note(self) -> str:
+        return "The slopes on revision, regressed on their ranks from the first value of the sweep to the last."
+
+    def clause(self, row: Any) -> str:
+        span = f"from there to {label(row.versus)}"
+        if row.p_value >= LEVEL:
+            return f"the slope on revision had no significant trend {span}"
+        moved = "rose" if row.estimate > 0 else "fell"
+        return f"the slope on revision {moved} by {amount(abs(row.estimate))} with each step of regularization {span}"
 
 
 def _trend(slopes: Sequence[Slope], draws: Draws) -> Floats:

@@ -2,7 +2,7 @@
 
 from fbrun import EfficiencyTest, hookimpl
 from fbrun_valuation.api import icc
-from fbrun_valuation.characteristics import CHARACTERISTICS, Characteristics
+from fbrun_valuation.characteristics import CHARACTERISTIC_LABELS, CHARACTERISTICS, Characteristics
 from fbrun_valuation.correlations import Correlations
 from fbrun_valuation.deciles import Deciles
 from fbrun_valuation.erc import EarningsResponse
@@ -13,6 +13,7 @@ from fbrun_valuation.yields import EarningsYields
 
 __all__ = [
     "CHARACTERISTICS",
+    "CHARACTERISTIC_LABELS",
     "MODELS",
     "Characteristics",
     "Correlations",

@@ -1,30 +1,32 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from fbrun import Floats, Needs, NotApplicable, Panel, Sample, Standardized, Yearly, YearlyTest
+from fbrun import LEVEL, Floats, Needs, NotApplicable, Panel, Sample, Standardized, Yearly, YearlyTest
+from fbrun.formatting import amount
 from fbrun_valuation.deciles import Model, buy_and_hold
 from fbrun_valuation.inputs import Valued
 
-CHARACTERISTICS = (
-    "beta",
-    "size",
-    "log_bm",
-    "leverage",
-    "idiosyncratic_volatility",
-    "capex",
-    "asset_growth",
-    "scaled_accruals",
-    "noa",
-    "analyst_coverage",
-    "analyst_dispersion",
-    "smoothness",
-    "accruals_quality",
-)
+CHARACTERISTIC_LABELS = {
+    "beta": "beta",
+    "size": "size",
+    "log_bm": "log book to market",
+    "leverage": "leverage",
+    "idiosyncratic_volatility": "idiosyncratic volatility",
+    "capex": "capital expenditure",
+    "asset_growth": "asset growth",
+    "scaled_accruals": "accruals",
+    "noa": "net operating assets",
+    "analyst_coverage": "analyst coverage",
+    "analyst_dispersion": "analyst dispersion",
+    "smoothness": "earnings smoothness",
+    "accruals_quality": "accruals quality",
+}
+CHARACTERISTICS = tuple(CHARACTERISTIC_LABELS)
 _CONTROLS = CHARACTERISTICS[:3]
 _ROWS_A_TERM = 5  # a year with fewer would add mostly noise to the average
 
@@ -60,6 +62,11 @@ class Characteristics(Valued, YearlyTest):
 
     question = "Which characteristics go with a high implied cost of capital?"
     heading = "Rates on characteristics"
+    labels = CHARACTERISTIC_LABELS | {
+        "returns": "next year's return, alone",
+        "controlled": "with beta, size and book to market",
+        "all": "all together",
+    }
     side_by_side = False
 
     def needs(self) -> Needs:
@@ -90,6 +97,12 @@ class Characteristics(Valued, YearlyTest):
         if absent:
             panel.ledger.note(f"The data lacks these characteristics: {', '.join(absent)}.")
         return names
+
+    def clause(self, row: Any) -> str:
+        if row.p_value >= LEVEL:
+            return f"the rate did not vary significantly with {self.term_label(row.term)}"
+        moved = "rose" if row.estimate > 0 else "fell"
+        return f"the rate {moved} by {amount(abs(row.estimate))} for each unit of {self.term_label(row.term)}"
 
     def table_note(self) -> str:
         return "Each slope is the mean of yearly regressions of the implied cost of capital."

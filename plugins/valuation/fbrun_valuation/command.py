@@ -17,6 +17,7 @@ from fbrun_valuation.api import icc
 @flags.training
 @flags.testing
 @flags.writing
+@flags.reporting
 @flags.general
 @click.pass_context
 def command(context: click.Context, /, out: str, **_: Any) -> None:

@@ -8,9 +8,10 @@ import pandas as pd
 from fbrun import EfficiencyTest, Estimate, Needs, NotApplicable, Sample
 from fbrun_valuation.inputs import Valued
 from fbrun_valuation.models import COMPOSITE, MODEL_LABELS, MODELS
-from fbrun_valuation.yields import earnings_yields
+from fbrun_valuation.yields import YEARS, earnings_yields
 
 _FEWEST = 10
+_LABELS = MODEL_LABELS | {f"e{years}": f"year {years}" for years in YEARS}
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Correlations(Valued, EfficiencyTest):
 
     question = "Do the valuation models agree?"
     heading = "Correlations between models"
-    labels = MODEL_LABELS
+    labels = _LABELS | {f"versus_{name}": f"rival's {text}" for name, text in _LABELS.items()}
     side_by_side = True
 
     def needs(self) -> Needs:
@@ -54,6 +55,9 @@ class Correlations(Valued, EfficiencyTest):
             both = self._values(replace(sample, rows=ours)).join(others)
             for estimate in self._pairs(both, values.columns, others.columns):
                 yield replace(estimate, versus=self.versus)
+
+    def table_note(self) -> str:
+        return f"{self.method.capitalize()} correlations of the {self.of}, each on all the rows that have both."
 
     def _values(self, sample: Sample) -> pd.DataFrame:
         return self.rates_of(sample)[[*MODELS, COMPOSITE]] if self.of == "rates" else earnings_yields(sample)

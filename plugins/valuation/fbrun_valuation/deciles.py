@@ -1,12 +1,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import pandas as pd
 from pydantic import Field, PositiveInt
 
-from fbrun import Chart, Needs, Plot, Sample, Series, Yearly, YearlyTest
+from fbrun import LEVEL, Chart, Needs, Plot, Sample, Series, Yearly, YearlyTest
 from fbrun.calendar import MONTHLY
 from fbrun.formatting import label
 from fbrun_valuation.inputs import Valued
@@ -42,7 +42,11 @@ class Deciles(Valued, YearlyTest):
 
     question = "Does the implied cost of capital predict returns?"
     heading = "Returns by decile"
-    labels = MODEL_LABELS
+
+    @property
+    def labels(self) -> dict[str, str]:  # type: ignore[override]
+        gaps = {"lower": "narrower spread", "higher": "wider spread"}
+        return MODEL_LABELS | {f"{side} spread_{years}y": text for side, text in gaps.items() for years in self.years}
 
     def needs(self) -> Needs:
         return self.valuation_needs(self.versus)
@@ -93,7 +97,12 @@ class Deciles(Valued, YearlyTest):
             ]
             if series:
                 plots.append(
-                    Plot(series, f"{years}-year returns", x_label=f"decile of {model}", y_label="return a year")
+                    Plot(
+                        series,
+                        f"{years}-year returns",
+                        x_label=f"decile of the {MODEL_LABELS[model]} rate",
+                        y_label="return a year",
+                    )
                 )
         if plots:
             yield Chart("deciles", "Mean returns after sorting on the implied cost of capital.", plots)
@@ -101,7 +110,22 @@ class Deciles(Valued, YearlyTest):
     def term_label(self, term: str) -> str:
         words = re.sub(r"^spread_(\d+)y", r"\1-year return of top less bottom", term)
         words = re.sub(r"^decile_(\d+)_(\d+)y", r"\2-year return of decile \1", words)
-        return label(term, words.replace("_difference", ", less the rival's"))
+        if term.endswith("_difference"):
+            words = f"difference in the {words.removesuffix('_difference')}"
+        return label(term, words)
+
+    def clause(self, row: Any) -> str:
+        years = int(re.findall(r"\d+", row.term)[0])
+        held = "over 1 year" if years == 1 else f"over {years} years"
+        stands, size = row.p_value >= LEVEL, f"{100 * abs(row.estimate):.1f} percentage points a year"
+        if not row.versus:
+            if stands:
+                return f"the top and bottom deciles' returns {held} did not differ significantly"
+            return f"the top decile earned {size} {'more' if row.estimate > 0 else 'less'} than the bottom one {held}"
+        if stands:
+            return f"the spread in returns {held} did not differ significantly from that of {label(row.versus)}"
+        side = "wider" if row.estimate > 0 else "narrower"
+        return f"the spread in returns {held} was {size} {side} than that of {label(row.versus)}"
 
     def table_note(self) -> str:
         return "Firms are sorted into deciles of the implied cost of capital. Returns are annualized."

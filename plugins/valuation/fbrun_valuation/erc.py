@@ -1,7 +1,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from fbrun import Sample, Yearly, YearlyTest
+from fbrun import LEVEL, Sample, Yearly, YearlyTest
+from fbrun.formatting import label
 from fbrun_valuation.deciles import buy_and_hold
 
 _FEWEST = 10
@@ -19,7 +21,12 @@ class EarningsResponse(YearlyTest):
 
     question = "Do returns respond to the forecasts' errors?"
     heading = "Earnings response"
-    labels = {"erc": "response coefficient", "erc_difference": "difference in response"}
+    labels = {
+        "erc": "response coefficient",
+        "erc_difference": "difference in response",
+        "lower erc": "weaker response",
+        "higher erc": "stronger response",
+    }
 
     def series(self, sample: Sample) -> Iterator[Yearly]:
         rows = sample.rows.assign(gain=buy_and_hold(sample, sample.horizon), year=sample.rows.origin.dt.year)
@@ -42,6 +49,17 @@ class EarningsResponse(YearlyTest):
             signs=("returns move against errors", "returns respond"),
             compared=True,
         )
+
+    def clause(self, row: Any) -> str:
+        stands, size = row.p_value >= LEVEL, f"{100 * abs(row.estimate):.1f} percentage points"
+        if not row.versus:
+            if stands:
+                return "returns did not respond significantly to errors"
+            return f"returns {'rose' if row.estimate > 0 else 'fell'} by {size} for each standard deviation of error"
+        if stands:
+            return f"the response of returns did not differ significantly from that for {label(row.versus)}"
+        side = "stronger" if row.estimate > 0 else "weaker"
+        return f"the response of returns was {size} {side} than that for {label(row.versus)}"
 
     def table_note(self) -> str:
         return "The mean of yearly slopes of returns on errors, which are scaled by price and given unit variance."

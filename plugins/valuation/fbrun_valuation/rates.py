@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special
 
 from fbrun import EfficiencyTest, Estimate, Needs, Sample
-from fbrun.formatting import label, number
+from fbrun.formatting import label
 from fbrun_valuation.inputs import Valued
 from fbrun_valuation.models import COMPOSITE, MODEL_LABELS, MODELS
 
@@ -61,9 +61,8 @@ class Rates(Valued, EfficiencyTest):
             median = rows.estimate[(rows.term == "median") & (rows.spec == COMPOSITE)].max()
             shares = ", ".join(f"{self.term_label(str(model))} {share:.0%}" for model, share in failed.items())
             who = label(str(name)) + ("" if group == "all" else f" ({label(str(group))})")
-            sentences.append(
-                f"{who} implies a median rate of {number(median) or 'nothing'}. Rows with no rate: {shares}."
-            )
+            rate = f"the median implied cost of capital is {median:.1%}" if pd.notna(median) else "no row has a rate"
+            sentences.append(f"For {who}, {rate}. The shares of rows with no rate are: {shares}.")
             sentences += [f"For {who}: {note}" for note in rows.note if note]
         return sentences
 
@@ -90,7 +89,7 @@ def _change_in_mix(shares: pd.DataFrame, sizes: pd.Series) -> str:
         chi_square = (share - overall) ** 2 @ sizes / (overall * (1 - overall))
         if special.chdtrc(len(share) - 1, chi_square) < _BY_CHANCE:
             lowest, highest = f"{share.min():.0%} in {share.idxmin()}", f"{share.max():.0%} in {share.idxmax()}"
-            shifts.append(f"{model} enters from {lowest} to {highest}")
+            shifts.append(f"{MODEL_LABELS[str(model)]} enters from {lowest} to {highest}")
     if not shifts:
         return ""
     return (

@@ -24,6 +24,10 @@ class EarningsYields(YearlyTest):
     check_units: bool = True
 
     question = "How high are the forecasts, relative to prices?"
+    heading = "Forecasts over market equity"
+    labels = {"firms": "firms"} | {
+        f"e{years}_{statistic}": f"year {years}, {statistic}" for years in YEARS for statistic in ("mean", "median")
+    }
 
     def needs(self) -> Needs:
         return replace(super().needs(), further_horizons=(1, 2), outcome=False)
@@ -41,6 +45,9 @@ class EarningsYields(YearlyTest):
     def run(self, sample: Sample) -> Iterator[Estimate]:
         yield from super().run(sample)
         yield Estimate(spec="by_year", term="firms", estimate=sample.rows.entity.nunique(), n=len(sample.rows))
+
+    def table_note(self) -> str:
+        return "Averages of each year's mean and median of the forecasts, divided by market equity."
 
 
 def earnings_yields(sample: Sample) -> pd.DataFrame:

@@ -66,7 +66,11 @@ class Grid(Settings):
     device: Annotated[Literal["cpu", "cuda"] | None, About("For forecasters that can use either.", "cpu|cuda")] = None
     labels: Annotated[
         dict[str, str],
-        About("What the report calls a forecaster, column, term, group, test or split.", "NAME=TEXT", flag="--label"),
+        About(
+            "What the report calls a forecaster, column, term, group, test, split or heading.",
+            "NAME=TEXT",
+            flag="--label",
+        ),
     ] = {}
     digits: Annotated[
         Annotated[int, Field(ge=0, le=12)] | None,
@@ -79,3 +83,4 @@ class Grid(Settings):
 
 
 FOR_EVERY_GRID_OF_A_STUDY = ("start", "until", "scale", "winsorize_sample", "common_rows", "device")
+FOR_A_STUDYS_REPORT = ("labels", "digits")

@@ -86,4 +86,6 @@ class StudyKeywords(DatasetKeywords, total=False):
     winsorize_sample: float
     common_rows: bool
     device: Literal["cpu", "cuda"] | None
+    labels: Mapping[str, str]
+    digits: int | None
     seed: int

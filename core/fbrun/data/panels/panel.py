@@ -1,6 +1,5 @@
 """The panel: which forecasts can be made, about what, and when each outcome became public."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
@@ -15,7 +14,7 @@ from fbrun.base.arrays import Ints
 from fbrun.base.errors import InputError
 from fbrun.base.ledger import Ledger
 from fbrun.base.settings import Dataset
-from fbrun.base.spans import BUSINESS, INTEGER
+from fbrun.base.spans import BUSINESS, INTEGER, span_in_words
 from fbrun.data.calendar import Calendar
 from fbrun.data.files.opening import configured_table
 from fbrun.data.formulas.formula import Formula, NeedsCalendar
@@ -226,9 +225,11 @@ class Panel(Columns, ABC):
 
     @property
     def training(self) -> str:
-        window = re.sub(r"\d+\b", r"\g<0>-period", self.dataset.window)
-        refit = re.sub(r"\d+$", r"\g<0> periods", self.refit or "period at first, and then less often")
-        return f"{window} window, refitted every {refit}"
+        spans = [self.dataset.window_at(horizon + 1) for horizon in range(self.dataset.window.count(",") + 1)]
+        windows = [f"the last {span_in_words(span)}" if span else "all earlier data" for span in spans]
+        window = windows[0] if len(windows) == 1 else f"{', '.join(windows[:-1])} or {windows[-1]}, by horizon"
+        refit = span_in_words(self.refit).removeprefix("1 ") if self.refit else "period at first, and then less often"
+        return f"on {window}, and again every {refit}"
 
     def _mark_columns_of_time(self) -> None:
         table, dataset = self.table, self.dataset

@@ -22,6 +22,7 @@ from fbrun.contracts.variant import Variant
 from fbrun.data.panels.panel import Panel
 from fbrun.data.panels.predictors import AS_THE_RUN
 from fbrun.report import output
+from fbrun.report.sample import Extent
 from fbrun.runner.cells import as_table
 from fbrun.runner.execution import execute, forecasts_needed
 from fbrun.runner.forecasts import Forecasts
@@ -70,6 +71,8 @@ class SharedBench(Bench):
     seed: int
     inputs: Inputs
     progress: Progress
+    sample: dict[str, str] = field(default_factory=dict)
+    extent: Extent = field(default_factory=Extent)  # of all the grids on the study's data
     estimates: dict[str, pd.DataFrame] = field(default_factory=dict)  # by grid
     grid_records: dict[str, dict[str, Any]] = field(default_factory=dict)
     files: dict[str, output.Content] = field(default_factory=dict)
@@ -220,6 +223,7 @@ class SharedBench(Bench):
 
     def _keep(self, name: str, results: Results) -> None:
         self.estimates[name] = results.estimates
+        self.extent = self.extent.joined(results._extent)
         self.grid_records[name] = {key: results.manifest[key] for key in GRID_KEYS}
         self.files |= {file.replace("/", f"/{name}/", 1): content for file, content in results.files.items()}
         for forecaster, rows in results._forecasts.parts:

@@ -11,7 +11,9 @@ import pandas as pd
 
 from fbrun.base.errors import InputError, NotApplicable
 from fbrun.base.messages import suggest
-from fbrun.base.settings.grid import FOR_EVERY_GRID_OF_A_STUDY
+from fbrun.base.naming import Naming
+from fbrun.base.settings import Grid, checked
+from fbrun.base.settings.grid import FOR_A_STUDYS_REPORT, FOR_EVERY_GRID_OF_A_STUDY
 from fbrun.base.settings.keywords import StudyKeywords
 from fbrun.base.settings.signatures import showing
 from fbrun.config.building import Builder
@@ -20,8 +22,9 @@ from fbrun.contracts.exhibits import Exhibit, Report, attrition_table
 from fbrun.contracts.options import options_of
 from fbrun.contracts.source import Inputs
 from fbrun.contracts.study import Bench, Study
-from fbrun.report import output
+from fbrun.report import headings, output
 from fbrun.report.rows import summary
+from fbrun.report.sample import outcome_in_words
 from fbrun.runner.job import no_effect, resolved
 from fbrun.runner.loading import DataChoice, labelled
 from fbrun.runner.manifest import DataRecord, describe_all, described, manifest
@@ -85,6 +88,8 @@ def study(
     if folder:
         output.check_folder(folder, catalog.registry, *output.paths_in(options_of(plugin)))
 
+    typed = checked(Grid, {key: settings.get(key) for key in FOR_A_STUDYS_REPORT if key in settings})
+    naming = Naming(typed.labels, typed.digits)  # the registry's default grid has no say in a study
     shared = {key: value for key, value in settings.items() if key in FOR_EVERY_GRID_OF_A_STUDY}
     request = Request(
         data=plugin.data if data is None else data,
@@ -97,13 +102,13 @@ def study(
         out=folder,
         export_sample=export_sample,
     )
-    with progress_bars(shown=progress) as bars:
+    with progress_bars(shown=progress) as bars, naming.applied():
         bench = SharedBench(request, plan.seed, Inputs(plan.seed, dataset), bars)
         if progress:
             plugin.plan(bench, list(makers))
             bench.timetable.show()
         exhibits = [_made(title, make, bench) for title, make in bars.track(makers.items(), description="tables")]
-    results = _results(label, plugin, bench, exhibits, perf_counter() - started)
+    results = _results(label, plugin, bench, exhibits, naming, perf_counter() - started)
     if not any(exhibit.panels or exhibit.charts for exhibit in exhibits) and not results.failures:
         reasons = dict.fromkeys(note for exhibit in exhibits for note in exhibit.notes)
         raise InputError(" ".join(["No table could be made.", *list(reasons)[:3]]))
@@ -137,7 +142,9 @@ def _made(title: str, make: Callable[[Bench], Exhibit], bench: Bench) -> Exhibit
     return Exhibit(title, notes=[note], findings=[note])
 
 
-def _results(name: str, plugin: Study, bench: SharedBench, exhibits: list[Exhibit], seconds: float) -> Results:
+def _results(
+    name: str, plugin: Study, bench: SharedBench, exhibits: list[Exhibit], naming: Naming, seconds: float
+) -> Results:
     builder, has_panel = bench.request.builder, plugin.data is not None
     if has_panel:
         data, ledger, sources = DataRecord.of(bench.data), bench.panel_ledger(), bench.data.sources
@@ -155,17 +162,25 @@ def _results(name: str, plugin: Study, bench: SharedBench, exhibits: list[Exhibi
     }
 
     attrition = ledger.attrition()
+    users_labels = naming.labels
+    if has_panel:
+        naming = replace(naming, labels={**bench.data.labels, **users_labels})
+    with naming.applied():
+        sample = _sample(bench) if has_panel else {}
+    exhibits = headings.relabelled([*claims_exhibit(plugin, bench, exhibits, data.simulated), *exhibits], naming)
     report = Report(
         title=plugin.title,
         data=data.label,
         simulated=data.simulated,
-        exhibits=[*claims_exhibit(plugin, bench, exhibits, data.simulated), *exhibits],
+        exhibits=exhibits,
+        sample=sample | bench.sample,
+        introduction=[plugin.background] if plugin.background else [],
         setup=_setup(bench, is_seeded=has_panel or data.simulated),
         notes=ledger.notes,
         preamble=plugin.preamble,
         attrition=attrition_table(attrition) if len(attrition) else None,
         rows=summary(attrition),
-        warnings=ledger.warnings,
+        warnings=[*ledger.warnings, *headings.unused(users_labels, naming)],
     )
     return Results(
         estimates=bench.all_estimates().assign(data=data.label),
@@ -175,6 +190,12 @@ def _results(name: str, plugin: Study, bench: SharedBench, exhibits: list[Exhibi
         _forecasts=bench.all_forecasts(),
         _lay_out=lambda: report,
     )
+
+
+def _sample(bench: SharedBench) -> dict[str, str]:
+    scale = bench.request.for_every_grid.get("scale")
+    outcome = outcome_in_words(bench.panel.outcome_column, bench.panel.frequency, scale)
+    return {"Outcome": outcome, **bench.extent.in_words()}
 
 
 def _setup(bench: SharedBench, is_seeded: bool) -> dict[str, str]:

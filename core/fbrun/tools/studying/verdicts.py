@@ -1,7 +1,6 @@
 """A study's first exhibit: its document's claims, and how this run judges them."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 import pandas as pd
@@ -10,10 +9,17 @@ from fbrun.base.errors import NotApplicable
 from fbrun.contracts.claims import Claim, Judgement
 from fbrun.contracts.exhibits import Exhibit, TextTable
 from fbrun.contracts.study import Study
+from fbrun.formatting import listing
 from fbrun.tools.studying.bench import SharedBench
 
 _TITLE = "Table 0: Claims and verdicts"  # numbered, or LaTeX would call it Table 1, as it does the document's own
 _BUILT_IN_NOTE = "Finding an effect that was built in shows only that the method works. It says nothing of real data."
+_OF_THE_MAIN = {
+    "agrees": "This run agrees.",
+    "disagrees": "This run disagrees.",
+    "cannot tell": "This run cannot tell whether that holds.",
+}
+_TALLY = {"agrees": "agrees with", "disagrees": "disagrees with", "cannot tell": "cannot tell for"}
 
 
 def claims_exhibit(study: Study, bench: SharedBench, exhibits: Sequence[Exhibit], simulated: bool) -> list[Exhibit]:
@@ -45,7 +51,7 @@ def claims_exhibit(study: Study, bench: SharedBench, exhibits: Sequence[Exhibit]
             "See": verdicts.tables,
         }
     )
-    panels = [TextTable("", cells, frozenset(), notes=[text for text in (study.background, study.rule) if text])]
+    panels = [TextTable("", cells, frozenset(), notes=[study.rule] if study.rule else [])]
     if simulated:
         effects = list(study.built_in(bench)) or ["The study does not know what this simulation assumes."]
         assumed = pd.DataFrame({"Built into the simulation": effects})
@@ -54,13 +60,11 @@ def claims_exhibit(study: Study, bench: SharedBench, exhibits: Sequence[Exhibit]
 
 
 def _summary(verdicts: pd.DataFrame, simulated: bool) -> list[str]:
-    counts = defaultdict(lambda: "none", verdicts.verdict.value_counts().astype("str").to_dict())
-    sentences = [f"The main claim: {verdicts.claim.iloc[0]} This run {verdicts.verdict.iloc[0]}."]
+    sentences = [f"The main claim: {verdicts.claim.iloc[0]} {_OF_THE_MAIN[verdicts.verdict.iloc[0]]}"]
     if len(verdicts) > 1:
-        sentences.append(
-            f"Of the {len(verdicts)} claims, it agrees with {counts['agrees']}, disagrees with {counts['disagrees']}, "
-            f"and cannot tell for {counts['cannot tell']}."
-        )
+        counts = verdicts.verdict.value_counts()
+        tally = listing(f"{words} {counts[verdict]}" for verdict, words in _TALLY.items() if verdict in counts)
+        sentences.append(f"Of the {len(verdicts)} claims, this run {tally}.")
     if simulated:
         sentences.append("The data is simulated, so the verdicts follow from what was built into it.")
     return sentences

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from fbrun import Dataset, InputError, Inputs, Source, Vintages
 from fbrun.calendar import MONTHLY
+from fbrun_sources.labels import ACCOUNTS, EPS, FIRMS
 from fbrun_sources.realtime import newest, real_time_series
 from fbrun_sources.wrds import accounts
 from fbrun_sources.wrds.analysts import SUMMARY, consensus_by_kind, coverage, read_consensus, standing_forecasts
@@ -113,6 +114,7 @@ class WRDS(Source):
         names = tuple(predictors)
         for name in names:
             table[name] = predictors.pop(name).take(place)  # popped, so that memory never holds them all twice
+        inputs.labels.update(FIRMS | ACCOUNTS, outcome=EPS)
         return pd.DataFrame(table, copy=False), Dataset(
             entity="permno",
             time="origin",

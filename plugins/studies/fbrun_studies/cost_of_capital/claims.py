@@ -10,11 +10,12 @@ from fbrun_sources import Annual, SimulatedAnnual
 from fbrun_studies.journal import pick
 
 BACKGROUND = (
-    "The claims are those of chapter 1 of “Machines, Analysts, and Financial Markets”, and the first is its main one. "
-    "It forecasts firms' earnings with a neural network, and with the linear model of Hou, van Dijk and Zhang (2012). "
-    "The implied cost of capital is the discount rate at which those forecasts justify a stock's price. The spread is "
-    "the yearly return of the tenth of stocks with the highest rate, less that of the lowest. Errors are over market "
-    "equity, and differences are the network's less its rival's."
+    "This report checks chapter 1 of the dissertation “Machines, Analysts, and Financial Markets”. A stock's implied "
+    "cost of capital is the discount rate at which forecasts of its earnings justify its price. Better forecasts "
+    "should give a rate that better predicts its return. The chapter compares a neural network's forecasts with those "
+    "of the linear model of Hou, van Dijk and Zhang (2012), and with analysts'. The spread is the yearly return of "
+    "the tenth of stocks with the highest rate, less that of the tenth with the lowest, so 0.03 is three percentage "
+    "points. Forecast errors are divided by market equity, and each difference is the network's less its rival's."
 )
 
 

@@ -41,7 +41,7 @@ _QUALITY_NOTE = (
     "Averages over years, on common rows. Bias is the actual less the forecast, over June's market equity, and "
     "accuracy its absolute value. The response coefficient is the slope of the buy-and-hold return on the bias at unit "
     "variance. The findings come from the means, and the less biased forecast is the one whose bias is nearer 0. "
-    f"Errors allow for overlapping years. {T_NOTE}"
+    f"Standard errors allow for overlapping years. {T_NOTE}"
 )
 
 
@@ -54,7 +54,10 @@ def predictors(grids: Grids) -> Exhibit:
         sheet.described(name, rows, spec=name)
     return Exhibit(
         panels=[sheet.table()],
-        notes=["Those of the last window, on the rows with a one-year forecast and its outcome."],
+        notes=[
+            "The predictors of the last training window, named as in the data: in Compustat's, by its mnemonics. The "
+            "statistics are over the rows that have a one-year forecast and its outcome."
+        ],
     )
 
 
@@ -138,9 +141,9 @@ def encompassing(grids: Grids) -> Exhibit:
     sheet.quote(grids.quoted("7"))
     note = (
         "IBES's annual earnings per share, on the consensus in the year's last month and on the network's "
-        "forecast from the 25 best-filled items of the last public quarter. The pooled errors are the more cautious of "
-        "the jackknives by firm and by year. The headline divides each row by its errors' likely size, and takes the "
-        "most cautious of its tests by year and by firm."
+        "forecast from the 25 best-filled items of the last public quarter. The pooled standard errors are the more "
+        "cautious of the jackknives by firm and by year. The headline divides each row by its errors' likely size, and "
+        "takes the most cautious of its tests by year and by firm."
     )
     authors = {"forecast": "the analysts", "other": "the network"}
     sentences = findings(

@@ -35,7 +35,10 @@ class Grids:
 
     @property
     def names(self) -> dict[str, str]:
-        return {self.network: f"Network ({self.network})", self.linear: f"Linear ({self.linear})"}
+        return {
+            self.network: "Network" if self.network == "mlp" else f"Network ({self.network})",
+            self.linear: "Linear model" if self.linear == "hvz" else f"Linear ({self.linear})",
+        }
 
     def quoted(self, key: str) -> Mapping[str, str] | None:
         return published("cost-of-capital")[key] if self.show_published else None

@@ -9,13 +9,13 @@ from fbrun import Exhibit
 from fbrun_studies.cost_of_capital.grids import Grids
 from fbrun_studies.journal import T_NOTE, Sheet, correlations, pick, value, where
 from fbrun_studies.sentences import Words, findings
-from fbrun_valuation import MODELS, Deciles
+from fbrun_valuation import CHARACTERISTIC_LABELS, MODELS, Deciles
 
 _HELD = {1: "1 year", 2: "2 years", 3: "3 years"}
 _LABELS = dict(zip(MODELS, ("Gordon", "GLS", "CT", "MPEG", "OJ"), strict=True)) | {"composite": "Composite"}
 _RETURNS_NOTE = (
     "Annualized buy-and-hold returns from July, equal-weighted, and averaged over years. "
-    f"Errors allow for overlapping years. {T_NOTE}"
+    f"Standard errors allow for overlapping years. {T_NOTE}"
 )
 _TRIMMING_NOTE = (
     "The dissertation leaves out each year's highest and lowest 1% of returns, which selects firms on what happened "
@@ -52,7 +52,7 @@ def deciles(grids: Grids) -> Exhibit:
     differences = findings(compared[compared.term.isin([f"spread_{years}y_difference" for years in _HELD])], _GAP, held)
     return Exhibit(
         panels=[headline.table(), trimmed.table(), gaps.table()],
-        charts=list(Deciles().charts(rows, ())),
+        charts=list(Deciles().charts(rows.replace({"forecaster": grids.names}), ())),
         notes=[_RETURNS_NOTE, _TRIMMING_NOTE],
         findings=spreads + differences,
     )
@@ -100,13 +100,15 @@ def characteristics(grids: Grids) -> Exhibit:
     rate = "The network's composite rate"
     sheet = Sheet("", list(specs.values()), spans=["Next year's return", rate, rate, rate])
     for term in where(rows, spec="alone").term:
-        sheet.coefficients(term, [pick(rows, spec=spec, term=term) for spec in specs])
+        sheet.coefficients(
+            CHARACTERISTIC_LABELS.get(term, term).capitalize(), [pick(rows, spec=spec, term=term) for spec in specs]
+        )
     sheet.quote(grids.quoted("6"))
     returns = pick(rows, spec="returns", term=rows.term.iloc[0])
     rates = pick(rows, spec="alone", term=rows.term.iloc[0])
     note = (
         "Fama-MacBeth regressions on characteristics winsorized at 1% each year. The dissertation's Panel A is "
-        f"column 1, Panel B column 2, and Panel C columns 3 and 4. Errors for the rate: {rates.inference}."
+        f"column 1, Panel B column 2, and Panel C columns 3 and 4. Standard errors for the rate: {rates.inference}."
     )
     if returns is not None:
         note += f" For returns: {returns.inference}."

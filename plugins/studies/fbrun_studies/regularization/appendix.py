@@ -66,7 +66,7 @@ def other_specifications(grids: Grids, horizon: int) -> Exhibit:
     tests = {"unclustered": "cg", "cg": "cg"}
     rows = grids.run(f"specifications_{horizon}", options=options, tests=tests, horizons=horizon)
     variations: dict[str, dict[str, object]] = {
-        "Panel A: Firm and year effects, with conventional errors": {"test": "unclustered", "spec": "within"},
+        "Panel A: Firm and year effects, with conventional standard errors": {"test": "unclustered", "spec": "within"},
         "Panel B: Firm effects only, clustered by firm": {"test": "cg", "spec": "entity"},
         "Panel C: Year effects only, with the more cautious jackknife": {"test": "cg", "spec": "time"},
         "Panel D: The headline, weighted and with no effects": {"test": "cg", "headline": True},
@@ -109,7 +109,7 @@ def coverage(grids: Grids) -> Exhibit:
     years = followed.groupby(["analyst", "year"], as_index=False).agg(stocks=("entity", "size"), **means)
     years = years.assign(later=years.technical.where(years.year >= 2013, 0)).astype({"year": np.int64})
     designs = {
-        "A": ("Analyst and year effects", "within", "later", "Technical x from 2013"),
+        "A": ("Analyst and year effects", "within", "later", "Technical \N{MULTIPLICATION SIGN} from 2013"),
         "B": ("Year effects", "time", "technical", "Technical"),
     }
     panels = []

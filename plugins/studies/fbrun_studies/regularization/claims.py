@@ -10,11 +10,13 @@ from fbrun_studies.journal import pick, where
 from fbrun_studies.regularization.grids import MODELS, SHOWN
 
 BACKGROUND = (
-    "The claims are those of the paper “Behavioral Machine Learning? Regularization and Forecast Bias”. It "
-    "sets analysts' forecasts of firms' earnings beside those of three machines: ridge regression, boosting and a "
-    "random forest. The usual test of rational forecasts regresses errors on the latest revisions. A negative slope is "
-    "read as overreaction, and a positive one as underreaction. To regularize is to shrink a model toward the average, "
-    "so that it fits less noise: by a higher penalty in ridge, or a lower learning rate in boosting."
+    "This report checks the paper “Behavioral Machine Learning? Regularization and Forecast Bias”. The usual test of "
+    "rational forecasts regresses their errors (the actual less the forecast) on their latest revisions. A rational "
+    "forecaster should have a slope of 0. A negative slope is read as overreaction to news, a positive one as "
+    "underreaction, and either as a sign of human psychology. The paper gives the same test to analysts and to three "
+    "machines that forecast firms' earnings and have no psychology: ridge regression, boosting and a random forest. It "
+    "argues that their slopes come from noisy signals and from regularization. To regularize is to shrink a model "
+    "toward the average so that it fits less noise, by a higher penalty in ridge or a lower learning rate in boosting."
 )
 _NEAR_ZERO = 0.1  # the paper calls 0.058 near zero, and 0.114 underreaction
 _NOISE = (

@@ -11,9 +11,10 @@ from fbrun_studies.journal import T_NOTE, Sheet, pick, value
 PAPERS_SPEC = "The paper's specification: firm and year effects"
 HEADLINE = "Headline: weighted, with no effects"
 SPECS_NOTE = (
-    "The paper's specification clusters by firm, and its firm effects bias the slope on short panels. The headline "
-    "divides each row by its error's likely size, takes the most cautious of its tests by year and by firm, and "
-    f"carries the verdict. Its t is 0 where those tests disagree in sign. {T_NOTE}"
+    "The paper's specification has firm and year effects, and clusters by firm. Its firm effects bias the slope on "
+    "short panels, so verdicts come from the headline specification. That has no effects, and divides each row by its "
+    "error's likely size. It takes the most cautious of its tests by year and by firm, and its t is 0 where they "
+    f"disagree in sign. {T_NOTE}"
 )
 
 

@@ -80,7 +80,10 @@ class RegularizationStudy(Study):
         Simulated: {"firms": 2400, "common_share": 0},
     }
     background = BACKGROUND
-    preamble = f"Findings come from the headline specification, each at the 5% level. {HOLM_NOTE}"
+    preamble = (
+        "Findings are at the 5% level. They come from the headline specification, which weights rows and has no firm "
+        f"or year effects. The tables give the paper's own specification beside it. {HOLM_NOTE}"
+    )
 
     def exhibits(self) -> Mapping[str, Callable[[Bench], Exhibit]]:
         return {title: partial(self._exhibit, make) for title, make in _EXHIBITS.items()}

@@ -16,6 +16,12 @@ _CHARACTERISTICS = {"Book to market": ("bm",), "Return on assets": ("roa",), "De
 _PERIODS = {"all": "Full sample", "before 2013": "Before 2013", "from 2013": "From 2013"}
 _KINDS = {"technical": "Technical", "non-technical": "Non-technical"}
 _SWEPT = {"ridge.alpha": "Panel A: Ridge's penalty", "gbm.learning_rate": "Panel B: Boosting's learning rate"}
+_SECOND_STAGE = {
+    "revision": "Revision",
+    "predicted_error": "Predicted error",
+    "profitability": "Profitability",
+    "roa": "Return on assets",
+}
 _YEARS = {1: "One year ahead", 2: "Two years ahead"}
 _AXES = {"ridge.alpha": "penalty", "gbm.learning_rate": "learning rate (lower regularizes more)"}
 _ACCURACY = Words(
@@ -128,7 +134,11 @@ def win_rates(grids: Grids) -> Exhibit:
 def main_slopes(grids: Grids, horizon: int) -> Exhibit:
     rows = grids.main(horizon)
     sheet = slopes("", rows, forecasters(grids), grids.quoted(str(2 + horizon)))
-    notes = [f"The error {_YEARS[horizon].lower()}, on the revision.", SPECS_NOTE, *lacks_human(grids)]
+    notes = [
+        f"The forecast error {_YEARS[horizon].lower()}, regressed on the revision of that forecast.",
+        SPECS_NOTE,
+        *lacks_human(grids),
+    ]
     return Exhibit(panels=[sheet.table()], notes=notes, findings=findings(where(rows, test="cg"), REACTION, grids.name))
 
 
@@ -166,7 +176,7 @@ def intensity(grids: Grids) -> Exhibit:
     sheet.quote(grids.quoted("6C"))
     note = (
         "A higher penalty and a lower learning rate regularize more. In Panel C all the slopes come from one sample, "
-        "so only the bootstrap, which estimates them all again in each draw, gives a valid error."
+        "so only the bootstrap, which estimates them all again in each draw, gives a valid standard error."
     )
     return Exhibit(
         panels=[*panels, sheet.table()],
@@ -216,7 +226,7 @@ def heterogeneity(grids: Grids) -> Exhibit:
             for group in ("low", "high", "interaction"):
                 key = {"forecaster": name, "group": group, "split": "paper"}
                 columns.append(Column(group.capitalize(), key, span=grids.names[name], headline_key={"split": role}))
-        terms = {"revision": "Revision", f"revision:{role}": f"Revision x {label}"}
+        terms = {"revision": "Revision", f"revision:{role}": f"Revision \N{MULTIPLICATION SIGN} {label}"}
         panels.append(slopes(f"Panel {letter}: {label}", rows, columns, grids.quoted(f"7{letter}"), terms).table())
         trait = label if role == "rd" else "the firm's age"
         words = Words(
@@ -277,7 +287,12 @@ def levels(grids: Grids) -> Exhibit:
                 neither=f"{label} is not found to predict the errors of {{}}.",
             )
             sentences += findings(where(rows, test="levels", term=name), words, grids.name)
-    notes = ["The error two years ahead, on the level of a signal.", SPECS_NOTE, *absent, *lacks_human(grids)]
+    notes = [
+        "The forecast error two years ahead, regressed on the level of a signal.",
+        SPECS_NOTE,
+        *absent,
+        *lacks_human(grids),
+    ]
     return Exhibit(panels=panels, notes=notes, findings=sentences)
 
 
@@ -297,15 +312,15 @@ def real_effects(grids: Grids) -> Exhibit:
         for term, line in lines.items():
             # The first two columns are the first stage, and the last two the second.
             cells = [*line, None, None] if term == "revision" else [None, None, *line]
-            sheet.coefficients(term if term in controls else term.replace("_", " ").capitalize(), cells)
+            sheet.coefficients(_SECOND_STAGE.get(term, term), cells)
         sheet.sizes([*lines["revision"], *lines["predicted_error"]], fit=False)
     sheet.quote(grids.quoted("10"))
     if traced:
         screen_note = "The second stage keeps rows on which over 40% of analysts have a known background."
     else:
-        screen_note = "The second stage keeps every row, since the data has no `traced` share of known analysts."
+        screen_note = "The second stage keeps every row, since the data does not say how many backgrounds are known."
     notes = [
-        "Forecasts from 2013 on. The second stage's errors are bootstrapped over both stages.",
+        "Forecasts from 2013 on. The second stage's standard errors are bootstrapped over both stages.",
         "The paper's stages have year effects, and its predicted error includes a firm effect, which holds later "
         "errors. The headline has no effects, and in both stages divides each row by its error's likely size.",
         screen_note,

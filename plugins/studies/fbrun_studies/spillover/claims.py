@@ -11,11 +11,12 @@ from fbrun import Claim, Judgement, NotApplicable
 from fbrun_studies.journal import pick, where
 
 BACKGROUND = (
-    "The claims are those of chapter 2 of “Machines, Analysts, and Financial Markets”, and the first is its main one. "
-    "A case is the disclosure of misconduct by one of a brokerage's advisers, or buy-side analysts. The reaction is a "
-    "stock's abnormal return around a recommendation by its sell-side analysts. Changes are before less after, so a "
-    "weaker reaction is negative for sells and positive for buys. In the last two claims the margin is the change that "
-    "this run finds for sells, and any significant change counts against the claim."
+    "This report checks chapter 2 of the dissertation “Machines, Analysts, and Financial Markets”. It asks whether "
+    "misconduct in one part of a brokerage makes investors trust another part less. A case is the disclosure of "
+    "misconduct by one of a brokerage's financial advisers. Trust is measured by the reaction to the brokerage's stock "
+    "analysts: a stock's abnormal return around their advice to buy or sell it, where 0.01 is 1%. Each change is the "
+    "mean reaction before a case less that after it. So a weaker reaction shows as a negative change for sells, and a "
+    "positive one for buys."
 )
 
 

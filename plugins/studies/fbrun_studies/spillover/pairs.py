@@ -7,6 +7,7 @@ import pandas as pd
 
 from fbrun import InputError
 from fbrun.calendar import MONTHLY
+from fbrun.formatting import count
 
 _MOST_PAIRS = 50_000_000
 
@@ -16,6 +17,15 @@ class Sample:
     recommendations: pd.DataFrame  # estimid, permno, date, side and car
     cases: pd.DataFrame  # case, date, type and any group, with a row for each estimid that is linked to it
     months: int
+
+    def in_words(self) -> dict[str, str]:
+        advice, dates = self.recommendations, self.cases.date
+        return {
+            "Cases": f"{self.cases.case.nunique():,}, from {dates.min():%Y-%m-%d} to {dates.max():%Y-%m-%d}",
+            "Advice": f"{len(advice):,} buys and sells of {count(advice.permno.nunique(), 'stock')}, by "
+            f"{count(advice.estimid.nunique(), 'brokerage')}",
+            "Compared": f"the {count(self.months, 'month')} before each case, and as long after it",
+        }
 
     def treated(self, years: int = 0) -> pd.DataFrame:
         """Each case's own brokerage's recommendations, around its date moved by so many years."""

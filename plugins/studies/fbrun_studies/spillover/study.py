@@ -27,7 +27,7 @@ class _Table(NamedTuple):
 _NEEDED = ("recommendations", "cases", "links", "returns")
 _TABLES = {
     10: _Table("Before and after a misconduct case", tables.before_and_after, Sample.treated, years=0),
-    11: _Table("The same, by group", tables.by_group, Sample.treated, years=0),
+    11: _Table("Before and after a case, by group", tables.by_group, Sample.treated, years=0),
     12: _Table("Placebo: cases moved a year earlier", tables.before_and_after, Sample.treated, years=-1),
     13: _Table("Placebo: cases moved a year later", tables.before_and_after, Sample.treated, years=1),
     14: _Table("Placebo: a year earlier, by group", tables.by_group, Sample.treated, years=-1),
@@ -80,6 +80,10 @@ class SpilloverStudy(Design, Study):
     title = "Reputational spillovers"
     preamble = "Each finding is for all types of case, from the clustered test, at the 5% level."
     background = BACKGROUND
+    rule = (
+        f"{Study.rule} In claims 4 and 5 the margin is the change that this run finds for sells, and any significant "
+        "change counts against the claim."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -121,6 +125,7 @@ class SpilloverStudy(Design, Study):
             if sample is None:
                 files = self._files or simulate(self.stocks, self.planted, bench.seed)
                 sample = read_sample(bench.inputs, files, self, self.by, self.months)
+                bench.sample.update(sample.in_words(), Returns=self.description)
             return sample
 
         def exhibit(number: int, bench: Bench) -> Exhibit:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from fbrun import LEVEL, Bench, Estimate, Exhibit, NotApplicable, TextTable, regress
-from fbrun.formatting import probability, stars, stated, whole
+from fbrun.formatting import fixed, probability, stars, stated, whole
 from fbrun_studies.journal import Sheet
 
 _EVERY = "all"
@@ -199,7 +199,7 @@ def _findings(rows: pd.DataFrame, words: _Words, beside: str = "") -> list[str]:
 
 
 def _decimal(value: float) -> str:
-    return "" if pd.isna(value) else f"{value:.4f}"
+    return fixed(value, 4)
 
 
 def _starred(estimate: Estimate) -> str:

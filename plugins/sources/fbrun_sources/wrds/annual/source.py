@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun import Dataset, InputError, Inputs, Source
+from fbrun_sources.labels import EPS, FIRMS
 from fbrun_sources.wrds.accounts import industries
 from fbrun_sources.wrds.analysts import SUMMARY, read_consensus
 from fbrun_sources.wrds.annual import listings, statements, street
@@ -61,6 +62,7 @@ class Annual(Source):
     def load(self, inputs: Inputs) -> tuple[pd.DataFrame, Dataset]:
         raw = Raw(self.folder.expanduser(), inputs)
         raw.require(self.lacking(self.view))
+        inputs.labels.update(FIRMS, outcome=self._outcome)
         needing: tuple[str, ...] = ("shrout", "permco")
         if crsp_format(raw) == "ciz" and self.view != "quarterly":
             needing += ("mthdelflg",)
@@ -80,6 +82,13 @@ class Annual(Source):
             return _labelled(street.in_june(raw, crsp, june, firms)), roles
         choice = {} if inputs.settings.predictors else {"predictors": tuple(items), **_CHOICE}
         return _labelled(firms.drop(columns="period")), _HISTORY.model_copy(update=choice)
+
+    @property
+    def _outcome(self) -> str:
+        if self.view != "accounts":
+            return EPS if self.view == "quarterly" else "IBES's earnings, in millions of dollars"
+        items = "extraordinary" if self.special_items else "extraordinary and special"
+        return f"income before {items} items, in millions of dollars"
 
     def lacking(self, view: View) -> list[str]:
         """The tables that a view needs, and the folder does not have."""
