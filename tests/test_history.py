@@ -78,6 +78,21 @@ def test_a_history_is_what_was_public_at_each_rows_own_origin(settings):
         assert np.isnan(history).any()
 
 
+@pytest.mark.parametrize("named", [["leverage"], ["leverage", "assets"]])
+def test_beside_a_history_only_a_columns_gaps_are_filled(named):
+    frame = filings()
+    frame["leverage"] = frame.leverage.mask(np.arange(len(frame)) % 7 == 3)
+    windows, _ = windows_of(frame, predictors=["history", *named], per="none", bounds=False, min_train=30, **ROLES)
+    window = windows[-2]
+    in_the_file = frame.sort_values("quarter").drop_duplicates(["firm", "filed"], keep="last")
+    own = in_the_file.set_index(["firm", "filed"]).leverage[
+        list(zip(window.train.entity, window.train.origin, strict=True))
+    ]
+    seen = window.X_train[:, window.predictors.index("leverage")]
+    assert own.isna().sum() > 50 and np.isfinite(seen).all()
+    np.testing.assert_array_equal(seen[own.notna()], own.dropna())
+
+
 def test_a_history_in_a_forecast_table_waits_for_each_announcement():
     table = forecast_table()
     roles = {"entity": "firm", "time": "origin", "target": "target", "outcome": "actual", "known_at": "announced"}
@@ -233,6 +248,15 @@ def test_a_forecasters_own_predictors_are_checked_as_the_runs_are(options, messa
     frame = filings().assign(peek=lambda rows: rows.groupby("firm").eps.shift(-1))
     with pytest.raises(fbrun.InputError, match=message):
         fbrun.run(frame, forecasters=["ridge", "random_walk"], **ROLES, **QUICK | {"options": options})
+
+
+def test_on_real_filings_a_run_repeats_exactly():
+    roles = {"entity": "ticker", "time": "period_end", "outcome": "netIncome", "realized": "return_1"}
+    path = real_data("sec/annual_with_returns.csv")
+    first, second = (
+        fbrun.run(path, predictors=["history", "assets"], forecasters="ridge", tests="cg", **roles) for _ in range(2)
+    )
+    pd.testing.assert_frame_equal(first.forecasts, second.forecasts, check_exact=True)
 
 
 def test_on_real_filings_the_defaults_beat_the_random_walk():

@@ -94,7 +94,8 @@ def prepared(panel: Panel, inputs: pd.DataFrame, chosen: Predictors, horizon: in
     if sizes is not None:
         for name in amounts:
             values[:, chosen.numbers.index(name)] /= np.where(sizes > 0, sizes, np.nan)
-    np.isnan(values[:, named], out=missing[:, named])
+    # Not with `out=`: NumPy 2.4's isnan leaves most of a lone, strided column unwritten.
+    missing[:, named] = np.isnan(values[:, named])
     if missing[:, named].any():
         fill(values[:, named], missing[:, named], panel, inputs, jobs)
     if chosen.uses_history:
