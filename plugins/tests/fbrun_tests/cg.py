@@ -46,6 +46,8 @@ class CoibionGorodnichenko(RegressionTest):
         )
 
     def clause(self, row: Any) -> str:
+        if row.hypothesis != _CLAIM:  # a subclass may add regressions of its own
+            return super().clause(row)
         if row.p_value >= LEVEL:
             return "revisions did not significantly predict errors"
         return f"forecasts {reaction('an upward revision of 1', row.estimate)}"
