@@ -143,7 +143,7 @@ def caveats(forecasters, tests, options=None, **settings):
 def test_only_tests_of_the_mean_say_that_a_forecaster_does_not_aim_at_it():
     of_the_mean = ["cg", "mz", "levels", "orthogonality", "accuracy", "averages"]
     results, found = caveats(["lgbm", "ridge"], [*of_the_mean, "compare", "summary"], {"lgbm.loss": "absolute"})
-    sentence = "lgbm does not aim at the mean, so it is not expected to pass a test of the mean error."
+    sentence = "LightGBM does not aim at the mean, so it is not expected to pass a test of the mean error."
     assert found == dict.fromkeys(of_the_mean, sentence)
     assert f"In cg, mz, levels, orthogonality, accuracy and averages: {sentence}" in repr(results)
     assert not caveats("lgbm", "mz")[1]
@@ -154,8 +154,8 @@ def test_only_tests_of_the_mean_say_that_a_forecaster_does_not_aim_at_it():
     "forecaster, options, sweep, named",
     [
         ("average", {"average.of": "ridge,lgbm", "lgbm.loss": "huber"}, {}, "average"),
-        ("lgbm", {"lgbm.loss": "huber", "lgbm.num_leaves": [2, 4]}, {}, "lgbm"),
-        ("lgbm", {}, {"lgbm.loss": ["squared", "huber"]}, "lgbm loss=huber"),
+        ("lgbm", {"lgbm.loss": "huber", "lgbm.num_leaves": [2, 4]}, {}, "LightGBM"),
+        ("lgbm", {}, {"lgbm.loss": ["squared", "huber"]}, "LightGBM with loss huber"),
     ],
 )
 def test_the_caveat_follows_averages_tuning_and_sweeps(forecaster, options, sweep, named):

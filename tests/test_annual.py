@@ -316,4 +316,4 @@ def test_the_example_compares_the_network_with_hvz(monkeypatch, capsys):
     pytest.importorskip("torch")
     monkeypatch.setattr("sys.argv", ["", str(real_data("sec/annual.csv"))])
     runpy.run_path(ROOT / "examples" / "network_and_hvz.py", run_name="__main__")
-    assert "difference in MAE against hvz" in capsys.readouterr().out
+    assert "difference in MAE against HVZ" in capsys.readouterr().out

@@ -43,6 +43,12 @@ def test_the_rule_for_an_effect(pairs, sign, size, verdict):
     assert Judgement.of_effect(estimates(*pairs), sign, size).verdict == verdict
 
 
+def test_a_disagreement_says_when_only_the_size_is_wrong():
+    too_small, opposite = (Judgement.of_effect(estimates(pair), "positive", 4) for pair in ((1, 1), (-3, 1)))
+    assert too_small.evidence.endswith("The sign is as claimed, but not the size.")
+    assert opposite.verdict == "disagrees" and opposite.evidence.endswith("Claimed: 4.")
+
+
 @pytest.mark.parametrize(
     "pair, exactly, verdict",
     [

@@ -357,6 +357,6 @@ def test_icc_says_when_the_composites_mix_changes():
         icc(each, entity="firm", time="date", forecasts=["e1", "e2", "e3", "e4", "e5"]) for each in (firms, late_books)
     )
     assert one(steady, spec="composite", term="median").note == ""
-    assert "gls enters from 0% in 2000 to 100% in 2002; ct" in one(changing, spec="composite", term="median").note
+    assert "GLS enters from 0% in 2000 to 100% in 2002; CT" in one(changing, spec="composite", term="median").note
     assert "mix of models changes" in repr(changing)
     assert one(changing, spec="composite", term="share with ct", period="2001").estimate == 0

@@ -146,7 +146,7 @@ def test_a_finding_that_rests_on_a_few_rows_says_so():
     results = fbrun.run(table, tests="cg", **ROLES)
     assert one(results).estimate < -0.5 and abs(one(results).trimmed_estimate) < 0.03
     assert one(results).rests_on_few_rows and not clean.rests_on_few_rows
-    assert "rests on a few rows" in results.report.exhibits[-1].findings[0]
+    assert "resting on a few rows" in results.report.exhibits[-1].findings[0]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.__name__)

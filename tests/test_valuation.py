@@ -11,7 +11,7 @@ from statsmodels.stats.multitest import multipletests
 
 import fbrun
 import pricing
-from fbrun.formatting import starred
+from fbrun.formatting import stars
 from fbrun_valuation import CHARACTERISTICS, MODELS, Valuation, icc
 from support import one, real_data
 
@@ -307,7 +307,9 @@ def test_the_study_makes_every_table_with_any_network():
     table = results.report.exhibits[4]
     for panel, grid in zip(table.panels[:2], ("deciles", "trimmed"), strict=True):
         spread = one(results, grid=grid, forecaster="hvz", term="spread_3y")
-        assert starred(spread) in panel.cells.iloc[10].to_list()
+        cell = panel.cells.iloc[10, -1]
+        assert float(cell.rstrip("*")) == pytest.approx(spread.estimate, abs=5e-4)
+        assert cell.count("*") == len(stars(spread.p_value))
     assert "trimmed" in table.panels[1].title and spread.n < spreads.n.iloc[-1]
 
     claims = results.files["claims.csv"]

@@ -107,13 +107,12 @@ def test_a_sweep_equals_separate_runs_and_gives_one_table_and_one_figure(cli):
     assert list(swept.estimate[swept.variant == "200"]) == pytest.approx(expected, rel=1e-12)
     assert set(pd.read_parquet("fbrun-out/forecasts.parquet").variant) == set(swept.variant)
 
-    assert re.search(rf"^1 +200 +{expected[0]:.3f}.* {expected[1]:.3f} ", result.stdout, re.MULTILINE)
+    assert re.search(rf"^ *200 +{expected[0]:.3f}.* {expected[1]:.3f} ", result.stdout, re.MULTILINE)
     assert (
-        "higher is more regularized" in result.stdout
-        and "Sweep of alpha for ridge" in Path("fbrun-out/tables.tex").read_text()
+        "higher is more regularized" in result.stdout and "Ridge, by alpha" in Path("fbrun-out/tables.tex").read_text()
     )
     figure = base64.b64decode(
-        re.search(r'base64,([^"]+)" alt="Sweep', Path("fbrun-out/report.html").read_text())[1]
+        re.search(r'base64,([^"]+)" alt="Ridge, by', Path("fbrun-out/report.html").read_text())[1]
     ).decode()
     assert "Slope on revision" in figure and "MSE" in figure
 
@@ -133,7 +132,7 @@ def test_sweeps_from_the_registry_over_lists_and_beside_other_forecasters(cli):
         '[grids.mixes]\nforecasters = ["average", "ols"]\ntests = ["mz"]\nsplits = ["period"]\n'
         'sweep.average.of = [["ridge", "ols"], ["ridge", "random_walk"]]'
     )
-    assert "Sweep of of for average" in cli(FIRMS, "--grid", "mixes").stdout
+    assert "Average, by of" in cli(FIRMS, "--grid", "mixes").stdout
     results = pd.read_csv("fbrun-out/results.csv").fillna({"variant": ""})
     assert set(results.test) == {"mz", "cg", "accuracy"}
     assert list(results.variant.unique()) == ["ridge,ols", "ridge,random_walk", ""]

@@ -160,7 +160,7 @@ def test_respondents_whose_outcomes_were_rounded_get_the_surveys_answer():
     assert one(results).estimate == pytest.approx(one(exact).estimate, abs=0.002)
     assert one(results).verdict == "not rejected" and one(results, spec="time").p_value < 0.001
     said = " ".join(results.report.exhibits[-1].findings + results.report.exhibits[-1].caveats)
-    assert f"a departure under {one(results).detectable:.3f} could go undetected" in said
+    assert f"An effect of up to {one(results).detectable:.3f} could go undetected" in said
     assert "With time effects, the test rejects for f" in said and "may not have seen" in said
 
 

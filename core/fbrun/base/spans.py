@@ -3,8 +3,6 @@
 import re
 from typing import Literal, NamedTuple
 
-from fbrun.base.messages import count
-
 Unit = Literal["days", "months", "periods"]
 _UNITS: dict[str, tuple[int, Unit]] = {
     "d": (1, "days"),
@@ -32,14 +30,14 @@ class Span(NamedTuple):
 
 
 def span_in_words(text: str) -> str:
-    """As in "1 month", "10 years" or "40 periods"."""
+    """As in "month", "10 years" or "40 periods", to follow "every" or "the last"."""
     length, unit = Span.of(text)
     noun = unit.removesuffix("s")
     if unit == "months" and length % 12 == 0:
         length, noun = length // 12, "year"
     elif unit == "days" and length % 7 == 0:
         length, noun = length // 7, "week"
-    return count(length, noun)
+    return noun if length == 1 else f"{length:,} {noun}s"
 
 
 NAMED_FREQUENCIES = {

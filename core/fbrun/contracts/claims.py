@@ -52,12 +52,14 @@ class Judgement:
             How large the document says that the effect is, whatever its sign.
         """
 
-        def verdict(row: Any) -> Verdict:
+        def has_the_sign(row: Any) -> bool:
             side = row.estimate if pd.isna(row.statistic) else row.statistic
-            has_the_sign = sign in ("either", "positive" if side > 0 else "negative")
-            if has_the_sign and row.p_value < LEVEL:
+            return sign in ("either", "positive" if side > 0 else "negative")
+
+        def verdict(row: Any) -> Verdict:
+            if has_the_sign(row) and row.p_value < LEVEL:
                 return "agrees"
-            is_opposite = not has_the_sign and row.p_value < LEVEL / len(estimates)
+            is_opposite = not has_the_sign(row) and row.p_value < LEVEL / len(estimates)
             is_too_small = (
                 size is not None
                 and (sign == "negative" or row.conf_high < abs(size))
@@ -69,7 +71,11 @@ class Judgement:
         if size is None or judgement.verdict == "agrees" or not estimates:
             return judgement
         claimed = -abs(size) if sign == "negative" else abs(size)
-        return cls(judgement.verdict, f"{judgement.evidence} Claimed: {claimed:g}.")
+        evidence = f"{judgement.evidence} Claimed: {claimed:g}."
+        made = [row for row in estimates.values() if row is not None and row.status == "ok"]
+        if judgement.verdict == "disagrees" and all(map(has_the_sign, made)):
+            evidence += " The sign is as claimed, but not the size."
+        return cls(judgement.verdict, evidence)
 
     @classmethod
     def of_no_effect(cls, estimates: Mapping[str, Any], margin: float, exactly: bool = False) -> Self:

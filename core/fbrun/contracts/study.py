@@ -124,10 +124,10 @@ class Study(Plugin, ABC):
     preamble: ClassVar[str] = ""
     background: ClassVar[str] = ""
     rule: ClassVar[str] = (
-        "The run agrees with a claimed effect if every estimate shows it at the 5% level. It disagrees if one shows "
-        "the opposite, allowing for their number, or misses it and rules out the size that is claimed. It agrees "
-        "that an effect is near 0 only if every interval lies within the stated margin, and disagrees if one lies "
-        "beyond it. Otherwise it cannot tell. Brackets hold 95% intervals."
+        "Brackets hold 95% intervals. The run agrees with a claimed effect if every estimate shows it at the 5% level. "
+        "It disagrees if one shows the opposite at 5% divided by the number of estimates, or misses the effect and "
+        "rules out the size that is claimed. It agrees that an effect is near 0 only if every interval lies within the "
+        "stated margin, and disagrees if one lies beyond it. Otherwise it cannot tell."
     )
 
     def claims(self) -> Sequence[Claim]:

@@ -70,7 +70,11 @@ def files(report: Report) -> dict[str, bytes]:
     for exhibit in report.exhibits:  # the detail comes last, as an appendix would
         for table in exhibit.details:
             add(table.name, table.title, [table], notes=[], text=[])
-    sample = [f"Data: {report.data}", *(f"{key}: {value}" for key, value in report.sample.items()), *report.rows]
+    sample = [
+        f"{report.title}: {report.data}",
+        *(f"{key}: {value}" for key, value in report.sample.items()),
+        *report.rows,
+    ]
     bodies = {"tables.tex": "\n".join([*_alone([*sample, *report.introduction]), *tables.values()])}
     bodies |= {f"tables/{name}.tex": body for name, body in tables.items()}
     return {path: "\n".join([_OPENING, body, r"\fbrunend", ""]).encode() for path, body in bodies.items()}

@@ -117,7 +117,7 @@ def _preamble(estimates: pd.DataFrame) -> str:
 def _setup(run: GridSummary) -> dict[str, str]:
     owners = dict.fromkeys(label(owner_and_value(name)[0]) for name in run.lineup)
     setup = {"Forecasters": ", ".join(owners)}
-    if len(run.lineup) > 1:
+    if len(owners) > 1:
         setup["Forecasters"] += ", on the rows that they share" if run.plan.common_rows else ", each on its own rows"
     if run.was_trained:
         setup["Training"] = f"{run.training} (seed {run.plan.seed})"

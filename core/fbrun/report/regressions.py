@@ -164,7 +164,9 @@ class RegressionTable:
             "Time effects": lambda spec: SPECS[spec].time_effects and self.extent.is_panel,
         }
         for name, has in features.items():
-            yield [name, *("".join("Yes" if has(spec) else "No" for spec in own) for own in specs)]
+            cells = ["".join("Yes" if has(spec) else "No" for spec in own) for own in specs]
+            if self.extent.is_panel or "Yes" in cells:  # nobody expects effects of one series
+                yield [name, *cells]
 
 
 def _without_advice(note: str) -> str:

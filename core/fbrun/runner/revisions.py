@@ -19,7 +19,7 @@ from fbrun.data.panels.panel import Panel
 from fbrun.regression.error_sizes import error_sizes
 from fbrun.runner.sharing import Shared, at, which
 
-_SERIES = ["entity", "author", "target"]
+SERIES = ["entity", "author", "target"]  # one author's forecasts of one outcome
 _SAME_MONTH = pd.Timedelta(days=20)
 _OLDER = ["older_origin", "older_row", "older_factor", "older_horizon", "older_forecast"]
 
@@ -78,7 +78,7 @@ class Revisions:
 
     def _older_revisions(self, rows: pd.DataFrame) -> pd.Series:
         older = rows.dropna(subset="revision")
-        older = older[_SERIES].assign(
+        older = older[SERIES].assign(
             origin=older.older_origin,
             forecast=older.older_forecast,
             share_factor=older.older_factor,
@@ -113,15 +113,15 @@ class Revisions:
     def _partners(self, rows: pd.DataFrame, earlier: pd.DataFrame) -> Ints:
         """For each row, the position of the earlier forecast that it revises, or -1."""
         # With several origins a horizon, the partner is the one made a period before.
-        has_several = self.all_origins and any(each.duplicated(_SERIES).any() for each in (rows, earlier))
+        has_several = self.all_origins and any(each.duplicated(SERIES).any() for each in (rows, earlier))
         calendar = self.panel.calendar
-        wanted = rows[_SERIES].assign(at=calendar.before(rows.origin, "1")).sort_values("at")
+        wanted = rows[SERIES].assign(at=calendar.before(rows.origin, "1")).sort_values("at")
         older = pd.merge_asof(
             wanted,
-            earlier[[*_SERIES, "origin"]].assign(place=np.arange(len(earlier))),
+            earlier[[*SERIES, "origin"]].assign(place=np.arange(len(earlier))),
             left_on="at",
             right_on="origin",
-            by=_SERIES,
+            by=SERIES,
             direction="nearest",
             tolerance=min(_SAME_MONTH, (calendar.period_length * 2 / 3).floor("s")) if has_several else None,
         )

@@ -23,12 +23,11 @@ from fbrun.data.panels.asof import latest_public
 from fbrun.data.panels.columns import VARIABLES
 from fbrun.data.panels.panel import KEY, Panel, as_last_stated
 from fbrun.regression.error_sizes import error_sizes
-from fbrun.runner.revisions import Revisions, revision_sizes, why_no_revision
+from fbrun.runner.revisions import SERIES, Revisions, revision_sizes, why_no_revision
 from fbrun.runner.sharing import Shared, at, which
 from fbrun.walk.engine import ForecasterFailed
 from fbrun.walk.planning import NO_AUTHOR
 
-_SERIES = ["entity", "author", "target"]
 _MANY_ROWS = 500  # among fewer, one can dominate by chance
 _LACKING = {
     "revision": "no earlier forecast of the same target",
@@ -220,7 +219,7 @@ class Scorer:
             return rows
 
         def chosen() -> Ints:
-            return np.flatnonzero(~rows.duplicated(_SERIES, keep="last" if self.grid.origins == "last" else "first"))
+            return np.flatnonzero(~rows.duplicated(SERIES, keep="last" if self.grid.origins == "last" else "first"))
 
         return rows_at(rows, self._shared.once(chosen, "origins", which(rows)))
 
@@ -280,7 +279,7 @@ class Scorer:
 
 def _latest_errors(rows: pd.DataFrame) -> Ints:
     """For each row, the position of its author's latest error that was public at its origin, or -1."""
-    public = rows[[*_SERIES, "origin"]].assign(public=rows.known_at, place=np.arange(len(rows)))[rows.error.notna()]
+    public = rows[[*SERIES, "origin"]].assign(public=rows.known_at, place=np.arange(len(rows)))[rows.error.notna()]
     return latest_public(public, rows, ["entity", "author"], ["place"]).place.fillna(-1).to_numpy(np.int64)
 
 

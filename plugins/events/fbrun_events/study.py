@@ -61,10 +61,7 @@ class EventStudy(Design, Study):
     delistings: File | None = None
 
     title = "Event study"
-    preamble = (
-        "Verdicts are at the 5% level, and allow for events that share days. For the mean CAR of all events or of a "
-        "group, the test is Kolari and Pynnonen's."
-    )
+    preamble = "Verdicts are at the 5% level, and allow for events that share days."
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -120,6 +117,7 @@ class EventStudy(Design, Study):
         groups = self._measurable(groups, events, measured, ledger)
         exhibit = self._window_exhibit(bench, measured, groups)
         bench.sample.update(Events=_covered(measured, securities), Returns=self.description)
+        notes.insert(0, f"Returns are {self.description}.")
         if not self.timing.hold:
             return replace(exhibit, notes=notes)
         notes.append(count_without_bhar(f"{events.name} for holding", table, sort, ledger))

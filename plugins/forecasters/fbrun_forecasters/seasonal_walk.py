@@ -31,7 +31,6 @@ class SeasonalWalk(Forecaster):
     season: Annotated[int, Field(ge=1, le=1000)] | None = None
     cycles: Annotated[int, Field(ge=1, le=1000)] | None = None
 
-    heading = "seasonal random walk"
     trains = False
 
     def __post_init__(self) -> None:

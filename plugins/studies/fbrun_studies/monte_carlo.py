@@ -69,7 +69,7 @@ class MonteCarloStudy(Study):
         "should have a slope of 0. A negative slope is read as overreaction to news, and a positive one as "
         "underreaction. The simulation varies three things: ridge's penalty, alpha, which shrinks its weights; the "
         "noise in one predictor, the number of shares; and the share of the economy's analysts who are rational. All "
-        "slopes are multiplied by 1,000."
+        "slopes here are multiplied by 1,000, as the paper's are, so the effects are very small."
     )
     rule = f"{Study.rule} {_MATCHING}"
 
@@ -90,7 +90,7 @@ class MonteCarloStudy(Study):
 
     def _table(self, bench: Bench) -> Exhibit:
         seeds = range(bench.seed * self.panels, (bench.seed + 1) * self.panels)
-        bench.sample["Simulated"] = f"{self.panels} independent panels of firms for each line of the table"
+        bench.sample["Simulated"] = f"{self.panels} panels of firms, each drawn again for every line of the table"
         tracked = bench.progress.track(seeds, description="panels")
         slopes = pd.DataFrame([self._slopes(bench, seed) for seed in tracked])
         measures = {"revision": slopes, "positive": slopes > 0, "difference": slopes.sub(slopes[_BASELINE], axis=0)}
@@ -116,7 +116,8 @@ class MonteCarloStudy(Study):
         bench.record("equilibrium", estimates.assign(forecaster="ridge", test="cg", spec="pooled", n=self.panels))
         note = (
             f"Pooled slopes from {self.panels} simulated panels. Ridge has unstandardized predictors and alpha "
-            f"{_ALPHA} unless stated, and is {_FITS[self.fit]}. Standard errors are Monte Carlo ones. Every line "
+            f"{_ALPHA} unless stated, and is {_FITS[self.fit]}. Noise is the standard deviation of shocks to a "
+            "measurement error's log, and the baseline has none. Standard errors are Monte Carlo ones. Every line "
             "uses the same shocks, so a difference between lines is far more precise than a level."
         )
         comparison, findings = _against_the_paper(estimates)
@@ -224,13 +225,23 @@ def _all_match(lines: Mapping[str, str], estimates: pd.DataFrame) -> Judgement:
     return Judgement.of_all([_match(estimates, line) for line in lines])
 
 
+def _penalties_match(estimates: pd.DataFrame) -> Judgement:
+    """The paper's baseline is off the line through its other penalties, so it is reported but does not decide."""
+    judgement, baseline = _all_match(_PENALTY_GAPS, estimates), _match(estimates, _BASELINE)
+    if baseline.verdict == "agrees":
+        return judgement
+    return replace(judgement, evidence=f"{judgement.evidence} Alpha {_ALPHA} is not matched. {baseline.evidence}")
+
+
 def _rises(estimates: pd.DataFrame) -> Judgement:
-    return Judgement.of_effect({"Slope at alpha 6000, less that at 50": _scaled(estimates, "Alpha: 6000")}, "positive")
+    return Judgement.of_effect(
+        {"Slope times 1,000 at alpha 6000, less that at 50": _scaled(estimates, "Alpha: 6000")}, "positive"
+    )
 
 
 def _falls(estimates: pd.DataFrame) -> Judgement:
-    gap = _scaled(estimates, "Noise in shares: 2")
-    return Judgement.of_effect({"Slope with the most noise, less the baseline": gap}, "negative")
+    gap, size = _scaled(estimates, "Noise in shares: 2"), round(_papers("Noise in shares: 2", "gap"), 4)
+    return Judgement.of_effect({"Slope with the most noise, less the baseline": gap}, "negative", size)
 
 
 def _not_zero(estimates: pd.DataFrame) -> Judgement:
@@ -238,7 +249,10 @@ def _not_zero(estimates: pd.DataFrame) -> Judgement:
 
 
 def _analysts_hardly_matter(estimates: pd.DataFrame) -> Judgement:
-    gaps = {f"{line}, less the baseline": _scaled(estimates, line) for line in _ANALYSTS}
+    gaps = {
+        f"With {options['rational_share']:.0%} rational, less the baseline": _scaled(estimates, line)
+        for line, options in _ANALYSTS.items()
+    }
     return Judgement.of_no_effect(gaps, margin=0.04)
 
 
@@ -249,9 +263,9 @@ _CLAIMS = (
         _rises,
     ),
     Claim(
-        "Raising alpha from 50 moves the slope by as much as the paper prints.",
+        "Raising alpha from 50 to 500, 2000 or 6000 moves the slope by as much as the paper prints.",
         "Table OA11",
-        partial(_all_match, _PENALTY_GAPS),
+        _penalties_match,
     ),
     Claim("Noise in a predictor moves a forecast toward overreaction.", "Table OA11", _falls),
     Claim("Noise moves the slope by as much as the paper prints.", "Table OA11", partial(_all_match, _NOISE_GAPS)),

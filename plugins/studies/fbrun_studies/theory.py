@@ -46,8 +46,10 @@ class TheoryStudy(Study):
         "The usual test of rational forecasts regresses their errors (the actual less the forecast) on their latest "
         "revisions. A rational forecaster should have a slope of 0. A negative slope is read as overreaction to news, "
         "and a positive one as underreaction. The theory says that noise and regularization give such slopes with no "
-        "psychology at all. In it, a ridge regression forecasts from one noisy signal, and its penalty regularizes it "
-        "by shrinking the weight on that signal. The paper's equation 10 gives the slope that should result."
+        "psychology at all. In it, a ridge regression forecasts from the latest value of one noisy signal, and "
+        "ignores earlier ones. Part of each revision is then passing noise, so the slope is negative even when the "
+        "signal has its best weight. Ridge's penalty regularizes it by shrinking that weight, which raises the slope. "
+        "The paper's equation 10, given under Table A2, says by how much."
     )
 
     def claims(self) -> Sequence[Claim]:
@@ -80,8 +82,10 @@ class TheoryStudy(Study):
         sheet.quote(published("regularization")["A2"] if self.published else None)
         bench.record("calibration", pd.DataFrame(rows).assign(forecaster="equation 10", term="revision"))
         note = (
-            "Equation 10, with a persistence of 0.9 in the fundamental and 0.5 in the noise. The noise's variance is "
-            "0.25, 0.5 and 1 times the fundamental's: these give the paper's values, unlike the range in its text."
+            "Equation 10 gives the slope as ((1 - r^2) L - r (r - q) V) / (1 - r^2 + (1 + r^2 - 2 r q) V). L is the "
+            "penalty, V the noise's variance, and r = 0.9 and q = 0.5 the persistence of the fundamental and of the "
+            "noise. The fundamental has variance 1, so the columns are L / (1 + V). V is 0.25, 0.5 and 1, which give "
+            "the paper's values, although its text says 0.5 to 2."
         )
         return Exhibit(panels=[sheet.table()], notes=[note])
 
@@ -90,7 +94,7 @@ class TheoryStudy(Study):
         estimates = []
         misses = []
         panels = {label: self._panels(bench, model, _SHARES) for label, model in _models()}
-        bench.sample["Simulated"] = f"{self.panels} independent panels of firms for each level of noise"
+        bench.sample["Simulated"] = f"{self.panels} panels of firms, each drawn again at every level of noise"
         for label, model in _models():
             rows = panels[label]
             truths = [model.cg_slope(share * model.signal_variance) for share in _SHARES]
@@ -185,7 +189,10 @@ def _statics(bench: Bench) -> Exhibit:
             level=0,
         ),
     ]
-    caption = "The fundamental has variance 1. Unless it is varied, the penalty is 0, and the rest are as in Table A2."
+    caption = (
+        "The fundamental has variance 1. Unless it is varied, the penalty is 0, and the rest are as in Table A2. "
+        "Unlike that table's, these penalties are not divided by the signal's variance."
+    )
     neutral = [
         {"group": label, "term": "neutral_penalty", "estimate": model.neutral_penalty()} for label, model in _models()
     ]
@@ -211,7 +218,10 @@ def _follows_the_equation(estimates: pd.DataFrame) -> Judgement:
 def _reproduces_the_table(estimates: pd.DataFrame) -> Judgement:
     printed = [float(cell) for label in _NOISES for cell in published("regularization")["A2"][label].split()]
     equal = np.abs(where(estimates, grid="calibration").estimate.to_numpy() - printed) <= 0.0005
-    evidence = f"{equal.sum()} of {len(equal)} agree to three decimals, with less noise than the paper's text states."
+    evidence = (
+        f"{equal.sum()} of {len(equal)} agree to three decimals. That takes noise variances of 0.25 to 1, where the "
+        "paper's text says 0.5 to 2."
+    )
     return Judgement("agrees" if equal.all() else "disagrees", evidence)
 
 

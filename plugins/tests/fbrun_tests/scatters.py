@@ -37,10 +37,9 @@ def binned_scatters(estimates: pd.DataFrame, samples: Sequence[Sample]) -> Itera
         for sample in samples
         if (sample.forecaster, sample.horizon) in slopes and sample.forecaster not in swept
     ]
-    caption = (
-        "Mean error and revision in bins of equal size, with the table's slope. As in the table, each row is "
-        "divided by its error's likely size, and is net of the intercepts."
-    )
+    caption = "Mean error and revision in bins of equal size, with the table's slope. Both are net of the intercept."
+    if any(sample.rows.error_size.max() > sample.rows.error_size.min() for sample in samples):
+        caption += " As in the table, each row is divided by its error's likely size."
     for start in range(0, len(plots), _MOST_PLOTS):
         yield Chart("error on revision", caption, plots[start : start + _MOST_PLOTS])
 

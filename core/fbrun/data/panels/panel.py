@@ -228,7 +228,7 @@ class Panel(Columns, ABC):
         spans = [self.dataset.window_at(horizon + 1) for horizon in range(self.dataset.window.count(",") + 1)]
         windows = [f"the last {span_in_words(span)}" if span else "all earlier data" for span in spans]
         window = windows[0] if len(windows) == 1 else f"{', '.join(windows[:-1])} or {windows[-1]}, by horizon"
-        refit = span_in_words(self.refit).removeprefix("1 ") if self.refit else "period at first, and then less often"
+        refit = span_in_words(self.refit) if self.refit else "period at first, and then less often"
         return f"on {window}, and again every {refit}"
 
     def _mark_columns_of_time(self) -> None:

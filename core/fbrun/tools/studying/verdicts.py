@@ -66,7 +66,10 @@ def _summary(verdicts: pd.DataFrame, simulated: bool) -> list[str]:
         tally = listing(f"{words} {counts[verdict]}" for verdict, words in _TALLY.items() if verdict in counts)
         sentences.append(f"Of the {len(verdicts)} claims, this run {tally}.")
     if simulated:
-        sentences.append("The data is simulated, so the verdicts follow from what was built into it.")
+        sentences.append(
+            "The data is simulated, so no verdict is evidence about the real world. What the simulation assumes is "
+            "listed under the claims."
+        )
     return sentences
 
 

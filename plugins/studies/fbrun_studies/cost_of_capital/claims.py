@@ -61,12 +61,12 @@ def claims_about(network: str) -> list[Claim]:
         Claim(
             "The network is less biased than the linear model.",
             "Table 3",
-            judge("Difference", "negative", None, every, network, grid="quality", **bias),
+            judge("Difference in absolute bias", "negative", None, every, network, grid="quality", **bias),
         ),
         Claim(
             "The network is closer to what the market expects: returns respond more to its surprises.",
             "Table 3",
-            judge("Difference", "positive", 0.0123, every, grid="quality", term="erc_difference"),
+            judge("Difference in response", "positive", 0.0123, every, grid="quality", term="erc_difference"),
         ),
         Claim(
             "The network's forecast holds information that analysts miss.",
@@ -76,12 +76,12 @@ def claims_about(network: str) -> list[Claim]:
         Claim(
             "The network is less biased than analysts.",
             "Table 8",
-            judge("Difference", "negative", None, (1, 2), network, grid="against_analysts", **bias),
+            judge("Difference in absolute bias", "negative", None, (1, 2), network, grid="against_analysts", **bias),
         ),
         Claim(
             "The network is less biased even when it has only the linear model's six variables.",
             "Table 9",
-            judge("Difference", "negative", None, every, f"{network}_six", grid="six", **bias),
+            judge("Difference in absolute bias", "negative", None, every, f"{network}_six", grid="six", **bias),
         ),
     ]
 
@@ -93,9 +93,10 @@ def built_in(source: Source | None) -> list[str]:
     if isinstance(source, SimulatedAnnual) and not source.rate_spread:
         rates = "Not built in: any difference between firms' discount rates (claim 2)."
     return [
+        "Earnings follow a linear process, so there is no pattern for a network to find that the linear model would "
+        "miss. The run is therefore not expected to agree with claims 1, 3-5 and 8.",
         rates,
         "Analysts learn part of the coming year's earnings as it passes, but see the rest only through a noisy signal, "
         "which they shrink. So the accounts hold information that they miss (claim 6).",
-        "Not built in: optimism among analysts (claim 7), or a pattern put there for a network to find. Earnings "
-        "follow a linear process (claims 1, 3-5 and 8).",
+        "Not built in: optimism among analysts (claim 7).",
     ]

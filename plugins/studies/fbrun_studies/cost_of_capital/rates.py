@@ -17,6 +17,10 @@ _RETURNS_NOTE = (
     "Annualized buy-and-hold returns from July, equal-weighted, and averaged over years. "
     f"Standard errors allow for overlapping years. {T_NOTE}"
 )
+_MODELS_NOTE = (
+    "The rates come from Gordon's growth model, Gebhardt, Lee and Swaminathan (GLS), Claus and Thomas (CT), Easton's "
+    "modified PEG ratio (MPEG), and Ohlson and Juettner-Nauroth (OJ). The composite is their mean."
+)
 _TRIMMING_NOTE = (
     "The dissertation leaves out each year's highest and lowest 1% of returns, which selects firms on what happened "
     "later. The figure comes from Panel A. Panel C is an addition, on the firms that both forecast."
@@ -86,7 +90,7 @@ def each_model(grids: Grids) -> Exhibit:
         for term, text in (("median", "Median rate"), ("failed", "Share with no rate")):
             sheet.line(text, (value(pick(estimates, test="icc", spec=model, term=term)) for model in _LABELS))
         panels.append(sheet.table())
-    return Exhibit(panels=panels, notes=[_RETURNS_NOTE])
+    return Exhibit(panels=panels, notes=[_MODELS_NOTE, _RETURNS_NOTE])
 
 
 def characteristics(grids: Grids) -> Exhibit:
@@ -108,7 +112,8 @@ def characteristics(grids: Grids) -> Exhibit:
     rates = pick(rows, spec="alone", term=rows.term.iloc[0])
     note = (
         "Fama-MacBeth regressions on characteristics winsorized at 1% each year. The dissertation's Panel A is "
-        f"column 1, Panel B column 2, and Panel C columns 3 and 4. Standard errors for the rate: {rates.inference}."
+        "column 1, Panel B column 2, and Panel C columns 3 and 4. Rates and characteristics both persist, so columns 2 "
+        f"to 4 have few degrees of freedom, and need a larger t than usual for a star. Inference: {rates.inference}."
     )
     if returns is not None:
         note += f" For returns: {returns.inference}."

@@ -1,5 +1,6 @@
 """What the paper claims, and the headline estimates that decide each claim. Sizes are from the paper's tables."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -16,14 +17,19 @@ BACKGROUND = (
     "underreaction, and either as a sign of human psychology. The paper gives the same test to analysts and to three "
     "machines that forecast firms' earnings and have no psychology: ridge regression, boosting and a random forest. It "
     "argues that their slopes come from noisy signals and from regularization. To regularize is to shrink a model "
-    "toward the average so that it fits less noise, by a higher penalty in ridge or a lower learning rate in boosting."
+    "toward the average so that it fits less noise, by a higher penalty in ridge or a lower learning rate in boosting. "
+    "The verdicts come from fbrun's headline regression, and not from the paper's own, whose firm effects bias a "
+    "slope. The two can differ, and the tables show both."
 )
 _NEAR_ZERO = 0.1  # the paper calls 0.058 near zero, and 0.114 underreaction
 _NOISE = (
     "Earnings follow a persistent fundamental, which everyone sees through passing noise. By the paper's theory, that "
     "alone gives an accurate forecast a negative slope, which shrinking raises (claims 1-3, 5 and 13)."
 )
-_NOISIER = "The noise is greater in young firms, and in those that spend more on R&D (claims 8 and 9)."
+_NOISIER = (
+    "The noise is greater in young firms, and in those that spend more on R&D, but not by amounts that were chosen to "
+    "match the paper (claims 8 and 9)."
+)
 
 
 def _by_forecaster(estimates: pd.DataFrame, analysts: bool = False, **key: object) -> dict[str, Any]:
@@ -42,16 +48,15 @@ def _accurate_yet_rejected(estimates: pd.DataFrame) -> Judgement:
     if losses.empty:
         raise NotApplicable("No setting of boosting has an MSE.")
     rate = losses.variant.iloc[losses.estimate.argmin()]
-    slope = {f"Boosting's slope at its most accurate learning rate, {rate}": _boosting_at(estimates, rate)}
+    slope = {f"Boosting's slope at {rate}, the most accurate learning rate tried": _boosting_at(estimates, rate)}
     return Judgement.of_effect(slope, "either", size=0.058)
 
 
 def _rises(estimates: pd.DataFrame) -> Judgement:
+    steps = {"ridge": "Rise from each of ridge's penalties to the next", "gbm": "From each learning rate to the next"}
     trends = {
-        f"{MODELS[model]}, for each step": pick(
-            estimates, grid=f"{model}_sweep", forecaster=model, term="rank", headline=True
-        )
-        for model in ("ridge", "gbm")
+        label: pick(estimates, grid=f"{model}_sweep", forecaster=model, term="rank", headline=True)
+        for model, label in steps.items()
     }
     return Judgement.of_effect(trends, "positive")
 
@@ -85,7 +90,8 @@ def _more_accurate(estimates: pd.DataFrame) -> Judgement:
     gaps = _by_forecaster(estimates, grid="against_analysts", term="loss")
     if not gaps:
         raise NotApplicable("The data has no analysts' forecasts.")
-    return Judgement.of_effect({f"{label}, less the analysts": gap for label, gap in gaps.items()}, "negative")
+    judgement = Judgement.of_effect(gaps, "negative")
+    return replace(judgement, evidence=f"Weighted mean squared error, less the analysts'. {judgement.evidence}")
 
 
 def _interactions(estimates: pd.DataFrame, role: str) -> dict[str, Any]:
@@ -173,8 +179,8 @@ def built_in(source: Source | None) -> list[str]:
     return [
         _NOISE,
         _NOISIER,
-        f"Analysts see only the noisy signal, and shrink it by a penalty of {source.penalty:g}. The machines also see "
-        "past earnings and prices (claims 6 and 7).",
+        f"Analysts see only the noisy signal, and shrink it by a penalty of {source.penalty:g} in the theory's units. "
+        "The machines also see past earnings and prices (claims 6 and 7).",
         adoption,
         "Managers invest and borrow on the same noisy signal, which links both to forecast errors. They do not "
         "listen to analysts (claims 11 and 12).",

@@ -54,7 +54,9 @@ def _nothing_elsewhere(tables: Mapping[str, int], estimates: pd.DataFrame) -> Ju
         raise NotApplicable("There is no change at the true dates to compare with.")
     changes = {label: _change(estimates, table) for label, table in tables.items()}
     judgement = Judgement.of_no_effect(changes, margin=abs(effect.estimate), exactly=True)
-    return replace(judgement, evidence=f"{judgement.evidence} Margin: {abs(effect.estimate):.4f}.")
+    return replace(
+        judgement, evidence=f"{judgement.evidence} Each must be nearer 0 than claim 1's {effect.estimate:.4f}."
+    )
 
 
 CLAIMS = (

@@ -82,7 +82,7 @@ class SpilloverStudy(Design, Study):
     background = BACKGROUND
     rule = (
         f"{Study.rule} In claims 4 and 5 the margin is the change that this run finds for sells, and any significant "
-        "change counts against the claim."
+        "change for sells counts against the claim. Every verdict is on all types of case together."
     )
 
     def __post_init__(self) -> None:
