@@ -90,7 +90,7 @@ class MonteCarloStudy(Study):
 
     def _table(self, bench: Bench) -> Exhibit:
         seeds = range(bench.seed * self.panels, (bench.seed + 1) * self.panels)
-        bench.sample["Simulated"] = f"{self.panels} panels of firms, each drawn again for every line of the table"
+        bench.sample["Simulated"] = f"{self.panels} panels of firms, with the same shocks for every line of the table"
         tracked = bench.progress.track(seeds, description="panels")
         slopes = pd.DataFrame([self._slopes(bench, seed) for seed in tracked])
         measures = {"revision": slopes, "positive": slopes > 0, "difference": slopes.sub(slopes[_BASELINE], axis=0)}

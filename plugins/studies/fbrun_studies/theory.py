@@ -94,7 +94,7 @@ class TheoryStudy(Study):
         estimates = []
         misses = []
         panels = {label: self._panels(bench, model, _SHARES) for label, model in _models()}
-        bench.sample["Simulated"] = f"{self.panels} panels of firms, each drawn again at every level of noise"
+        bench.sample["Simulated"] = f"{self.panels} panels of firms, with the same shocks at every level of noise"
         for label, model in _models():
             rows = panels[label]
             truths = [model.cg_slope(share * model.signal_variance) for share in _SHARES]
