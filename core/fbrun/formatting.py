@@ -14,6 +14,8 @@ from fbrun.base.messages import count
 from fbrun.base.naming import IN_FORCE
 
 __all__ = [
+    "STARS",
+    "T_NOTE",
     "amount",
     "count",
     "decimals",
@@ -30,6 +32,8 @@ __all__ = [
     "with_t",
 ]
 
+STARS = "*, ** and *** mark significance at 10%, 5% and 1%."
+T_NOTE = f"t-statistics are in parentheses. {STARS}"
 _LARGE = {"trillion": 1e12, "billion": 1e9, "million": 1e6}
 
 

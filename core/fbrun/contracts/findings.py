@@ -127,7 +127,7 @@ def _forecasters(rows: list[Any]) -> str:
     """The values of a sweep count as one forecaster."""
     by_model: dict[str, list[Any]] = {}
     for row in rows:
-        by_model.setdefault(_swept(row) if row.variant else row.forecaster, []).append(row)
+        by_model.setdefault(_swept(row), []).append(row)
     if len(by_model) > _MOST_FORECASTERS:
         return f"{len(by_model)} forecasters"
     return listing(
@@ -136,7 +136,7 @@ def _forecasters(rows: list[Any]) -> str:
 
 
 def _swept(row: Any) -> str:
-    """What the variants of one sweep have in common."""
+    """What the variants of one sweep have in common. For any other forecaster, its name."""
     return str(row.forecaster).removesuffix(row.variant)
 
 

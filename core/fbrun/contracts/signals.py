@@ -1,7 +1,5 @@
 """Signals: formulas over what was known at the origin, in which a forecaster's name stands for its forecast."""
 
-import ast
-import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
@@ -11,12 +9,10 @@ import pandas as pd
 from fbrun.base.arrays import Floats
 from fbrun.base.errors import InputError
 from fbrun.base.messages import suggest
-from fbrun.data.formulas.formula import Formula, NeedsCalendar
+from fbrun.data.formulas.formula import Formula, NeedsCalendar, names_in
 from fbrun.data.panels.columns import VARIABLES
 from fbrun.data.panels.panel import KEY, Panel
 from fbrun.data.table import Table
-
-_QUOTED = "`([^`]*)`"
 
 
 @dataclass(frozen=True)
@@ -82,19 +78,6 @@ class Signal:
                 f"The signal '{self.text}' looks back, which only --derive can do. Derive that part as a column."
             ) from None
         return np.where(np.isfinite(result), result, np.nan)
-
-
-def names_in(formula: str) -> list[str]:
-    """All but the functions'. There are none in a text that is no formula."""
-    quoted = {f"_quoted{place}": name for place, name in enumerate(re.findall(_QUOTED, formula))}
-    placeholders = iter(quoted)
-    try:
-        nodes = list(ast.walk(ast.parse(re.sub(_QUOTED, lambda _: next(placeholders), formula).strip(), mode="eval")))
-    except (SyntaxError, RecursionError, MemoryError):
-        return []
-    functions = {node.func for node in nodes if isinstance(node, ast.Call)}
-    names = [node.id for node in nodes if isinstance(node, ast.Name) and node not in functions]
-    return list(dict.fromkeys(quoted.get(name, name) for name in names))
 
 
 def _matched(rows: pd.DataFrame, made: pd.DataFrame, has_authors: bool) -> Floats:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fbrun.contracts.estimate import INTERACTION
-from fbrun.formatting import listing
+from fbrun.formatting import STARS, listing
 from fbrun.report.digits import BENEATH, Beneath
-from fbrun.report.words import STARS, Words
+from fbrun.report.words import Words
 
 _WEIGHTS = "each row is divided by the size that its error was likely to have, as judged at the origin"
 _METHODS = {"cosines by period": "equal-weighted cosines by period"}

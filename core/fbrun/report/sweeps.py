@@ -12,9 +12,9 @@ from fbrun.contracts.exhibits import Exhibit, TextTable
 from fbrun.contracts.findings import group_label
 from fbrun.contracts.test import EfficiencyTest
 from fbrun.contracts.variant import Sweep
-from fbrun.formatting import amount, label, whole
+from fbrun.formatting import STARS, amount, label, whole
 from fbrun.report.digits import BENEATH, Beneath, Digits
-from fbrun.report.words import SPECS, STARS, capitalized
+from fbrun.report.words import SPECS, capitalized
 
 
 def sweep_exhibits(

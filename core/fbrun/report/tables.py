@@ -7,9 +7,9 @@ import pandas as pd
 
 from fbrun.contracts.estimate import ALL, LEVEL
 from fbrun.contracts.exhibits import TextTable
-from fbrun.formatting import listing, probability, whole, with_t
+from fbrun.formatting import STARS, T_NOTE, listing, probability, whole, with_t
 from fbrun.report.digits import Beneath, Digits
-from fbrun.report.words import SPECS, STARS, WITH_T, Words, capitalized, footnotes
+from fbrun.report.words import SPECS, Words, capitalized, footnotes
 
 _KEYS = {"forecaster": "Forecaster", "versus": "Versus", "horizon": "Horizon", "group": "Group", "term": "Term"}
 _MOST_NULLS = 4
@@ -101,7 +101,7 @@ def by_spec(title: str, rows: pd.DataFrame, words: Words) -> TextTable:
         estimates = [_first_with(line, "spec", spec) for line in lines]
         numbers.append((capitalized(words.spec(spec)), [with_t(row) for row in estimates]))
         numbers.append(("N", ["" if row is None else whole(row.n) for row in estimates]))
-    legend = [WITH_T, *(SPECS[spec].legend for spec in specs if spec in SPECS and SPECS[spec].legend)]
+    legend = [T_NOTE, *(SPECS[spec].legend for spec in specs if spec in SPECS and SPECS[spec].legend)]
     marks, notes = footnotes([[words.note(row) for row in line if row.status != "ok"] for line in lines])
     cells = _cells([*_row_labels([line[0] for line in lines], keys, words), *numbers, ("Note", marks)])
     return TextTable(title, cells, frozenset(header for header, _ in numbers), [*legend, *notes])

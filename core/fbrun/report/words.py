@@ -9,9 +9,6 @@ from fbrun.contracts.test import EfficiencyTest
 from fbrun.formatting import label
 from fbrun.regression.terms import JOINT
 
-STARS = "*, ** and *** mark significance at 10%, 5% and 1%."
-WITH_T = f"t-statistics are in parentheses. {STARS}"
-
 
 class SpecWords(NamedTuple):
     name: str

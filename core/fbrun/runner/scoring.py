@@ -14,11 +14,12 @@ from fbrun.base.errors import NotApplicable
 from fbrun.base.selecting import rows_at
 from fbrun.base.settings import Grid
 from fbrun.contracts.sample import Sample
-from fbrun.contracts.signals import Signal, names_in
+from fbrun.contracts.signals import Signal
 from fbrun.contracts.test import Needs
 from fbrun.contracts.variant import Sweep
 from fbrun.data.calendar import label
 from fbrun.data.cells.dates import read_date
+from fbrun.data.formulas.formula import names_in
 from fbrun.data.panels.asof import latest_public
 from fbrun.data.panels.columns import VARIABLES
 from fbrun.data.panels.panel import KEY, Panel, as_last_stated

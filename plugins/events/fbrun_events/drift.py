@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fbrun import LEVEL, Chart, Estimate, Exhibit, Plot, Series, TextTable
-from fbrun.formatting import fixed, number, stars, stated, whole
+from fbrun.formatting import STARS, fixed, number, stars, stated, whole
 from fbrun.formatting import label as labelled
 from fbrun_events.contrasts import Contrast, Paths, contrast_test
 from fbrun_events.groups import EVERY, Comparison, bonferroni, shown
@@ -116,7 +116,7 @@ class Drift:
         )
         notes = [
             f"{spans}. The t statistics allow for shared dates, overlapping windows, repeated securities and "
-            "skewness. *, ** and *** mark significance at 10%, 5% and 1%.",
+            f"skewness. {STARS}",
             *dict.fromkeys(estimate.note for estimate in estimates if estimate.note),
         ]
         rules = frozenset({rule} if 0 < rule < len(lines) else ())

@@ -7,8 +7,8 @@ from fbrun import InputError, Ledger
 from fbrun_events.quantiles import Sorted
 
 
-def count_without_car(stage: str, table: pd.DataFrame, securities: pd.Series, ledger: Ledger) -> list[str]:
-    """Returns the table's notes about them."""
+def count_without_car(stage: str, table: pd.DataFrame, securities: pd.Series, ledger: Ledger) -> str:
+    """Returns the table's note about them."""
     counts, left = _entered(stage, table.reason, ledger)
     if not left:
         raise InputError(f"No event has an abnormal return. The commonest reason: {counts.index[0]}.")
@@ -20,7 +20,7 @@ def count_without_car(stage: str, table: pd.DataFrame, securities: pd.Series, le
     if len(counts):
         reasons = " ".join(f"{str(reason).capitalize()}: {lost:,}." for reason, lost in counts.items())
         note += f" events.csv says why the others have none. {reasons}"
-    return [note]
+    return note
 
 
 def count_without_bhar(stage: str, table: pd.DataFrame, sort: Sorted | None, ledger: Ledger) -> str:

@@ -106,7 +106,7 @@ class EventStudy(Design, Study):
         groups = self._groups(events)
         values = self._sort_values(bench, events)
         measured = self.measure(bench.inputs, self.returns, events, securities, self.event_columns)
-        notes = count_without_car(events.name, measured.table, securities, ledger)
+        without_car = count_without_car(events.name, measured.table, securities, ledger)
         table = measured.table
         sort = None
         if self.sort:
@@ -117,7 +117,7 @@ class EventStudy(Design, Study):
         groups = self._measurable(groups, events, measured, ledger)
         exhibit = self._window_exhibit(bench, measured, groups)
         bench.sample.update(Events=_covered(measured, securities), Returns=self.description)
-        notes.insert(0, f"Returns are {self.description}.")
+        notes = [f"Returns are {self.description}.", without_car]
         if not self.timing.hold:
             return replace(exhibit, notes=notes)
         notes.append(count_without_bhar(f"{events.name} for holding", table, sort, ledger))

@@ -6,14 +6,14 @@ from typing import Any
 import pandas as pd
 
 from fbrun import LEVEL, Estimate, TextTable
-from fbrun.formatting import fixed, probability, stars, stated, whole
+from fbrun.formatting import STARS, fixed, probability, stars, stated, whole
 from fbrun_events.groups import EVERY, shown
 from fbrun_events.significance import HEADLINE, TESTS
 
 _NOTE = (
     "The mean is of abnormal returns, in percent. The other columns are test statistics: the sign test's null is that "
     "half of the returns are positive, and the others' that the mean is 0. Verdicts come from Kolari and Pynnonen's, "
-    "which allows for events that share days. *, ** and *** mark significance at 10%, 5% and 1%."
+    f"which allows for events that share days. {STARS}"
 )
 
 

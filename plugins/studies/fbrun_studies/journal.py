@@ -15,7 +15,6 @@ from fbrun import Estimate, TextTable, t_test
 from fbrun.formatting import decimals, fixed, number, starred, stars, whole
 
 STATISTICS = {"mean": "Mean", "sd": "SD", "p25": "P25", "median": "Median", "p75": "P75", "min": "Min", "max": "Max"}
-T_NOTE = "t-statistics are in parentheses. *, ** and *** mark significance at 10%, 5% and 1%."
 HOLM_NOTE = (
     "Estimates are in parentheses. Where a finding would not survive Holm's adjustment for the number of tests in its "
     "table, the adjusted p-value is given too."

@@ -19,8 +19,9 @@ from fbrun import (
     t_test,
 )
 from fbrun.calendar import Calendar
-from fbrun.formatting import amount, label
+from fbrun.formatting import label
 from fbrun_tests.benchmark import RANDOM_WALK, usual_benchmark
+from fbrun_tests.clauses import bias_clause
 from fbrun_tests.records import against_outcomes, hedgehog, rmse_by_horizon
 
 _MOST_NAMED = 5
@@ -142,9 +143,7 @@ class Accuracy(RegressionTest):
 
     def clause(self, row: Any) -> str:
         if row.term == "bias":
-            if row.p_value >= LEVEL:
-                return "forecasts were not significantly too high or too low"
-            return f"forecasts were {self.labels[row.verdict]} by {amount(abs(row.estimate))} on average"
+            return bias_clause(row, self.labels)
         if row.p_value >= LEVEL:
             return f"forecasts beat {label(row.versus)} about half of the time"
         only = "only " if row.estimate < 0.5 else ""

@@ -5,9 +5,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from fbrun import LEVEL, Sample, Yearly, YearlyTest
+from fbrun import Sample, Yearly, YearlyTest
 from fbrun.calendar import ANNUAL, MONTHLY
-from fbrun.formatting import amount, label
+from fbrun_tests.clauses import bias_clause, difference_clause
 
 
 @dataclass(frozen=True)
@@ -81,16 +81,9 @@ class Averages(YearlyTest):
         return f"Averages of each {self.per}'s {self.statistic}. An error is the actual less the forecast."
 
     def clause(self, row: Any) -> str:
-        stands, size = row.p_value >= LEVEL, amount(abs(row.estimate))
         if row.term == "bias":
-            if stands:
-                return "forecasts were not significantly too high or too low"
-            return f"forecasts were {self.labels[row.verdict]} by {size} on average"
-        quantity = self.term_label(row.term).removeprefix("difference in ")
-        if stands:
-            return f"the {quantity} did not differ significantly from that of {label(row.versus)}"
-        side = "lower" if row.estimate < 0 else "higher"
-        return f"the {quantity} was {size} {side} than that of {label(row.versus)}"
+            return bias_clause(row, self.labels)
+        return difference_clause(row, self.term_label(row.term).removeprefix("difference in "))
 
 
 def _periods_and_overlap(sample: Sample, per: str) -> tuple[np.ndarray, float]:

@@ -5,6 +5,7 @@ from typing import Any
 from fbrun import LEVEL, EfficiencyTest, Estimate, Needs, Regression, RegressionTest, Sample
 from fbrun.formatting import amount, label
 from fbrun_tests.clark_west import ClarkWest
+from fbrun_tests.clauses import difference_clause
 from fbrun_tests.losses import ConfidenceSet, DieboldMariano, Loss
 from fbrun_tests.pairs import rivals, slope_difference
 
@@ -60,16 +61,13 @@ class Compare(RegressionTest):
         )
 
     def clause(self, row: Any) -> str:
-        rival, size, stands = label(row.versus), amount(abs(row.estimate)), row.p_value >= LEVEL
-        side = "lower" if row.estimate < 0 else "higher"
+        stands = row.p_value >= LEVEL
         if row.term == "confidence_set":
             return (
                 "no rival was significantly more accurate" if stands else "some rival was significantly more accurate"
             )
         if row.term == "clark_west":
-            gain = "no significant gain" if stands else f"a gain of {size} in squared error"
-            return f"there was {gain} over the smaller model {rival}"
+            gain = "no significant gain" if stands else f"a gain of {amount(abs(row.estimate))} in squared error"
+            return f"there was {gain} over the smaller model {label(row.versus)}"
         quantity = f"weighted mean {self.loss} error" if row.term == "loss" else "slope on revision"
-        if stands:
-            return f"the {quantity} did not differ significantly from that of {rival}"
-        return f"the {quantity} was {size} {side} than that of {rival}"
+        return difference_clause(row, quantity)

@@ -6,7 +6,7 @@ from fbrun_valuation.characteristics import CHARACTERISTIC_LABELS, CHARACTERISTI
 from fbrun_valuation.correlations import Correlations
 from fbrun_valuation.deciles import Deciles
 from fbrun_valuation.erc import EarningsResponse
-from fbrun_valuation.models import MODELS, Valuation
+from fbrun_valuation.models import MODEL_LABELS, MODELS, Valuation
 from fbrun_valuation.portfolios.portfolios import Portfolios
 from fbrun_valuation.rates import Rates
 from fbrun_valuation.yields import EarningsYields
@@ -15,6 +15,7 @@ __all__ = [
     "CHARACTERISTICS",
     "CHARACTERISTIC_LABELS",
     "MODELS",
+    "MODEL_LABELS",
     "Characteristics",
     "Correlations",
     "Deciles",

@@ -40,6 +40,7 @@ _MIRRORED: dict[Any, Any] = {
     operator.gt: operator.lt,
     operator.ge: operator.le,
 }
+_IN_BACKTICKS = re.compile("`([^`]*)`")
 _UNQUOTED_DATE = re.compile(r"(?<![\w.])(?:\d{4}([-/])\d\d?\1\d\d?|\d\d?/\d\d?/\d{4})(?![\w.])")
 _FUNCTIONS: dict[tuple[str, int], Callable[..., Any]] = {
     ("abs", 1): np.abs,
@@ -77,13 +78,11 @@ class Formula:
     def __init__(self, text: str, table: Table, earlier: Calendared | None = None) -> None:
         self.text, self._table, self._earlier = text, table, earlier
         self.columns: set[str] = set()  # those it has read
-        self._quoted = {f"_quoted{i}": name for i, name in enumerate(re.findall("`([^`]*)`", text))}
-        placeholders = iter(self._quoted)
         bare_date = _UNQUOTED_DATE.search(re.sub("`[^`]*`|'[^']*'|\"[^\"]*\"", "", text))
         if bare_date:
             raise InputError(f"In the formula '{text}', {bare_date[0]} would be arithmetic. Put a date in 'quotes'.")
         try:
-            tree = ast.parse(re.sub("`[^`]*`", lambda _: next(placeholders), text).strip(), mode="eval")
+            tree, self._quoted = _parsed(text)
             with np.errstate(all="ignore"):
                 self.values: Floats = np.broadcast_to(self._value(tree.body), len(table)).astype(np.float64)
             self.is_per_share = self._is_per_share(tree.body)
@@ -196,3 +195,22 @@ def _logic(operands: list[Any], deciding: bool) -> Any:
     decided = reduce(np.logical_or, [~np.isnan(value) & ((value != 0) == deciding) for value in operands])
     unknown = reduce(np.logical_or, map(np.isnan, operands))
     return np.where(decided, float(deciding), np.where(unknown, np.nan, float(not deciding)))
+
+
+def names_in(formula: str) -> list[str]:
+    """All but the functions'. There are none in a text that is no formula."""
+    try:
+        tree, quoted = _parsed(formula)
+    except (SyntaxError, RecursionError, MemoryError):
+        return []
+    nodes = list(ast.walk(tree))
+    functions = {node.func for node in nodes if isinstance(node, ast.Call)}
+    names = [node.id for node in nodes if isinstance(node, ast.Name) and node not in functions]
+    return list(dict.fromkeys(quoted.get(name, name) for name in names))
+
+
+def _parsed(text: str) -> tuple[ast.Expression, dict[str, str]]:
+    """The tree, with a placeholder for each name in backticks, and the name that each placeholder stands for."""
+    quoted = {f"_quoted{place}": name for place, name in enumerate(_IN_BACKTICKS.findall(text))}
+    placeholders = iter(quoted)
+    return ast.parse(_IN_BACKTICKS.sub(lambda _: next(placeholders), text).strip(), mode="eval"), quoted

@@ -7,9 +7,9 @@ from itertools import product
 import pandas as pd
 
 from fbrun import Exhibit, NotApplicable, TextTable, Yearly
-from fbrun.formatting import whole
+from fbrun.formatting import T_NOTE, whole
 from fbrun_studies.cost_of_capital.grids import MEDIANS, QUALITY, Among, Grids
-from fbrun_studies.journal import STATISTICS, T_NOTE, Sheet, correlations, pick, value, where
+from fbrun_studies.journal import STATISTICS, Sheet, correlations, pick, value, where
 from fbrun_studies.sentences import Words, findings, with_holm
 
 _SIX = ("assets", "dividends", "pays_dividends", "earnings", "loss", "accruals")

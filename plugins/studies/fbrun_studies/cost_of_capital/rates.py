@@ -6,13 +6,14 @@ from typing import Any
 import pandas as pd
 
 from fbrun import Exhibit
+from fbrun.formatting import T_NOTE
 from fbrun_studies.cost_of_capital.grids import Grids
-from fbrun_studies.journal import T_NOTE, Sheet, correlations, pick, value, where
+from fbrun_studies.journal import Sheet, correlations, pick, value, where
 from fbrun_studies.sentences import Words, findings
-from fbrun_valuation import CHARACTERISTIC_LABELS, MODELS, Deciles
+from fbrun_valuation import CHARACTERISTIC_LABELS, MODEL_LABELS, Deciles
 
 _HELD = {1: "1 year", 2: "2 years", 3: "3 years"}
-_LABELS = dict(zip(MODELS, ("Gordon", "GLS", "CT", "MPEG", "OJ"), strict=True)) | {"composite": "Composite"}
+_LABELS = MODEL_LABELS | {"composite": "Composite"}
 _RETURNS_NOTE = (
     "Annualized buy-and-hold returns from July, equal-weighted, and averaged over years. "
     f"Standard errors allow for overlapping years. {T_NOTE}"

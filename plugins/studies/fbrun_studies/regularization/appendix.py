@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fbrun import Exhibit, NotApplicable, attrition_table, regress
-from fbrun.formatting import number, whole
-from fbrun_studies.journal import T_NOTE, Sheet, pick, value, where
+from fbrun.formatting import T_NOTE, number, whole
+from fbrun_studies.journal import Sheet, pick, value, where
 from fbrun_studies.regularization.columns import SPECS_NOTE, slopes
 from fbrun_studies.regularization.grids import BACKGROUND_YEARS, Grids
 from fbrun_studies.regularization.tables import forecasters, lacks_human

@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from fbrun_studies.journal import T_NOTE, Sheet, pick, value
+from fbrun.formatting import T_NOTE
+from fbrun_studies.journal import Sheet, pick, value
 
 PAPERS_SPEC = "The paper's specification: firm and year effects"
 HEADLINE = "Headline: weighted, with no effects"

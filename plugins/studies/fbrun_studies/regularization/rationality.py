@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from fbrun import Exhibit, TextTable
-from fbrun.formatting import probability
-from fbrun_studies.journal import T_NOTE, Sheet, pick, where
+from fbrun.formatting import T_NOTE, probability
+from fbrun_studies.journal import Sheet, pick, where
 from fbrun_studies.regularization.columns import HEADLINE, PAPERS_SPEC, SPECS_NOTE
 from fbrun_studies.regularization.grids import Grids
 from fbrun_studies.regularization.tables import lacks_human

@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from fbrun import Chart, Exhibit, NotApplicable, Plot, Series, TextTable
-from fbrun_studies.journal import STATISTICS, T_NOTE, Sheet, pick, value, where
+from fbrun.formatting import T_NOTE
+from fbrun_studies.journal import STATISTICS, Sheet, pick, value, where
 from fbrun_studies.regularization.columns import HEADLINE, PAPERS_SPEC, SPECS_NOTE, Column, slopes
 from fbrun_studies.regularization.grids import MODELS, PENALTIES, SHOWN, SWEEPS, Grids
 from fbrun_studies.sentences import REACTION, Words, findings, with_holm
